@@ -1,0 +1,32 @@
+BIN := .venv/bin
+
+.PHONY: demo setup test test-long test-cluster lint constraints
+
+demo: setup
+	$(BIN)/xhate run demo --local
+	@echo "(First put xhate on your path: source .venv/bin/activate)"
+
+# After this, nothing below but test-cluster and constraints needs a network.
+setup:
+	@bash deploy/install.sh .venv dev
+	@$(BIN)/python -c "from xhate_ray import pretrained as p; p.fetch(p.DEMO_MODEL)"
+
+test: setup
+	$(BIN)/pytest
+
+test-long: setup
+	$(BIN)/pytest -m long
+
+test-cluster: setup
+	$(BIN)/pytest -m cluster
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Pin what .venv holds now, once the tests have passed on it.
+constraints:
+	(echo "# The tested versions. Made by: make constraints"; \
+	 $(BIN)/pip freeze --exclude-editable | sed 's/+cpu$$//') > constraints.txt

@@ -1,0 +1,19 @@
+"""The one exception that users meet, and help with mistyped names."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class XhateError(Exception):
+    """A problem that the user can mend. Its message names the place, the cause and the way out."""
+
+
+def unknown(kind: str, name: str, valid: Iterable[str]) -> str:
+    """Say that `name` is no valid `kind`, and which valid name is nearest."""
+    names = sorted(set(valid))
+    message = f'unknown {kind} "{name}".'
+    if nearest := difflib.get_close_matches(name.lower(), names, n=1, cutoff=0.0):
+        message += f' Did you mean "{nearest[0]}"?'
+    if 1 < len(names) <= 12:
+        message += f" Valid: {', '.join(names)}."
+    return message

@@ -1,0 +1,56 @@
+"""File plumbing: writes that happen whole or not at all, text, and digests."""
+
+import hashlib
+import os
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from xhate_ray.errors import XhateError
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path to write to. It takes the place of `path` once it is on the disk."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid.uuid4().hex[:8]}.{path.name}")
+    try:
+        yield partial
+        flush(partial)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as partial:
+        partial.write_text(text, encoding="utf-8")
+
+
+def read_text(path: Path) -> str:
+    """A user's file, with `\\n` for every kind of line end."""
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise XhateError(f"{path} is not UTF-8 (byte {error.start:,}). Save it as UTF-8.") from None
+    except OSError as error:
+        raise XhateError(f"{path}: {error.strerror}.") from None
+
+
+def flush(path: Path) -> None:
+    """Without this a power cut can leave a renamed file empty."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def digest_files(paths: Iterable[Path]) -> str:
+    """SHA-256 of the files' contents, in the order of their paths."""
+    total = hashlib.sha256()
+    for path in sorted(paths):
+        with path.open("rb") as file:
+            total.update(hashlib.file_digest(file, "sha256").digest())
+    return total.hexdigest()

@@ -1,0 +1,63 @@
+"""F1 and its kin, on a scale of 0 to 100.
+
+Every metric takes a weight for each text, so one matrix product scores a thousand bootstrap
+resamples. The tests hold the values to scikit-learn's.
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+METRICS = ("f1_abusive", "f1_macro", "precision", "recall", "auroc")
+THRESHOLD = 0.5
+
+Floats = NDArray[np.floating]
+
+
+def flagged(probabilities: ArrayLike) -> NDArray[np.bool_]:
+    """Which texts count as abusive."""
+    return np.asarray(probabilities) >= THRESHOLD
+
+
+def scores(labels: ArrayLike, probabilities: ArrayLike) -> dict[str, float]:
+    """Every metric. AUROC is NaN where the labels hold one class."""
+    once = np.ones((1, np.size(labels)))
+    return {
+        metric: float(weighted_score(metric, labels, probabilities, once)[0]) for metric in METRICS
+    }
+
+
+def weighted_score(
+    metric: str, labels: ArrayLike, probabilities: ArrayLike, weights: Floats
+) -> Floats:
+    """One score for each row of `weights`, which has the shape (resamples, texts)."""
+    abusive = np.asarray(labels, dtype=bool)
+    if metric == "auroc":
+        return 100 * _auroc(abusive, np.asarray(probabilities), weights)
+    flags = flagged(probabilities)
+    outcomes = np.stack([abusive & flags, ~abusive & flags, abusive & ~flags, ~abusive & ~flags])
+    hits, false_alarms, misses, rest = outcomes.astype(weights.dtype) @ weights.T
+    f1_abusive = _share(2 * hits, false_alarms + misses)
+    by_metric = {
+        "f1_abusive": f1_abusive,
+        "f1_macro": (f1_abusive + _share(2 * rest, false_alarms + misses)) / 2,
+        "precision": _share(hits, false_alarms),
+        "recall": _share(hits, misses),
+    }
+    return 100 * by_metric[metric]
+
+
+def _share(part: Floats, others: Floats) -> Floats:
+    share: Floats = np.divide(part, part + others, out=np.zeros(len(part)), where=part > 0)
+    return share
+
+
+def _auroc(abusive: NDArray[np.bool_], probabilities: Floats, weights: Floats) -> Floats:
+    order = np.argsort(probabilities)
+    _, ties = np.unique(probabilities[order], return_index=True)
+    ranked = weights[:, order]
+    positives = np.add.reduceat(ranked * abusive[order], ties, axis=1)  # (resamples, values)
+    negatives = np.add.reduceat(ranked, ties, axis=1) - positives
+    below = negatives.cumsum(axis=1) - negatives / 2  # A tie counts half.
+    with np.errstate(invalid="ignore"):
+        area: Floats = (positives * below).sum(axis=1) / (positives.sum(1) * negatives.sum(1))
+    return area

@@ -1,0 +1,152 @@
+"""The steps of a sweep, as frozen specs.
+
+A step's key is a hash of everything that changes its result, and of nothing else: no paths, no
+hardware, no library versions, no test sets. Results folders are addressed by these keys, so:
+
+- A field that is added later needs a default that gives the earlier behaviour. A field at its
+  default stays out of the key, and old results keep theirs.
+- `version` rises only when the same spec would give a different result.
+"""
+
+import dataclasses
+import hashlib
+import json
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, Literal
+
+Precision = Literal["auto", "bf16", "fp32"]
+Variant = Literal["none", "rand", "filt"]
+
+
+def digest(value: Any) -> str:
+    """SHA-256 of a value's canonical JSON."""
+    canonical = json.dumps(value, sort_keys=True, separators=(",", ":"), default=_identity)
+    return hashlib.sha256(canonical.encode()).hexdigest()
+
+
+def slug(name: str) -> str:
+    """A name cut down to what every file system and MLflow accept."""
+    return re.sub(r"[^A-Za-z0-9._-]+", "-", name).strip("-.")[:60]
+
+
+@dataclass(frozen=True)
+class Input:
+    """A model, data set or cue list at one exact version."""
+
+    name: str
+    version: str
+    """A hub revision or a digest of the content. Empty in a plan made before the first run."""
+
+
+class _Keyed:
+    kind: ClassVar[str]
+    version: ClassVar[int] = 1
+
+    @property
+    def label(self) -> str:
+        """What a person calls this step."""
+        raise NotImplementedError
+
+    @cached_property
+    def key(self) -> str:
+        return digest({"kind": self.kind, "version": self.version, "settings": _settings(self)})
+
+    @property
+    def folder_name(self) -> str:
+        return f"{self.label}_{self.key[:12]}"
+
+
+@dataclass(frozen=True)
+class Corpus(_Keyed):
+    """Sample the `rand` and `filt` sentences of one language, in one pass over a source."""
+
+    kind: ClassVar[str] = "corpus"
+    parent: ClassVar[None] = None
+
+    language: str
+    source: Input
+    column: str
+    cues: Input
+    match_prefixes: bool
+    sentences: int
+    max_read_mb: float
+    excluded: tuple[Input, ...]
+    seed: int
+
+    @property
+    def label(self) -> str:
+        return f"corpus-{slug(self.language)}"
+
+
+@dataclass(frozen=True)
+class Mlm(_Keyed):
+    """Adapt a pretrained model to one corpus by masked language modelling."""
+
+    kind: ClassVar[str] = "mlm"
+
+    model: Input
+    parent: Corpus
+    variant: Variant
+    lr: float
+    batch_size: int
+    epochs: int
+    max_tokens: int
+    seed: int
+    precision: Precision
+
+    @property
+    def label(self) -> str:
+        return f"{_short(self.model)}_{self.variant}-{slug(self.parent.language)}"
+
+
+@dataclass(frozen=True)
+class Finetune(_Keyed):
+    """Train a classifier from a pretrained model, or from its adapted `parent`."""
+
+    kind: ClassVar[str] = "finetune"
+
+    model: Input
+    parent: Mlm | None
+    train: str
+    train_data: tuple[Input, ...]
+    dev_data: tuple[Input, ...]
+    lr: float
+    dropout: float
+    batch_size: int
+    seed: int
+    max_tokens: int
+    eval_every: int
+    patience: int
+    max_evaluations: int
+    precision: Precision
+
+    @property
+    def point(self) -> str:
+        """The place in the grid: what this step's other seeds have in common with it."""
+        return f"lr{self.lr:g}_do{self.dropout:g}_bs{self.batch_size}"
+
+    @property
+    def group_label(self) -> str:
+        return f"{self.parent.label if self.parent else _short(self.model)}_{slug(self.train)}"
+
+    @property
+    def label(self) -> str:
+        return f"{self.group_label}_{self.point}_s{self.seed}"
+
+
+Step = Corpus | Mlm | Finetune
+
+
+def _short(model: Input) -> str:
+    return slug(model.name.rpartition("/")[2])
+
+
+def _settings(spec: Any) -> dict[str, Any]:
+    values = {field: getattr(spec, field.name) for field in dataclasses.fields(spec)}
+    return {field.name: value for field, value in values.items() if value != field.default}
+
+
+def _identity(value: Any) -> Any:
+    return value.key if isinstance(value, _Keyed) else _settings(value)
