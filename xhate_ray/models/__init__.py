@@ -1,0 +1,1 @@
+"""Encoders and heads. They need torch and transformers alone, and hold no training logic."""

@@ -1,0 +1,67 @@
+"""Self-attention over a pack: each text attends to itself alone.
+
+Attention is the only part of an encoder that needs to know where texts end. Texts of similar
+length are gathered into a few small rectangles for it, and scattered back afterwards.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from xhate_ray.models.dropout import dropout
+from xhate_ray.models.pack import Ints, Pack
+
+# On a CPU padding costs more than another call; on a GPU it is the other way round.
+_SHORTEST_SHARE_ON_CPU = 0.7
+_LENGTH_STEP = 8  # Kernels are built for each shape, so few shapes should occur.
+
+
+class PackedAttention:
+    """The layout of one pack, worked out once and used by every layer."""
+
+    def __init__(self, pack: Pack, device: torch.device) -> None:
+        shortest_share = _SHORTEST_SHARE_ON_CPU if device.type == "cpu" else 0.0
+        sources, reals = [], []
+        for texts in _similar_lengths(pack.lengths, shortest_share):
+            places = np.arange(-(-pack.lengths[texts].max() // _LENGTH_STEP) * _LENGTH_STEP)
+            real = places < pack.lengths[texts, None]  # (texts, longest)
+            sources.append((pack.starts[texts, None] + places * real).ravel())
+            reals.append(real)
+        source = np.concatenate(sources)
+        real_slots = np.flatnonzero(np.concatenate([real.ravel() for real in reals]))
+        slot = np.empty_like(pack.ids)
+        slot[source[real_slots]] = real_slots
+        self._token_of_slot = torch.as_tensor(source, device=device)
+        self._slot_of_token = torch.as_tensor(slot, device=device)
+        self._masks = [torch.as_tensor(real, device=device) for real in reals]
+
+    def __call__(self, qkv: Tensor, heads: int, dropout_rate: float) -> Tensor:
+        """From queries, keys and values side by side, (tokens, 3 * width), to (tokens, width)."""
+        slots = qkv.index_select(0, self._token_of_slot)
+        rectangles = slots.split([mask.numel() for mask in self._masks])
+        contexts = []
+        for rectangle, mask in zip(rectangles, self._masks, strict=True):
+            # Each is (texts, heads, longest, width / heads).
+            query, key, value = rectangle.view(*mask.shape, 3, heads, -1).permute(2, 0, 3, 1, 4)
+            context = _attend(query, key, value, mask[:, None, None], dropout_rate)
+            contexts.append(context.transpose(1, 2).reshape(mask.numel(), -1))
+        return torch.cat(contexts).index_select(0, self._slot_of_token)
+
+
+def _attend(query: Tensor, key: Tensor, value: Tensor, real: Tensor, dropout_rate: float) -> Tensor:
+    if query.device.type != "cpu" or not dropout_rate:
+        return F.scaled_dot_product_attention(query, key, value, real, dropout_rate)
+    # The CPU's fused kernel has no dropout, and torch's fallback works in float32.
+    affinity = (query * query.shape[-1] ** -0.5) @ key.transpose(2, 3)
+    weights = (affinity + real.to(affinity.dtype).log()).softmax(dim=-1)
+    return dropout(weights, dropout_rate) @ value
+
+
+def _similar_lengths(lengths: Ints, shortest_share: float) -> list[list[int]]:
+    groups: list[list[int]] = []
+    for text in np.argsort(-lengths, kind="stable").tolist():
+        if not groups or lengths[text] < shortest_share * lengths[groups[-1][0]]:
+            groups.append([])
+        groups[-1].append(text)
+    return groups

@@ -1,0 +1,54 @@
+"""Token ids, and the order in which texts are batched."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from xhate_ray.models.loading import load_tokenizer
+from xhate_ray.models.pack import Ints
+
+Tokens = Sequence[NDArray[np.int32]]
+
+_TOKENISED_AT_ONCE = 2048
+
+
+@lru_cache(maxsize=32)  # A reused worker meets the same sets trial after trial.
+def tokenise(tokenizer_folder: Path, texts: tuple[str, ...], max_tokens: int) -> Tokens:
+    tokenizer = load_tokenizer(tokenizer_folder)
+    tokens: list[NDArray[np.int32]] = []
+    for start in range(0, len(texts), _TOKENISED_AT_ONCE):
+        chunk = list(texts[start : start + _TOKENISED_AT_ONCE])
+        encoded = tokenizer(chunk, truncation=True, max_length=max_tokens)["input_ids"]
+        tokens += [np.array(ids, dtype=np.int32) for ids in encoded]
+    return tokens
+
+
+def updates_per_epoch(texts: int, batch_size: int) -> int:
+    return -(-texts // batch_size)
+
+
+def training_batch(texts: int, batch_size: int, seed: int, update: int) -> Ints:
+    """The texts of one update. It depends on nothing else, so a resumed run meets the same."""
+    epoch, batch = divmod(update, updates_per_epoch(texts, batch_size))
+    return _shuffled(texts, seed, epoch)[batch * batch_size : (batch + 1) * batch_size]
+
+
+@lru_cache(maxsize=1)
+def _shuffled(texts: int, seed: int, epoch: int) -> Ints:
+    return np.random.default_rng([seed, epoch]).permutation(texts)
+
+
+def evaluation_batches(tokens: Tokens, on_gpu: bool) -> Iterator[list[int]]:
+    """Every text once, longest first, in batches as large as the hardware likes."""
+    budget = 32_768 if on_gpu else 2048
+    batch: list[int] = []
+    for text in sorted(range(len(tokens)), key=lambda text: -len(tokens[text])):
+        if batch and (len(batch) + 1) * len(tokens[batch[0]]) > budget:
+            yield batch
+            batch = []
+        batch.append(text)
+    if batch:
+        yield batch

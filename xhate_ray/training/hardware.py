@@ -1,0 +1,80 @@
+"""Where a trial runs, and the Accelerator that it runs under."""
+
+import ctypes
+import gc
+import platform
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from accelerate import Accelerator
+from accelerate.state import AcceleratorState
+from accelerate.tracking import GeneralTracker
+
+from xhate_ray.steps import Precision
+
+Log = Callable[[dict[str, float]], None]
+
+
+@dataclass(frozen=True)
+class Hardware:
+    gpu: bool = False
+    threads: int = 1
+
+    def precision(self, asked: Precision) -> str:
+        if asked != "auto":
+            return asked
+        if self.gpu:
+            native = torch.cuda.is_bf16_supported(including_emulation=False)
+        else:
+            native = torch.cpu._is_avx512_bf16_supported()
+        return "bf16" if native else "fp32"
+
+    def describe(self) -> str:
+        if self.gpu:
+            return torch.cuda.get_device_name()
+        return f"{platform.machine()} CPU, {self.threads} threads"
+
+
+class _Relay(GeneralTracker):  # type: ignore[misc]
+    """Hands what the loop logs to the caller: a worker never talks to MLflow itself."""
+
+    name = "relay"
+    requires_logging_directory = False
+
+    def __init__(self, log: Log) -> None:
+        self.tracker = log
+
+    def log(self, values: dict[str, float], step: int | None = None, **kwargs: Any) -> None:
+        self.tracker(values)
+
+
+@contextmanager
+def accelerate(hardware: Hardware, precision: Precision, log: Log) -> Iterator[Accelerator]:
+    """A new Accelerator, whatever this process has trained before."""
+    torch.set_num_threads(hardware.threads)
+    _keep_freed_memory()
+    AcceleratorState._reset_state(reset_partial_state=True)  # It refuses a changed precision.
+    accelerator = Accelerator(
+        cpu=not hardware.gpu,
+        mixed_precision="bf16" if hardware.precision(precision) == "bf16" else "no",
+        log_with=_Relay(log),
+    )
+    accelerator.init_trackers("xhate-ray")
+    try:
+        yield accelerator
+    finally:
+        accelerator.free_memory()
+        gc.collect()
+
+
+def _keep_freed_memory() -> None:
+    """glibc returns large blocks to the kernel, and each update would fault them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, top_pad, mmap_threshold = -1, -2, -3
+        libc = ctypes.CDLL(None)
+        libc.mallopt(trim_threshold, 2**31 - 1)
+        libc.mallopt(top_pad, 2**27)
+        libc.mallopt(mmap_threshold, 2**25)

@@ -1,0 +1,147 @@
+"""The one training loop: update, evaluate, stop. Fine-tuning and MLM differ only in their task."""
+
+import math
+import time
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+from torch import Tensor, nn
+
+from xhate_ray.errors import XhateError
+from xhate_ray.training.checkpoint import Checkpoints, Progress, State, load_weights, weights_of
+
+
+class Task(Protocol):
+    def loss(self, model: nn.Module, update: int) -> tuple[Tensor, int]:
+        """The loss of this update's batch, and its number of tokens."""
+
+    def evaluate(self, model: nn.Module) -> dict[str, float]:
+        """Scores on held-out data."""
+
+
+@dataclass(frozen=True)
+class Schedule:
+    lr: float
+    seed: int
+    eval_every: int
+    max_updates: int
+    select_by: str | None = None
+    """The state with the highest such score is kept. Without it, the last one is."""
+    patience: int | None = None
+    """Stop after this many evaluations in a row without a better score."""
+    evaluate_first: bool = False
+
+    def best(self, curve: list[dict[str, float]]) -> dict[str, float]:
+        """The point whose state is kept. Of equal scores the first wins: better means greater."""
+        score = self.select_by
+        return max(curve, key=lambda point: point[score]) if score else curve[-1]
+
+    def horizon(self, curve: list[dict[str, float]]) -> int:
+        """The update at which training ends, unless a better score comes first."""
+        if self.patience is None or not curve:
+            return self.max_updates
+        patient_until = int(self.best(curve)["update"]) + self.patience * self.eval_every
+        return min(self.max_updates, patient_until)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    progress: Progress
+    best: dict[str, float]
+    stop_reason: str
+    """`patience`, `limit` (the last update allowed) or `diverged` (the loss is no number)."""
+
+
+def start(accelerator: Accelerator, model: nn.Module, lr: float) -> State:
+    """Put the model on its device, with the paper's optimiser."""
+    model = accelerator.prepare(model)
+    if accelerator.device.type == "cpu":
+        _keep_embedding_gradients(model)
+    optimizer = torch.optim.Adam(model.parameters(), lr=lr, eps=1e-8, fused=True)
+    loss_sum = torch.zeros((), device=accelerator.device)
+    return State(model, accelerator.prepare(optimizer), loss_sum)
+
+
+def _keep_embedding_gradients(model: nn.Module) -> None:
+    """Add a batch's few rows to a standing gradient, instead of making a table-sized one."""
+    for module in model.modules():
+        if isinstance(module, nn.Embedding):
+            module.sparse = True
+            module.weight.grad = torch.zeros_like(module.weight)
+
+
+def update(accelerator: Accelerator, state: State, task: Task, seed: int) -> None:
+    progress = state.progress
+    # Dropout follows from the seed and the update alone, so a resumed run repeats it exactly.
+    torch.manual_seed(int(np.random.SeedSequence([seed, progress.updates]).generate_state(1)[0]))
+    loss, tokens = task.loss(state.model.train(), progress.updates)
+    accelerator.backward(loss)
+    accelerator.clip_grad_norm_(state.model.parameters(), 1.0)
+    state.optimizer.step()
+    state.optimizer.zero_grad(set_to_none=False)
+    state.loss_sum += loss.detach()  # Reading it here would make the host wait for a GPU.
+    progress.updates += 1
+    progress.tokens += tokens
+
+
+def train(
+    accelerator: Accelerator,
+    model: nn.Module,
+    task: Task,
+    schedule: Schedule,
+    checkpoints: Checkpoints,
+) -> Outcome:
+    """Train `model` in place, from the checkpoint if there is one, and leave it at its best."""
+    state = start(accelerator, model, schedule.lr)
+    checkpoints.restore(state)
+    progress, curve = state.progress, state.progress.curve
+    began = time.monotonic() - progress.seconds
+
+    def evaluate(training: dict[str, float]) -> None:
+        with torch.no_grad():
+            scores = task.evaluate(state.model.eval())
+        progress.seconds = time.monotonic() - began
+        curve.append({"update": progress.updates, "seconds": progress.seconds} | training | scores)
+        if schedule.select_by and schedule.best(curve) is curve[-1]:
+            state.best.clear()  # Free the old copy before making the new one.
+            state.best = {name: value.clone() for name, value in weights_of(model).items()}
+        log(curve[-1])
+
+    def log(point: dict[str, float]) -> None:
+        pace = {"horizon": schedule.horizon(curve), "tokens": progress.tokens}
+        accelerator.log(point | pace, step=int(point["update"]))
+
+    for point in curve:  # The attempt that logged these may have died before anyone heard.
+        log(point)
+    if schedule.evaluate_first and not curve:
+        evaluate({})
+    diverged = False
+    while progress.updates < (horizon := schedule.horizon(curve)):
+        update(accelerator, state, task, schedule.seed)
+        if progress.updates % schedule.eval_every == 0 or progress.updates == horizon:
+            since = progress.updates - (curve[-1]["update"] if curve else 0)
+            loss = state.loss_sum.item() / since
+            state.loss_sum.zero_()
+            if diverged := not math.isfinite(loss):
+                break
+            evaluate({"train/loss": loss})
+        if checkpoints.due():
+            progress.seconds = time.monotonic() - began
+            checkpoints.save(state)
+
+    if state.best:
+        load_weights(model, state.best)
+    elif diverged:
+        raise XhateError(
+            f"the loss was no longer a number by update {progress.updates}. "
+            f"Try a learning rate below {schedule.lr:g}."
+        )
+    # Three times the model's size, and predicting needs none of it.
+    state.optimizer.zero_grad(set_to_none=True)
+    state.optimizer.state.clear()
+    at_limit = progress.updates == schedule.max_updates
+    reason = "diverged" if diverged else "limit" if at_limit else "patience"
+    return Outcome(progress, schedule.best(curve), reason)
