@@ -1,0 +1,1 @@
+"""Labelled sets, cue words and corpora."""

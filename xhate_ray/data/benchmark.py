@@ -1,0 +1,103 @@
+"""Named training and test sets. Nothing after `data/` asks which benchmark they came from."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+from xhate_ray.steps import digest
+
+Warn = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class LabelledTexts:
+    texts: tuple[str, ...]
+    labels: tuple[int, ...]
+    """1 is abusive."""
+
+    @staticmethod
+    def joined(parts: "list[LabelledTexts]") -> "LabelledTexts":
+        texts = tuple(text for part in parts for text in part.texts)
+        return LabelledTexts(texts, tuple(label for part in parts for label in part.labels))
+
+    @cached_property
+    def digest(self) -> str:
+        """Of the content, so it is the same however the file was saved."""
+        return digest([self.texts, self.labels])
+
+
+class Source(Protocol):
+    """Where one part of a benchmark, such as `gao.dev`, comes from."""
+
+    @property
+    def downloads(self) -> bool:
+        """Whether `read` fetches what is absent."""
+
+    def why_absent(self) -> str | None:
+        """None if it is on this machine. Otherwise what is missing, and how to get it."""
+
+    def read(self, warn: Warn) -> LabelledTexts: ...
+
+
+@dataclass(frozen=True)
+class TrainSet:
+    name: str
+    language: str
+    train_parts: tuple[str, ...]
+    dev_parts: tuple[str, ...]
+    eval_every: int
+    note: str = ""
+    """Said wherever its scores are shown."""
+
+    @staticmethod
+    def of_domain(name: str, language: str, eval_every: int, note: str = "") -> "TrainSet":
+        return TrainSet(name, language, (f"{name}.train",), (f"{name}.dev",), eval_every, note)
+
+    @staticmethod
+    def joined(name: str, sets: "list[TrainSet]", eval_every: int) -> "TrainSet":
+        train_parts = tuple(part for one in sets for part in one.train_parts)
+        dev_parts = tuple(part for one in sets for part in one.dev_parts)
+        return TrainSet(name, sets[0].language, train_parts, dev_parts, eval_every, sets[0].note)
+
+
+@dataclass(frozen=True)
+class TestSet:
+    __test__ = False  # Despite its name, pytest must not collect it.
+
+    domain: str
+    language: str
+    original: str | None = None
+    """The language of which this set is a translation, row for row."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.domain}.{self.language}.test"
+
+    @property
+    def twin(self) -> "TestSet | None":
+        return TestSet(self.domain, self.original) if self.original else None
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    train_sets: tuple[TrainSet, ...]
+    test_sets: tuple[TestSet, ...]
+    sources: Mapping[str, Source]
+    """By the name of a part or a test set."""
+
+    def __or__(self, other: "Benchmark") -> "Benchmark":
+        return Benchmark(
+            self.train_sets + other.train_sets,
+            self.test_sets + other.test_sets,
+            {**self.sources, **other.sources},
+        )
+
+
+def translations(domains: tuple[str, ...], languages: tuple[str, ...]) -> tuple[TestSet, ...]:
+    """Aligned test sets, whose first language is the original."""
+    return tuple(
+        TestSet(domain, language, None if language == languages[0] else languages[0])
+        for language in languages
+        for domain in domains
+    )

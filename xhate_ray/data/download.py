@@ -1,0 +1,29 @@
+"""Download a file of a git repository, and check it against git's own digest."""
+
+import hashlib
+import http.client
+import urllib.request
+from pathlib import Path
+
+from xhate_ray.errors import XhateError
+from xhate_ray.files import replacing
+
+
+def git_blob_digest(content: bytes) -> str:
+    """What `git hash-object` prints: the SHA-1 of a short header and then the bytes."""
+    return hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest()
+
+
+def download(url: str, blob_digest: str, target: Path) -> None:
+    """`target` appears only once the whole file has arrived and is the right one."""
+    way_out = "Run the command again, or fetch the files yourself and pass --data-dir."
+    try:
+        with urllib.request.urlopen(url, timeout=60) as response:
+            content = response.read()
+    except (OSError, http.client.HTTPException) as error:
+        cause = "the transfer was cut" if isinstance(error, http.client.IncompleteRead) else error
+        raise XhateError(f"could not download {url}: {cause}. {way_out}") from error
+    if (found := git_blob_digest(content)) != blob_digest:
+        raise XhateError(f"{url} has the digest {found} instead of {blob_digest}. {way_out}")
+    with replacing(target) as partial:
+        partial.write_bytes(content)
