@@ -1,0 +1,208 @@
+"""What a user asks for. Each field is at once a Python argument, a TOML key and an option."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+import pydantic
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from xhate_ray import pretrained
+from xhate_ray.data import corpus_sources, cue_lists
+from xhate_ray.errors import XhateError, unknown
+from xhate_ray.files import read_text
+from xhate_ray.steps import Precision, Variant, slug
+
+FORMAT = 1
+RECIPES = {path.stem: path for path in Path(__file__).with_name("recipes").glob("*.toml")}
+
+T = TypeVar("T")
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str | int | float | Path) else value
+
+
+def _distinct(values: tuple[T, ...]) -> tuple[T, ...]:
+    return tuple(dict.fromkeys(values))
+
+
+def _lowered(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _text(value: Any) -> Any:
+    return str(value).strip() if isinstance(value, str | Path) else value
+
+
+def _no_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("a number is needed")
+    return value
+
+
+AnyCase, Number = BeforeValidator(_lowered), BeforeValidator(_no_boolean)
+Many = Annotated[tuple[T, ...], BeforeValidator(_listed), AfterValidator(_distinct)]
+Axis = Annotated[Many[T], Field(min_length=1)]
+Name = Annotated[str, Field(min_length=1), AnyCase]
+Location = Annotated[str, Field(min_length=1), BeforeValidator(_text)]
+Count = Annotated[int, Field(ge=1, le=10**9), Number]
+Seed = Annotated[int, Field(ge=0, lt=2**32), Number]
+Rate = Annotated[float, Field(gt=0, lt=1), Number]
+Share = Annotated[float, Field(ge=0, lt=1), Number]
+Amount = Annotated[float, Field(gt=0, allow_inf_nan=False), Number]
+Length = Annotated[int, Field(ge=8), Number]
+
+
+class Experiment(pydantic.BaseModel):
+    """A sweep. The defaults are XHate-999's protocol at its winning point, without MLM."""
+
+    model_config = pydantic.ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
+
+    name: Annotated[str, Field(pattern=r"^\w[\w .-]*$")] = "experiment"
+    """Names the default results folder."""
+
+    # What is crossed with what.
+    models: Axis[Location] = pretrained.PAPER_MODELS
+    """Encoders: a short name from the paper, OWNER/NAME on the hub, or a folder."""
+    train: Axis[Name] = ("wul", "trac", "gao", "all")
+    """Training sets."""
+    test: Axis[Name] = ("wul", "trac", "gao")
+    """Test domains."""
+    languages: Many[Name] = ()
+    """Test languages, and so MLM languages. By default, all that the test domains have."""
+    mlm: Axis[Annotated[Variant, AnyCase]] = ("none",)
+    """Intermediate masked language modelling: none, rand, filt."""
+    lr: Axis[Rate] = (1e-5,)
+    """Learning rates."""
+    dropout: Axis[Share] = (0.1,)
+    """Dropout rates of the head."""
+    batch_size: Axis[Count] = (32,)
+    """Texts in an update."""
+    seeds: Axis[Seed] = (1,)
+    """The seeds themselves, not their number. Every grid point is trained with each."""
+
+    # Fine-tuning.
+    english_only: Many[Location] = ("bert-base-cased", "roberta-base")
+    """Models that are tested, and adapted, in English alone."""
+    max_tokens: Length = 256
+    """Longer texts are cut."""
+    eval_every: Count | None = None
+    """Updates between evaluations on dev. By default each training set has its own."""
+    patience: Count = 10
+    """Stop after this many evaluations in a row without a better dev score."""
+    max_evaluations: Count = 200
+    """Stop after this many evaluations in any case."""
+    precision: Annotated[Precision, AnyCase] = "auto"
+    """auto is bf16 where the hardware has it, else fp32. Weights are always float32."""
+
+    # Intermediate MLM.
+    skip_mlm: Many[Location] = ("bert-base-cased", pretrained.MBERT)
+    """Models that are not adapted. By default those for which the paper reports no MLM."""
+    adapt_mbert: bool = False
+    """Adapt multilingual BERT too."""
+    mlm_languages: Many[Name] = ()
+    """Adapt to only these of the test languages."""
+    mlm_sentences: Annotated[int, Field(ge=2, le=10**7), Number] = 200_000
+    """The largest size of a corpus."""
+    mlm_epochs: Count = 30
+    """Passes over the corpus."""
+    mlm_lr: Rate = 1e-5
+    """Learning rate of MLM."""
+    mlm_batch_size: Count = 32
+    """Sentences in an MLM update."""
+    mlm_max_tokens: Length = 128
+    """Longer sentences are cut."""
+    mlm_seed: Seed = 1
+    """Seeds the corpus sample and the MLM run, which all fine-tuning seeds share."""
+    cues: Axis[Location] = (cue_lists.PAPER,)
+    """Cue lists to join: paper, LANG=FILE, or a folder of LANG.txt or HurtLex files."""
+    cue_prefixes: bool = False
+    """Let a cue match the start of a longer word, for inflected languages."""
+    corpus: Many[Location] = ()
+    """Unlabelled text: LANG=FILE, LANG=FOLDER or LANG=hf:OWNER/NAME:CONFIG."""
+    corpus_column: str = "text"
+    """The column that holds a corpus's text."""
+    corpus_max_mb: Amount = 10_000
+    """Stop reading a corpus after this many megabytes of text."""
+
+    # Where it runs. None of these is part of a step's key.
+    data_dir: Path | None = None
+    """Read data from this folder instead of downloading it."""
+    out: Path | None = None
+    """The results folder. By default results/NAME, on a cluster inside its shared folder."""
+    device: Annotated[Literal["auto", "gpu", "cpu"], AnyCase] = "auto"
+    """auto gives each trial one GPU where there are GPUs."""
+    cpus_per_trial: Count | None = None
+    """By default 1 beside a GPU; else up to 4, or more where memory is short."""
+    keep_weights: Annotated[Literal["winners", "all", "none"], AnyCase] = "winners"
+    """Whose fine-tuned weights stay on disk: winners, all or none. MLM runs always keep theirs."""
+    checkpoint_minutes: Amount = 10
+    """How often a running trial saves the state that it would resume from."""
+
+    def __init__(self, **settings: Any) -> None:
+        try:
+            super().__init__(**settings)
+        except pydantic.ValidationError as invalid:
+            raise XhateError(_explain(invalid.errors()[0])) from None
+
+    def replace(self, **settings: Any) -> Self:
+        """A copy with some settings changed."""
+        return type(self)(**self.model_dump(exclude_unset=True) | settings)
+
+    @classmethod
+    def load(cls, name_or_file: str | Path) -> Self:
+        """A recipe that ships with the package, or a TOML file. Its paths are relative to it."""
+        path = RECIPES.get(str(name_or_file), Path(name_or_file))
+        if not path.suffix and not path.is_file():
+            raise XhateError(f"{unknown('recipe', str(path), RECIPES)} Or name a .toml file.")
+        content = read_text(path)
+        try:
+            settings = tomllib.loads(content)
+            if (found := settings.pop("format", FORMAT)) != FORMAT:
+                raise XhateError(f"format is {found!r}; this xhate-ray reads format {FORMAT}.")
+            name = slug(path.stem) or "experiment"
+            return cls(**{"name": name} | settings).anchored(path.parent)
+        except (tomllib.TOMLDecodeError, XhateError) as error:
+            raise XhateError(f"{path}: {error}") from None
+
+    def anchored(self, base: Path = Path()) -> Self:
+        """With absolute paths and one spelling for each model, since trials run elsewhere."""
+
+        def absolute(path: str | Path) -> str:
+            return os.path.abspath(base / Path(path).expanduser())
+
+        def entry(text: str, keyword: str) -> str:
+            language, place = cue_lists.split_language(text)
+            if place != keyword and not place.startswith(corpus_sources.HUB):
+                place = absolute(place)
+            return f"{language}={place}" if language else place
+
+        for source in self.corpus:
+            if not cue_lists.split_language(source)[0]:
+                raise XhateError(f"corpus: which language is {source} in? Write LANG={source}.")
+        changes: dict[str, Any] = {
+            setting: [pretrained.canonical(model, base) for model in getattr(self, setting)]
+            for setting in ("models", "english_only", "skip_mlm")
+        }
+        return self.replace(
+            **changes,
+            cues=[entry(text, cue_lists.PAPER) for text in self.cues],
+            corpus=[entry(text, corpus_sources.SAMPLE) for text in self.corpus],
+            data_dir=self.data_dir and absolute(self.data_dir),
+            out=self.out and absolute(self.out),
+        )
+
+
+def _explain(error: Any) -> str:
+    setting, value = error["loc"][0], error["input"]
+    if error["type"] == "extra_forbidden":
+        return unknown("setting", setting, Experiment.model_fields)
+    if error["type"] == "literal_error":
+        choices = error["ctx"]["expected"].split("'")[1::2]
+        return unknown(f"{setting} value", str(value), choices)
+    if error["type"] == "too_short":
+        return f"{setting}: at least one value is needed."
+    cause = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    return f"{setting}: {value!r} is not valid: {cause}."

@@ -1,0 +1,188 @@
+"""The layout of a results folder, and reading and writing its files. None of them is a pickle."""
+
+import os
+import uuid
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import numpy as np
+import pydantic
+from numpy.typing import NDArray
+
+from xhate_ray.data.benchmark import LabelledTexts
+from xhate_ray.errors import XhateError
+from xhate_ray.files import replacing
+from xhate_ray.planning import Pins
+from xhate_ray.steps import Finetune, Input, Mlm, Step
+from xhate_ray.store import workbench
+from xhate_ray.store.records import Failure, Record, Sweep
+
+FORMAT = 1
+RECORD, WEIGHTS, MODEL, DEV = "step.json", "weights.safetensors", "model", "dev"
+
+_FOLDER_OF_KIND = {"corpus": "corpora", "mlm": "mlm", "finetune": "finetunes"}
+_OURS = {*_FOLDER_OF_KIND.values(), "data", "failures", "report", "work", "plan.json", "mlflow.db"}
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class _Marker:
+    format: int
+    id: str
+
+
+class ResultsFolder:
+    def __init__(self, path: Path) -> None:
+        """It need not exist yet. Nothing is written before `create`."""
+        self.path = Path(os.path.abspath(path))
+        self.work = self.path / "work"
+        self.lock = self.work / "lock"
+        self.report = self.path / "report"
+        self.log = self.path / "sweep.log"
+        self._marker = self.path / "format.json"
+        if self._marker.exists():
+            if (found := read_json(self._marker, _Marker).format) > FORMAT:
+                raise XhateError(
+                    f"{self.path} has format {found}; this xhate-ray reads up to {FORMAT}. Upgrade it."
+                )
+        elif self.path.is_file():
+            raise XhateError(f"{self.path} is a file, not a results folder.")
+        elif clashes := sorted(name for name in _OURS if (self.path / name).exists()):
+            raise XhateError(
+                f'{self.path} is no results folder, yet it holds "{clashes[0]}". Name another.'
+            )
+
+    @classmethod
+    def existing(cls, path: str | Path) -> Self:
+        path = Path(path).expanduser()
+        if not (path / "plan.json").exists():
+            inside = sorted(str(plan.parent) for plan in path.glob("*/plan.json"))
+            hint = f" Did you mean {' or '.join(inside)}?" if inside else ""
+            raise XhateError(f"{path} holds no sweep: it has no plan.json.{hint}")
+        return cls(path)
+
+    def create(self) -> None:
+        if not self._marker.exists():
+            write_json(self._marker, _Marker(FORMAT, uuid.uuid4().hex))
+
+    def recover(self) -> None:
+        """Put right what a killed run left half done. The caller holds the lock."""
+        for name in _FOLDER_OF_KIND.values():
+            workbench.recover(self.path / name)
+        for token in self.path.glob(".seen-*"):
+            token.unlink(missing_ok=True)
+
+    @cached_property
+    def id(self) -> str:
+        return read_json(self._marker, _Marker).id
+
+    # What was asked for, and from which inputs.
+
+    def pins(self) -> Pins:
+        path = self.path / "inputs.json"
+        return read_json(path, Pins) if path.exists() else Pins()
+
+    def save_pins(self, pins: Pins) -> None:
+        write_json(self.path / "inputs.json", pins)
+
+    def sweep(self) -> Sweep:
+        return read_json(self.path / "plan.json", Sweep)
+
+    def save_sweep(self, sweep: Sweep) -> None:
+        write_json(self.path / "plan.json", sweep, indent=None)
+
+    def has_sweep(self) -> bool:
+        return (self.path / "plan.json").exists()
+
+    def texts(self, *names: str) -> LabelledTexts:
+        """The named sets, joined."""
+        parts = [read_json(self.texts_file(name), LabelledTexts) for name in names]
+        return LabelledTexts.joined(parts)
+
+    def texts_file(self, name: str) -> Path:
+        return self.path / "data" / f"{name}.json"
+
+    def cues(self, cues: Input) -> tuple[str, ...]:
+        return read_json(self.cues_file(cues), tuple[str, ...])
+
+    def cues_file(self, cues: Input) -> Path:
+        return self.path / "data" / f"cues-{cues.version[:12]}.json"
+
+    # Steps.
+
+    def of(self, step: Step) -> Path:
+        return self.path / _FOLDER_OF_KIND[step.kind] / step.folder_name
+
+    def workbench(self, step: Step) -> workbench.Workbench:
+        return workbench.Workbench(self.work / step.folder_name, self.of(step))
+
+    def finished(self, steps: Iterable[Step]) -> list[Step]:
+        # A listing, not a look-up for each: NFS would remember that a step is absent.
+        kinds = (self.path / name for name in _FOLDER_OF_KIND.values())
+        present = {entry.name for kind in kinds for entry in kind.glob("*")}
+        return [step for step in steps if step.folder_name in present]
+
+    def record(self, step: Step) -> Record:
+        return read_json(self.of(step) / RECORD, Record)
+
+    def weights(self, step: Finetune) -> Path:
+        return self.of(step) / WEIGHTS
+
+    def adapted_model(self, step: Mlm) -> Path:
+        return self.of(step) / MODEL
+
+    def predicted(self, step: Step) -> set[str]:
+        """The test sets for which a step has probabilities."""
+        files = (self.of(step) / "predictions").glob("[!.]*.npy")
+        return {file.stem for file in files} - {DEV}
+
+    def probabilities(self, step: Step, name: str) -> NDArray[np.float32]:
+        path = predictions_file(self.of(step), name)
+        try:
+            probabilities: NDArray[np.float32] = np.load(path, allow_pickle=False)
+        except (ValueError, EOFError) as error:
+            raise XhateError(f"{path} is damaged. Delete it and run the sweep again.") from error
+        return probabilities
+
+    def failure(self, step: Step) -> Failure | None:
+        path = self.failure_file(step)
+        return read_json(path, Failure) if path.exists() else None
+
+    def failure_file(self, step: Step) -> Path:
+        return self.path / "failures" / f"{step.folder_name}.json"
+
+
+def predictions_file(step_folder: Path, name: str) -> Path:
+    return step_folder / "predictions" / f"{name}.npy"
+
+
+def write_probabilities(step_folder: Path, name: str, values: NDArray[np.float32]) -> None:
+    with replacing(predictions_file(step_folder, name)) as partial:
+        np.save(partial, values, allow_pickle=False)
+
+
+@cache
+def codec(kind: Any) -> pydantic.TypeAdapter[Any]:
+    """Turns one of our dataclasses into JSON and back."""
+    return pydantic.TypeAdapter(kind)
+
+
+def read_json(path: Path, kind: type[T]) -> T:
+    try:
+        value: T = codec(kind).validate_json(path.read_bytes())  # type: ignore[arg-type]
+    except pydantic.ValidationError as error:
+        problem = error.errors()[0]
+        raise XhateError(
+            f"{path} is damaged ({' '.join([*map(str, problem['loc']), problem['msg']])}). "
+            "Restore it from a copy, or delete its folder to have it made again."
+        ) from None
+    return value
+
+
+def write_json(path: Path, value: object, indent: int | None = 1) -> None:
+    with replacing(path) as partial:
+        partial.write_bytes(codec(type(value)).dump_json(value, indent=indent))  # type: ignore[arg-type]

@@ -1,0 +1,64 @@
+"""What the JSON files of a results folder hold. A field that is added later needs a default."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from xhate_ray.data.corpus_sampling import CorpusFacts
+from xhate_ray.planning import Group, Plan
+from xhate_ray.steps import Step
+
+Point = dict[str, float]
+
+
+@dataclass(frozen=True)
+class Training:
+    curve: list[Point]
+    best: Point
+    """The point of the curve whose state was kept."""
+    stop_reason: str
+    updates: int
+    tokens: int
+    seconds: float
+    precision: str
+    keep_weights: bool = False
+    """Even if it loses."""
+
+
+@dataclass(frozen=True)
+class Record:
+    """`step.json`: a finished step, with the circumstances that its key leaves out."""
+
+    step: Step
+    started: float
+    seconds: float
+    host: str
+    hardware: str
+    versions: dict[str, str]
+    training: Training | None = None
+    corpus: CorpusFacts | None = None
+
+    @property
+    def dev_score(self) -> float:
+        assert self.training
+        return self.training.best["dev/f1_abusive"]
+
+
+@dataclass(frozen=True)
+class Failure:
+    cause: str
+    host: str
+    details: str
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """`plan.json`: what the latest run set out to do."""
+
+    experiment: dict[str, Any]
+    plan: Plan
+    earlier: tuple[Group, ...]
+    """Groups with results that only earlier runs planned. They stay in the tables."""
+
+    @property
+    def groups(self) -> tuple[Group, ...]:
+        return self.earlier + self.plan.groups

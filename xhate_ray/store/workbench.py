@@ -1,0 +1,75 @@
+"""Where a step is made. It counts as done only after one rename has published all of it."""
+
+import errno
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from xhate_ray.files import flush
+
+_REPLACED = ".replaced"
+
+
+class Workbench:
+    def __init__(self, folder: Path, target: Path) -> None:
+        self._folder, self._target = folder, target
+        self.checkpoint = folder / "checkpoint.safetensors"
+
+    @contextmanager
+    def publishing(self, replace: bool = False) -> Iterator[Path]:
+        """Yield an empty folder, which becomes the step if no exception leaves the block."""
+        self._folder.mkdir(parents=True, exist_ok=True)
+        for leftover in set(self._folder.iterdir()) - {self.checkpoint}:
+            _discard(leftover)
+        staging = self._folder / uuid.uuid4().hex
+        staging.mkdir()
+        untouched = staging / ".untouched"
+        untouched.touch()
+        try:
+            yield staging
+            # A node that was given up for lost may wake to find that its successor cleared this.
+            untouched.unlink()
+            for path in [*staging.rglob("*"), staging]:
+                flush(path)
+            self._publish(staging, replace)
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _publish(self, staging: Path, replace: bool) -> None:
+        target = self._target
+        target.parent.mkdir(exist_ok=True)
+        old = target.with_name(target.name + _REPLACED)
+        if replace and target.exists():
+            target.rename(old)
+        try:
+            staging.rename(target)
+        except OSError as error:
+            if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):  # Else it is done already.
+                raise
+        finally:
+            finish_replacing(old)
+        flush(target.parent)
+
+
+def finish_replacing(old: Path) -> None:
+    """Drop a step that has been replaced, or put it back if its replacement never arrived."""
+    target = old.with_name(old.name.removesuffix(_REPLACED))
+    if target.exists():
+        shutil.rmtree(old, ignore_errors=True)
+    elif old.exists():
+        old.rename(target)
+
+
+def recover(steps_folder: Path) -> None:
+    for old in steps_folder.glob(f"*{_REPLACED}"):
+        finish_replacing(old)
+
+
+def _discard(path: Path) -> None:
+    if path.is_dir():  # Renamed first, so that its maker cannot publish it half deleted.
+        shutil.rmtree(path.rename(path.with_name(uuid.uuid4().hex)), ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)
