@@ -1,0 +1,77 @@
+"""Tables as a terminal, Markdown and LaTeX show them. A name stays text in each."""
+
+import re
+from collections.abc import Iterable
+
+from rich import box
+from rich.table import Table as RichTable
+from rich.text import Text
+
+from xhate_ray.report.table import Table
+
+_LATEX = {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "±": r"$\pm$",
+    "[": "{[}",  # After a row's end, it would open an optional argument.
+    "*": "{*}",
+} | {character: f"\\{character}" for character in "&%$#_{}"}
+
+
+def terminal(table: Table) -> RichTable:
+    shown = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for heading in table.headings:
+        shown.add_column(Text(heading), overflow="fold")
+    for column in table.columns:
+        shown.add_column(Text(column), no_wrap=True)
+    for line in table.lines():
+        shown.add_row(*map(Text, line))
+    return shown
+
+
+def markdown(title: str, notes: Iterable[str], tables: Iterable[Table]) -> str:
+    def escaped(text: str) -> str:
+        return re.sub(r"([\\`*_\[\]<>|&#~!$])", r"\\\1", " ".join(text.split()))
+
+    def row(cells: Iterable[str]) -> str:
+        return f"| {' | '.join(map(escaped, cells))} |"
+
+    blocks = [f"# {escaped(title)}", *map(escaped, notes)]
+    for table in tables:
+        header = [*table.headings, *table.columns]
+        body = [row(header), row(["---"] * len(header)), *map(row, table.lines())]
+        blocks += [f"## {escaped(table.title)}", "\n".join(body), *map(escaped, table.notes)]
+    return "\n\n".join(blocks) + "\n"
+
+
+def latex(tables: Iterable[Table]) -> str:
+    def escaped(text: str) -> str:
+        return " ".join(text.split()).translate(str.maketrans(_LATEX))
+
+    def row(cells: Iterable[str]) -> str:
+        return " & ".join(map(escaped, cells)) + r" \\"
+
+    lines = [r"% Needs \usepackage{booktabs,longtable}."]
+    for table in tables:
+        header = [*table.headings, *table.columns]
+        lines += [
+            "",
+            rf"\begin{{longtable}}{{{'l' * len(header)}}}",
+            rf"\caption{{{escaped(' '.join([table.title + '.', *table.notes]))}}} \\",
+            r"\toprule",
+            row(header),
+            r"\midrule",
+            *map(row, table.lines()),
+            r"\bottomrule",
+            r"\end{longtable}",
+        ]
+    return "\n".join(lines) + "\n"
+
+
+def spreadsheet_text(text: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula."""
+    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text

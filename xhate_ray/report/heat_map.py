@@ -1,0 +1,51 @@
+"""A table as a figure: blue where a score beats "always abusive", red where it does not."""
+
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from xhate_ray.report.table import Table
+
+_FULL_COLOUR = 40  # Points. One scale for all figures, so that they can be compared.
+_CELL_WIDTH, _CELL_HEIGHT, _CHARACTER_WIDTH = 1.5, 0.46, 0.075  # Inches.
+
+
+def draw(table: Table, notes: Sequence[str], path: Path) -> None:
+    from matplotlib import colormaps, rc_context
+    from matplotlib.figure import Figure
+
+    labels = ["  ·  ".join(filter(None, row)) for row in table.rows]
+    entries = [[row.get(column) for column in table.columns] for row in table.rows.values()]
+    leads = np.array([[entry and entry.lead for entry in row] for row in entries], dtype=float)
+    width, height = _CELL_WIDTH * len(table.columns), _CELL_HEIGHT * len(labels)
+    left = _CHARACTER_WIDTH * max(map(len, labels))
+    wrap = max(60, int((left + width + 1) / 0.06))
+
+    with rc_context({"text.parse_math": False, "font.size": 9}):
+        figure = Figure(figsize=(width, height))
+        axes = figure.add_axes((0, 0, 1, 1))
+        colours = colormaps["RdBu"].with_extremes(bad="#e8e8e8")
+        mesh = axes.pcolormesh(
+            leads, cmap=colours, vmin=-_FULL_COLOUR, vmax=_FULL_COLOUR, edgecolors="white"
+        )
+        axes.invert_yaxis()
+        axes.set_xticks(np.arange(len(table.columns)) + 0.5, table.columns)
+        axes.set_yticks(np.arange(len(labels)) + 0.5, labels)
+        axes.tick_params(length=0, labeltop=True, labelbottom=False)
+        axes.spines[:].set_visible(False)
+        for (row, column), lead in np.ndenumerate(leads):
+            if entry := entries[row][column]:
+                ink = "white" if abs(lead) > 0.6 * _FULL_COLOUR else "black"
+                place = column + 0.5
+                axes.text(place, row + 0.48, entry.main, ha="center", color=ink, weight="bold")
+                axes.text(place, row + 0.84, entry.aside, ha="center", color=ink, size=7.5)
+        bar_height = min(1.0, 2.5 / height)
+        bar = figure.add_axes((1 + 0.15 / width, 1 - bar_height, 0.13 / width, bar_height))
+        figure.colorbar(mesh, bar).set_label("points above\nalways abusive", size=8)
+        title = textwrap.fill(table.title, int(wrap * 0.65))
+        figure.text(-left / width, 1 + 0.35 / height, title, size=11, weight="bold", va="bottom")
+        caption = textwrap.fill(" ".join([*notes, *table.notes]), wrap)
+        figure.text(-left / width, -0.12 / height, caption, size=7.5, va="top", color="#444444")
+        figure.savefig(path, dpi=130, bbox_inches="tight", pad_inches=0.15)

@@ -1,0 +1,32 @@
+"""The scores that Glavaš, Karan and Vulić (2020) print in their Tables 2, 4 and 5."""
+
+import csv
+from functools import cache
+from pathlib import Path
+
+from xhate_ray.data.benchmark import TestSet
+from xhate_ray.planning import Group
+
+CORPUS_SIZES = {
+    "en": 200_000,
+    "de": 193_000,
+    "hr": 97_000,
+    "ru": 65_000,
+    "sq": 27_000,
+    "tr": 200_000,
+}
+MLM_EPOCHS = 30
+
+
+def published_score(group: Group, test: TestSet, metric: str) -> float | None:
+    if group.mlm_language not in ("", test.language):
+        return None
+    cell = group.model, group.mlm, group.train.name, test.domain, test.language, metric
+    return _scores().get(cell)
+
+
+@cache
+def _scores() -> dict[tuple[str, ...], float]:
+    columns = "model", "mlm", "train", "test", "language", "metric"
+    with Path(__file__).with_name("published.csv").open() as file:
+        return {tuple(map(row.get, columns)): float(row["score"]) for row in csv.DictReader(file)}  # type: ignore[misc]

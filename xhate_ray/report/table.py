@@ -1,0 +1,70 @@
+"""A table, before it is a terminal's, Markdown's, LaTeX's or a heat map's."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+Labels = tuple[str, ...]
+
+ALWAYS_ABUSIVE = "always abusive"
+NOT_YET, PROVISIONAL = "n/a", "*"
+
+
+@dataclass(frozen=True)
+class Entry:
+    main: str
+    aside: str = ""
+    lead: float | None = None
+    """Points ahead of "always abusive": what colours a heat map."""
+
+    def __str__(self) -> str:
+        return f"{self.main} {self.aside}".strip()
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    title: str
+    headings: Labels
+    """Of the columns that label a row."""
+    columns: Labels
+    rows: dict[Labels, dict[str, Entry]]
+    notes: Labels = ()
+    on_terminal: bool = True
+
+    @staticmethod
+    def of(
+        name: str,
+        title: str,
+        headings: Labels,
+        entries: Iterable[tuple[Labels, str, Entry]],
+        notes: Iterable[str] = (),
+        on_terminal: bool = True,
+    ) -> "Table":
+        """From (row, column, entry). Rows and columns keep the order in which they first come."""
+        rows: dict[Labels, dict[str, Entry]] = {}
+        columns: dict[str, None] = {}
+        for row, column, entry in entries:
+            rows.setdefault(row, {})[column] = entry
+            columns[column] = None
+        return Table(name, title, headings, tuple(columns), rows, tuple(notes), on_terminal)
+
+    @property
+    def is_heat_map(self) -> bool:
+        return any(entry.lead is not None for row in self.rows.values() for entry in row.values())
+
+    def lines(self) -> list[list[str]]:
+        """The body as text. A label that only repeats the row above is left out."""
+        lines = []
+        above: Labels = ()
+        for labels, entries in self.rows.items():
+            shown = [
+                "" if labels[: i + 1] == above[: i + 1] else labels[i] for i in range(len(labels))
+            ]
+            lines.append(shown + [str(entries.get(column, "")) for column in self.columns])
+            above = labels
+        return lines
+
+
+def number(value: float) -> str:
+    return "-" if math.isnan(value) else f"{value:.1f}"
