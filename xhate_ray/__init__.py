@@ -1,0 +1,24 @@
+"""How well does an abusive-language classifier carry over to other domains and languages?
+
+These names are the whole public interface. Every submodule is internal.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from xhate_ray.api import plan, run, scores
+    from xhate_ray.cli import main
+    from xhate_ray.errors import XhateError
+    from xhate_ray.experiment import Experiment
+
+__all__ = ["Experiment", "XhateError", "main", "plan", "run", "scores"]
+
+_HOMES = {"Experiment": "experiment", "XhateError": "errors", "main": "cli"}
+
+
+def __getattr__(name: str) -> Any:
+    # On demand, so that `models` and `training` import where only torch's own stack is installed.
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'api')}"), name)

@@ -1,0 +1,3 @@
+from xhate_ray.cli import xhate
+
+xhate()

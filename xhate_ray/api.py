@@ -1,0 +1,48 @@
+"""The Python interface."""
+
+from pathlib import Path
+from typing import Any
+
+from xhate_ray.display import Display
+from xhate_ray.errors import XhateError
+from xhate_ray.experiment import Experiment
+from xhate_ray.store.folder import ResultsFolder
+from xhate_ray.sweep.preparation import Preparation, Preview, results_path
+
+
+def run(experiment: Experiment | str | Path, *, local: bool = False, **settings: Any) -> Path:
+    """Train what the results folder lacks, write the report, and return the folder.
+
+    `experiment` may also be a recipe's name or a TOML file; `settings` override its own. The
+    sweep uses the Ray that this process has joined or this machine belongs to, unless `local`.
+    If a step fails, the others still run, and then XhateError is raised.
+    """
+    from xhate_ray.sweep.driver import run_sweep
+
+    experiment = _resolved(experiment, settings)
+    status = run_sweep(experiment, Display(), local)
+    out = ResultsFolder(results_path(experiment)).path
+    if not status.complete:
+        raise XhateError(
+            f"{out}: {status.total - status.done} of {status.total} steps are missing."
+        )
+    return out
+
+
+def plan(experiment: Experiment | str | Path, **settings: Any) -> Preview:
+    """What `run` would do. It needs no data, model or Ray, and writes nothing."""
+    return Preparation(_resolved(experiment, settings)).preview()
+
+
+def scores(out: str | Path) -> list[dict[str, Any]]:
+    """The rows of a results folder's `scores.csv`, worked out from its stored predictions."""
+    from xhate_ray.report.results import Results
+    from xhate_ray.report.score_rows import score_rows
+
+    return list(score_rows(Results(ResultsFolder.existing(out))))
+
+
+def _resolved(experiment: Experiment | str | Path, settings: dict[str, Any]) -> Experiment:
+    if not isinstance(experiment, Experiment):
+        experiment = Experiment.load(experiment)
+    return experiment.replace(**settings).anchored()

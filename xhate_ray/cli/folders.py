@@ -1,0 +1,67 @@
+"""The commands that take a results folder: `status`, `report`, `ui` and `mirror`."""
+
+from argparse import Namespace
+from typing import Any
+
+from xhate_ray import progress
+from xhate_ray.display import Display, duration, failure_lines, headline, running_lines
+from xhate_ray.store import lock
+from xhate_ray.store.folder import ResultsFolder
+
+
+def add_commands(commands: Any) -> None:
+    for name, command, about in [
+        ("status", _status, "say how far a sweep has come; exit with 1 while work is missing"),
+        ("report", _report, "build the transfer tables from what has finished"),
+        ("ui", _ui, "serve the folder's MLflow runs on this machine"),
+        ("mirror", _mirror, "bring MLflow up to date with the folder"),
+    ]:
+        parser = commands.add_parser(name, help=about, description=about)
+        parser.add_argument("out", help="a results folder")
+        parser.set_defaults(command=command)
+        if name == "ui":
+            parser.add_argument("--port", type=int, default=5000, help="on 127.0.0.1 [5000]")
+        if name == "mirror":
+            about = "start from nothing, as after moving the folder; notes made in MLflow are lost"
+            parser.add_argument("--rebuild", action="store_true", help=about)
+
+
+def _status(arguments: Namespace) -> int:
+    folder, display = ResultsFolder.existing(arguments.out), Display()
+    status = progress.read_status(folder)
+    display.say(headline(status), "bold")
+    for line in running_lines(status):
+        display.say(line)
+    for line in failure_lines(status):
+        display.say(line, "red")
+    if seconds := status.seconds_spent:
+        pace = f"{status.tokens / seconds:,.0f} training tokens a second"
+        display.say(f"The finished steps took {duration(seconds)} of trial time, at {pace}.")
+    if holder := lock.holder(folder.lock):
+        display.say(f"Its driver is {holder}.")
+    elif not status.complete:
+        display.say("No sweep is running. The command that began it does the rest.")
+    return 0 if status.complete else 1
+
+
+def _report(arguments: Namespace) -> int:
+    from xhate_ray.report.writing import show_report, write_report
+
+    show_report(write_report(ResultsFolder.existing(arguments.out)), Display().console)
+    return 0
+
+
+def _ui(arguments: Namespace) -> int:
+    from xhate_ray.sweep.viewer import serve
+
+    return serve(ResultsFolder.existing(arguments.out), arguments.port, Display())
+
+
+def _mirror(arguments: Namespace) -> int:
+    from xhate_ray.sweep import tracking
+    from xhate_ray.sweep.mirror import mirror_folder
+
+    folder = ResultsFolder.existing(arguments.out)
+    mirror_folder(folder, arguments.rebuild)
+    Display().say(f'MLflow is up to date, as "{tracking.experiment_name(folder)}".')
+    return 0

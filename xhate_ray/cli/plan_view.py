@@ -1,0 +1,68 @@
+"""What `--plan` shows."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from xhate_ray.disk import gigabytes
+from xhate_ray.display import Display, plural
+from xhate_ray.report.formats import terminal
+from xhate_ray.report.table import Entry, Table
+from xhate_ray.steps import Step
+from xhate_ray.sweep.preparation import Preparation
+
+
+def show_plan(preparation: Preparation, display: Display) -> None:
+    preview, experiment = preparation.preview(), preparation.experiment
+    display.console.print(terminal(_steps_table(preparation)))
+    display.say(f"\n{preparation.size()}", "bold")
+    axes = ("lr", "dropout", "batch_size", "seeds")
+    display.say("; ".join(f"{axis} {_listed(getattr(experiment, axis))}" for axis in axes) + ".")
+    display.say(f"Results folder: {preview.out}")
+    for notice in preview.notices:
+        display.say(notice)
+    if preview.to_predict:
+        display.say(
+            f"To predict new test sets from kept weights: {plural(preview.to_predict, 'winner')}."
+        )
+    if preview.to_retrain:
+        display.say(
+            f"To train again, as the weights are gone: {plural(preview.to_retrain, 'winner')}."
+        )
+    if preview.may_retrain:
+        display.say(
+            "If new results crown a point whose weights are gone, "
+            f"up to {plural(preview.may_retrain, 'finished step')} will be trained again."
+        )
+    if preparation.backlog.open:
+        display.say(
+            f"Disk: about {gigabytes(preview.disk_bytes)} more, and for each running trial "
+            f"up to {gigabytes(preview.disk_bytes_per_running_trial)} for a while."
+        )
+    if preview.missing_inputs:
+        display.say("\nMissing inputs:", "bold")
+    for line in preview.missing_inputs:
+        display.say(f"  {line}")
+
+
+def _steps_table(preparation: Preparation) -> Table:
+    plan, still_open = preparation.plan, preparation.backlog.open
+    rows: list[tuple[str, str, Iterable[Step]]] = [
+        *(("corpus", corpus.label, [corpus]) for corpus in plan.corpora),
+        *(("MLM", run.label, [run]) for run in plan.mlm_runs),
+        *(("fine-tune", group.label, group.finetunes) for group in plan.groups),
+    ]
+    entries = []
+    for kind, label, steps in rows:
+        states = Counter(still_open[s.key].action if s.key in still_open else "" for s in steps)
+        done = states.pop("", 0)
+        to_do = ", ".join(f"{count} to {action}" for action, count in states.items())
+        to_do = to_do.replace("train", "read") if kind == "corpus" else to_do
+        entries += [
+            ((kind, label), "done", Entry(str(done))),
+            ((kind, label), "to do", Entry(to_do)),
+        ]
+    return Table.of("plan", "", ("kind", "steps"), entries)
+
+
+def _listed(values: Iterable[float]) -> str:
+    return ", ".join(map(str, values))

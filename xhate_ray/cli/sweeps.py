@@ -1,0 +1,92 @@
+"""`xhate run` and `xhate doctor`, here or on the cluster that this machine has launched."""
+
+import dataclasses
+import json
+import signal
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import Any
+
+from xhate_ray.cli.parsing import add_settings, settings_in
+from xhate_ray.cli.plan_view import show_plan
+from xhate_ray.display import Display
+from xhate_ray.errors import XhateError
+from xhate_ray.experiment import RECIPES, Experiment
+from xhate_ray.sweep import submission
+from xhate_ray.sweep.preparation import Preparation
+
+_EXPERIMENT = f"a recipe ({', '.join(sorted(RECIPES))}) or a TOML file"
+
+
+def add_commands(commands: Any) -> None:
+    about = "run a sweep, or finish one"
+    run = commands.add_parser("run", help=about, description=about)
+    run.add_argument("experiment", help=_EXPERIMENT)
+    add_run_options(run)
+
+    about = "check that every node, the disk and MLflow are fit for a sweep"
+    doctor = commands.add_parser("doctor", help=about, description=about)
+    doctor.add_argument("experiment", nargs="?", help=f"{_EXPERIMENT}; adds its models and disk")
+    _add_place(doctor)
+    add_settings(doctor)
+    doctor.set_defaults(command=_doctor)
+
+
+def add_run_options(parser: ArgumentParser, recipe: Experiment | None = None) -> None:
+    parser.add_argument("--plan", action="store_true", help="show the steps and train nothing")
+    parser.add_argument("--json", action="store_true", help="print the plan as one JSON object")
+    _add_place(parser)
+    add_settings(parser, recipe)
+    parser.set_defaults(command=_run, recipe=recipe)
+
+
+def perform(action: str, experiment: Experiment, local: bool) -> int:
+    """On this machine, which may be a cluster's head."""
+    if action == "plan":
+        show_plan(Preparation(experiment), Display())
+        return 0
+    if action == "json":
+        print(json.dumps(dataclasses.asdict(Preparation(experiment).preview()), indent=2))
+        return 0
+    if action == "run":
+        from xhate_ray.sweep.driver import run_sweep
+
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)  # A sweep outlives the login that started it.
+        return 0 if run_sweep(experiment, Display(), local).complete else 1
+    from xhate_ray.sweep.doctor import examine
+
+    return 0 if examine(experiment, action == "doctor", local, Display()) else 1
+
+
+def _add_place(parser: ArgumentParser) -> None:
+    place = parser.add_mutually_exclusive_group()
+    place.add_argument("--cluster", type=Path, metavar="FILE", help="use this file's cluster")
+    place.add_argument("--local", action="store_true", help="use this machine alone")
+
+
+def _run(arguments: Namespace) -> int:
+    if arguments.json and not arguments.plan:
+        raise XhateError("--json goes with --plan.")
+    experiment = arguments.recipe or Experiment.load(arguments.experiment)
+    action = "json" if arguments.json else "plan" if arguments.plan else "run"
+    return _route(action, experiment.replace(**settings_in(arguments)), arguments)
+
+
+def _doctor(arguments: Namespace) -> int:
+    named, settings = arguments.experiment, settings_in(arguments)
+    experiment = Experiment.load(named) if named else Experiment(name="full_grid")
+    action = "doctor" if named or "models" in settings else "doctor-without-sweep"
+    return _route(action, experiment.replace(**settings), arguments)
+
+
+def _route(action: str, experiment: Experiment, arguments: Namespace) -> int:
+    cluster = None if arguments.local else submission.find_cluster(arguments.cluster)
+    if cluster:
+        try:
+            return submission.submit(cluster, action, experiment)
+        except submission.UnreachableError as error:
+            if arguments.cluster or action not in ("plan", "json"):
+                raise
+            print(f"Warning: {error} This plan is for this machine.", file=sys.stderr)
+    return perform(action, experiment, arguments.local)

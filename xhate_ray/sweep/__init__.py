@@ -1,0 +1,1 @@
+"""Running a plan: the only layer that knows Ray and MLflow."""

@@ -1,0 +1,128 @@
+"""Join the Ray cluster that this machine belongs to, or start a private Ray of our own."""
+
+import logging
+import os
+import secrets
+import site
+import socket
+import sys
+import tempfile
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from xhate_ray.errors import XhateError
+
+_QUIET: dict[str, Any] = {"logging_level": logging.CRITICAL, "log_to_driver": False}
+
+
+def ray_scratch() -> Path:
+    """Where Ray's own commands leave their notes."""
+    on_linux = os.environ.get("TMPDIR") if sys.platform == "linux" else None
+    return Path(os.environ.get("RAY_TMPDIR") or on_linux or "/tmp", "ray")
+
+
+def cluster_address() -> str | None:
+    """Of the cluster that `ray start` or `ray job submit` has put this process on."""
+    if (address := os.environ.get("RAY_ADDRESS") or "auto") != "auto":
+        return None if address == "local" else address
+    note = ray_scratch() / "ray_current_cluster"
+    if os.access(note, os.R_OK):
+        return note.read_text().strip()
+    # Told to use a cluster that has left no note, Ray searches, and fails rather than go local.
+    return os.environ.get("RAY_ADDRESS") or None
+
+
+@contextmanager
+def connected(local: bool = False) -> Iterator[str | None]:
+    """Yield the cluster's address, or None on a private Ray."""
+    import ray
+
+    if ray.is_initialized():  # The caller's own, which is not ours to shut down.
+        yield ray.get_runtime_context().gcs_address
+        return
+    address = None if local else cluster_address()
+    with warnings.catch_warnings(action="ignore"), _joined(address) if address else _private():
+        yield address
+
+
+@contextmanager
+def environment(changes: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in changes}
+    os.environ.update(changes)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+
+
+@contextmanager
+def _joined(address: str) -> Iterator[None]:
+    import ray
+
+    if "://" in address:
+        raise XhateError(
+            f"RAY_ADDRESS is {address}, but a sweep's driver must run on the cluster, where the "
+            "results folder is. Start it with `ray job submit`, or pass --local."
+        )
+    try:
+        place = urlsplit(f"//{address}")
+        if place.port:  # Ray itself would keep trying for minutes.
+            socket.create_connection((place.hostname, place.port), timeout=10).close()
+        ray.init(address, **_QUIET)
+    except (OSError, ray.exceptions.RayError) as error:
+        raise XhateError(
+            f"the Ray cluster at {address} does not take this driver: {error}. "
+            "Start it again, or pass --local to train on this machine alone."
+        ) from error
+    try:
+        yield
+    finally:
+        ray.shutdown()
+
+
+@contextmanager
+def _private() -> Iterator[None]:
+    """A Ray that binds loopback alone, sends no statistics and asks no metadata address."""
+    import ray
+    from huggingface_hub.constants import HF_HOME
+    from ray._private import ray_constants
+    from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
+
+    # Not TMPDIR: Ray's sockets lie below this, and their paths may have only 107 bytes.
+    parent = os.environ.get("RAY_TMPDIR", "/tmp")
+    with tempfile.TemporaryDirectory("", "xh", parent, ignore_cleanup_errors=True) as scratch:
+        # Ray asks the clouds' metadata addresses where it runs, unless its home has this file.
+        Path(scratch, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+        settings = {
+            "HOME": scratch,
+            "RAY_AUTH_TOKEN": secrets.token_hex(32),
+            "HF_HOME": HF_HOME,
+            "PYTHONUSERBASE": site.getuserbase(),
+            "RAY_USAGE_STATS_ENABLED": os.environ.get("RAY_USAGE_STATS_ENABLED", "0"),
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # On Linux too, this means 127.0.0.1.
+        }
+        may_cluster, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
+        tokens = AuthenticationTokenLoader.instance()  # It may remember another Ray's token.
+        try:
+            tokens.reset_cache()
+            with environment(settings):
+                ray.init(
+                    "local",
+                    include_dashboard=False,
+                    object_store_memory=100_000_000,  # Everything large goes through the folder.
+                    _temp_dir=scratch,
+                    **_QUIET,
+                )
+            yield
+        finally:
+            ray.shutdown()
+            tokens.reset_cache()
+            ray_constants.ENABLE_RAY_CLUSTER = may_cluster

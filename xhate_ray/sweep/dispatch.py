@@ -1,0 +1,152 @@
+"""Which job starts next, and what becomes of one that ends. Tune calls this; it calls no Tune."""
+
+import time
+from collections import Counter
+from contextlib import suppress
+
+from xhate_ray import progress
+from xhate_ray.backlog import Backlog, Job
+from xhate_ray.display import Display, duration, failure_lines
+from xhate_ray.experiment import Experiment
+from xhate_ray.progress import Running, Status
+from xhate_ray.steps import Corpus, Step
+from xhate_ray.store.folder import write_json
+from xhate_ray.store.records import Failure, Point
+from xhate_ray.sweep.fleet import Fleet
+from xhate_ray.sweep.mirror import Mirror
+from xhate_ray.sweep.order import Order
+
+# A worker may be lost any number of times, as long as the step gets further now and then.
+_LOSSES_WITHOUT_PROGRESS = 6
+_REFRESH_SECONDS = 1.0
+
+
+class Dispatcher:
+    def __init__(
+        self,
+        experiment: Experiment,
+        backlog: Backlog,
+        fleet: Fleet,
+        mirror: Mirror,
+        display: Display,
+    ) -> None:
+        self.experiment, self.backlog, self.fleet = experiment, backlog, fleet
+        self.mirror, self.display = mirror, display
+        self.issued: dict[str, Job] = {}
+        """By trial id: the jobs that Tune holds, whether pending or running."""
+        self._models = backlog.folder.pins().models
+        self._running: dict[str, Running] = {}
+        self._failures: dict[str, Failure] = {}
+        self._losses: Counter[str] = Counter()
+        self._furthest: dict[str, float] = {}
+        self._refreshed = 0.0
+
+    @property
+    def exhausted(self) -> bool:
+        return not self.issued and not self.backlog.peek()
+
+    def next_order(self, trial_id: str) -> Order | None:
+        """Tune gets few more jobs than it can start, so that an urgent one never queues long."""
+        fleet = self.fleet
+        busy = sum(fleet.slot_of(job.step) == fleet.slot for job in self.issued.values())
+        if not self.backlog.peek() or busy >= fleet.slots + fleet.lookahead:
+            return None
+        job = self.issued[trial_id] = self.backlog.take()
+        return Order(
+            job=job,
+            out=self.backlog.folder.path,
+            slot=fleet.slot_of(job.step),
+            models=self._models,
+            keep_weights=self.experiment.keep_weights,
+            checkpoint_minutes=self.experiment.checkpoint_minutes,
+        )
+
+    def started(self, trial_id: str, host: str) -> None:
+        step = self.issued[trial_id].step
+        self._running[step.key] = Running(step.label, host)
+        self.mirror.started(step, host)
+
+    def evaluated(self, trial_id: str, point: Point) -> None:
+        step = self.issued[trial_id].step
+        self._running[step.key].latest = point
+        if point["update"] > self._furthest.get(step.key, 0):
+            self._furthest[step.key] = point["update"]
+            self._losses.pop(step.key, None)
+        self.mirror.evaluated(step, point)
+
+    def succeeded(self, trial_id: str) -> None:
+        job, _ = self._end(trial_id)
+        step, backlog = job.step, self.backlog
+        backlog.finish(job)
+        self._furthest.pop(step.key, None)
+        self.mirror.ended(step)
+        done = f"[{len(backlog.costs)}/{len(backlog.plan.steps)}]"
+        self.display.say(f"{done} {step.label}: {self._outcome(job)}")
+
+    def failed(self, trial_id: str, cause: str, details: str) -> None:
+        job, host = self._end(trial_id)
+        self._fail(job.step, Failure(cause, host, details))
+
+    def lost(self, trial_id: str, cause: str, details: str) -> None:
+        """Its process or its node died."""
+        job, host = self._end(trial_id)
+        self._losses[job.step.key] += 1
+        if (losses := self._losses[job.step.key]) >= _LOSSES_WITHOUT_PROGRESS:
+            self._fail(job.step, Failure(f"{cause}, {losses} times in a row.", host, details))
+            return
+        where = f" on {host}" if host else ""
+        self.display.say(f"{job.step.label}{where}: {cause}. It will resume.", "yellow")
+        self.backlog.put_back(job)
+        self.mirror.ended(job.step)
+
+    def refused(self, trial_id: str, node_id: str, problem: str) -> None:
+        self.backlog.put_back(self._end(trial_id)[0])
+        self.fleet.shun(node_id, problem)
+
+    def refresh(self) -> None:
+        if time.monotonic() - self._refreshed < _REFRESH_SECONDS:
+            return
+        self.fleet.refresh()
+        status = self.status()
+        self.display.show(status)
+        with suppress(OSError):  # The trials themselves report a full disk.
+            progress.publish(self.backlog.folder, status)
+        self._refreshed = time.monotonic()
+
+    def status(self) -> Status:
+        return progress.status_of(self.backlog, self._running, self._failures, self.fleet.slots)
+
+    def stopped(self) -> Status:
+        """The sweep is over, whatever was still running."""
+        self._running.clear()
+        return progress.status_of(self.backlog, {}, self._failures, slots=0)
+
+    def _end(self, trial_id: str) -> tuple[Job, str]:
+        job = self.issued.pop(trial_id)
+        return job, self._running.pop(job.step.key, Running("")).host
+
+    def _fail(self, step: Step, failure: Failure) -> None:
+        self._failures[step.key] = failure
+        with suppress(OSError):
+            write_json(self.backlog.folder.failure_file(step), failure)
+        self.mirror.ended(step, failure)
+        self.display.say(failure_lines(self.status())[-1], "red")
+
+    def _outcome(self, job: Job) -> str:
+        if job.action == "predict":
+            return f"predicted {', '.join(job.tests)}"
+        record = self.backlog.folder.record(job.step)
+        took = duration(record.seconds)
+        if record.corpus and isinstance(job.step, Corpus):
+            for warning in record.corpus.warnings(job.step):
+                self.display.warn(warning)
+            facts = record.corpus
+            return f"{facts.kept:,} sentences from {facts.lines_read:,} lines, {took}"
+        assert record.training
+        first, best = record.training.curve[0], record.training.best
+        if "held_out/loss" in best:
+            return (
+                f"held-out loss {first['held_out/loss']:.2f} to {best['held_out/loss']:.2f}, {took}"
+            )
+        again = ", trained again for its weights" if job.action == "retrain" else ""
+        return f"dev F1 {record.dev_score:.1f} at update {best['update']:.0f}, {took}{again}"

@@ -1,0 +1,97 @@
+"""The checks that run before every sweep, and alone as `xhate doctor`."""
+
+import shutil
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from xhate_ray import disk
+from xhate_ray.display import Display
+from xhate_ray.errors import XhateError
+from xhate_ray.experiment import Experiment
+from xhate_ray.sweep import checks, connection, tracking
+from xhate_ray.sweep.capacity import Node
+from xhate_ray.sweep.fleet import Fleet
+from xhate_ray.sweep.order import Expectation
+from xhate_ray.sweep.preparation import Preparation, results_path
+
+
+def require_fitness(
+    preparation: Preparation, fleet: Fleet, expected: Expectation, real_gpus: bool
+) -> None:
+    """MLflow is not asked here: the mirror warns of it, and a sweep goes on without it."""
+    problems = _disk_problems(preparation, fleet)
+    for node in fleet.working():  # In turn, so that they do not all ask the hub at once.
+        problems += _node_problems(node, fleet, expected, real_gpus, download=True)
+    if problems:
+        raise XhateError("\n".join(problems))
+
+
+def examine(experiment: Experiment, with_sweep: bool, local: bool, display: Display) -> bool:
+    """Say what is well and what is not. Nothing is downloaded."""
+    verdicts = []
+
+    def tell(well: str, problems: Iterable[str]) -> None:
+        verdicts.append(not (problems := list(problems)))
+        for line in problems or [well]:
+            display.say(f"{'FAIL' if problems else 'ok':<5} {line}", "red" if problems else "")
+
+    preparation = Preparation(experiment) if with_sweep else None
+    models, corpora = [], []
+    if preparation:
+        needed, inputs = preparation.needed_models(), preparation.inputs
+        absent = inputs.missing(preparation.plan, needed, downloads=False)
+        tell("the inputs are here, or will be downloaded", absent)
+        for line in inputs.missing(preparation.plan, needed) if not absent else []:
+            display.say(f"note  {line}")
+        models = [model for name, model in preparation.known_models().items() if name in needed]
+        corpora = preparation.needed_corpora()
+    place = _nearest_folder(results_path(experiment.anchored()))
+    with (
+        connection.connected(local) as address,
+        checks.expecting(place, models, corpora) as expected,
+    ):
+        fleet = Fleet(experiment, address, display)
+        try:
+            fleet.require_room()
+            tell(fleet.describe(), [])
+        except XhateError as error:
+            tell("", [str(error)])
+        for node in fleet.working():
+            problems = _node_problems(node, fleet, expected, real_gpus=True, download=False)
+            tell(f"node {node.name} has the same code and libraries, and sees {place}", problems)
+        for absentee in fleet.absentees():
+            display.say(f"note  {absentee}")
+    free = f"{disk.gigabytes(shutil.disk_usage(place).free)} are free in {place}"
+    tell(free, _disk_problems(preparation, fleet) if preparation else [])
+    uri = tracking.users_uri()
+    well = f"MLflow answers at {tracking.shown(uri)}" if uri else "MLflow uses the results folder"
+    tell(well, filter(None, [tracking.server_problem()]))
+    return all(verdicts)
+
+
+def _node_problems(
+    node: Node, fleet: Fleet, expected: Expectation, real_gpus: bool, download: bool
+) -> list[str]:
+    if fleet.slot.gpu and not node.gpus:  # It only ever reads corpora.
+        expected = replace(expected, models=())
+    problems = checks.problems_on(node, expected, real_gpus and fleet.slot.gpu, download)
+    return [f"node {node.name}: {problem}" for problem in problems]
+
+
+def _disk_problems(preparation: Preparation, fleet: Fleet) -> list[str]:
+    preview = preparation.preview()
+    at_once = min(max(1, fleet.slots), len(preparation.backlog.open))
+    need = preview.disk_bytes + at_once * preview.disk_bytes_per_running_trial
+    free = shutil.disk_usage(_nearest_folder(preparation.folder.path)).free
+    if free >= need:
+        return []
+    return [
+        f"{preview.out} has {disk.gigabytes(free)} free, and the sweep needs about "
+        f"{disk.gigabytes(need)}. Make room, or see --out and --keep-weights."
+    ]
+
+
+def _nearest_folder(path: Path) -> Path:
+    """The results folder may not exist yet, and a check should not make it."""
+    return next(folder for folder in (path.absolute(), *path.absolute().parents) if folder.is_dir())

@@ -1,0 +1,166 @@
+"""Run an experiment from start to end: inputs, checks, trials, report."""
+
+import shlex
+import shutil
+import time
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
+
+from xhate_ray import progress
+from xhate_ray.display import Display, failure_lines, headline
+from xhate_ray.errors import XhateError
+from xhate_ray.experiment import Experiment
+from xhate_ray.progress import Status
+from xhate_ray.report.writing import show_report, write_report
+from xhate_ray.steps import Finetune
+from xhate_ray.store import lock
+from xhate_ray.store.folder import ResultsFolder
+from xhate_ray.store.records import Sweep
+from xhate_ray.sweep import connection, tracking
+from xhate_ray.sweep.mirror import Mirror
+from xhate_ray.sweep.preparation import Preparation
+
+if TYPE_CHECKING:
+    from xhate_ray.sweep.trainable import Execute
+
+_LARGE_ON_CPUS = 1e6  # Texts trained on: about half a day on two cores.
+
+
+def run_sweep(
+    experiment: Experiment, display: Display, local: bool = False, execute: "Execute | None" = None
+) -> Status:
+    """Do what the results folder lacks. Benchmarks and tests pass an `execute` of their own."""
+    preparation = Preparation(experiment)
+    folder = preparation.folder
+    _announce(preparation, local, display)
+    if absent := preparation.inputs.missing(preparation.plan, preparation.needed_models(), False):
+        raise XhateError("\n".join(absent))
+    folder.create()
+    with ExitStack() as stack:
+        with display.live():
+            stack.enter_context(lock.hold(folder.lock, lambda: _follow_other(folder, display)))
+        stack.callback(progress.withdraw, folder)
+        progress.withdraw(folder)
+        folder.recover()
+        display.log = folder.log
+        preparation = Preparation(experiment)  # The lock's last holder may have changed the folder.
+        settle_inputs(preparation, display)
+        with Mirror(folder, display.warn) as mirror:
+            status = progress.status_of(preparation.backlog, {}, {}, slots=0)
+            if not status.complete:
+                status = _train(preparation, mirror, display, local, execute)
+            show_report(write_report(folder), display.console)
+        _conclude(folder, status, mirror, display)
+    return status
+
+
+def _follow_other(folder: ResultsFolder, display: Display) -> None:
+    if holder := lock.holder(folder.lock):
+        display.warn(
+            f"{holder} is running a sweep in {folder.path}. This command follows it, and then "
+            "does what is left. To stop that sweep, kill its process."
+        )
+    if status := progress.published(folder):
+        display.show(status)
+    time.sleep(1)
+
+
+def _announce(preparation: Preparation, local: bool, display: Display) -> None:
+    address = None if local else connection.cluster_address()
+    place = f"the Ray cluster at {address}" if address else "this machine"
+    display.say(preparation.size(), "bold")
+    display.say(f"It runs on {place}, and its results go to {preparation.folder.path}.")
+    notes = dict.fromkeys(group.train.note for group in preparation.plan.groups)
+    for notice in filter(None, [*notes, *preparation.plan.notices]):
+        display.say(notice)
+    if not address and not any(map(shutil.which, ("nvidia-smi", "rocm-smi"))):
+        _warn_if_large(preparation, display)  # Now, rather than after gigabytes of downloads.
+
+
+def settle_inputs(preparation: Preparation, display: Display) -> None:
+    """Pin the inputs, and record the plan with its final keys."""
+    inputs, folder = preparation.inputs, preparation.folder
+    if downloads := inputs.missing(preparation.plan, preparation.needed_models()):
+        display.say(f"Downloading what this machine lacks ({len(downloads)} files and models).")
+    plan = inputs.gather(preparation.plan, preparation.needed_models(), display.warn)
+    preparation.adopt(plan)
+    for name in dict.fromkeys(run.model.name for run in plan.mlm_runs):
+        if not inputs.pins.models[name].has_mlm_head:
+            display.warn(
+                f"{name} has no pretrained MLM head, so MLM starts from a random one. "
+                "Its rand and filt rows show the mechanics only."
+            )
+    planned = {group.identity for group in plan.groups}
+    before = folder.sweep().groups if folder.has_sweep() else ()
+    earlier = (g for g in before if g.identity not in planned and folder.finished(g.finetunes))
+    folder.save_sweep(Sweep(preparation.experiment.model_dump(mode="json"), plan, tuple(earlier)))
+    for group in plan.groups:
+        preparation.backlog.drop_beaten_weights(group)
+
+
+def _train(
+    preparation: Preparation,
+    mirror: Mirror,
+    display: Display,
+    local: bool,
+    execute: "Execute | None",
+) -> Status:
+    from xhate_ray.sweep import checks, doctor, trainable, tuning  # Ray takes seconds to import.
+    from xhate_ray.sweep.dispatch import Dispatcher
+    from xhate_ray.sweep.fleet import Fleet
+
+    experiment, backlog, folder = preparation.experiment, preparation.backlog, preparation.folder
+    models = [preparation.inputs.pins.models[name] for name in preparation.needed_models()]
+    with (
+        connection.connected(local) as address,
+        checks.expecting(folder.path, models, preparation.needed_corpora()) as expected,
+    ):
+        fleet = Fleet(experiment, address, display)
+        fleet.await_gpus()
+        display.say(f"Training on {fleet.describe()}.")
+        for absentee in fleet.absentees():
+            display.say(absentee)
+        fleet.require_room()
+        if not fleet.slot.gpu:
+            _warn_if_large(preparation, display)
+        doctor.require_fitness(preparation, fleet, expected, real_gpus=execute is None)
+        for job in backlog.open.values():  # Each gets a new chance.
+            folder.failure_file(job.step).unlink(missing_ok=True)
+        dispatcher = Dispatcher(experiment, backlog, fleet, mirror, display)
+        with display.live():
+            tuning.run_trials(dispatcher, expected, execute or trainable.train)
+        return dispatcher.stopped()
+
+
+def _warn_if_large(preparation: Preparation, display: Display) -> None:
+    total = 0  # Texts trained on, if every step stops as early as it can.
+    for job in preparation.backlog.open.values():
+        if isinstance(step := job.step, Finetune):
+            total += (
+                step.batch_size * step.eval_every * min(step.patience + 1, step.max_evaluations)
+            )
+        elif step.parent:
+            total += step.parent.sentences * step.epochs
+    if total > _LARGE_ON_CPUS:
+        display.warn(
+            "this is a large sweep and there is no GPU: it may take days. "
+            "To see the pipeline at work in minutes, try `xhate run demo`."
+        )
+
+
+def _conclude(folder: ResultsFolder, status: Status, mirror: Mirror, display: Display) -> None:
+    out = shlex.quote(str(folder.path))
+    for line in failure_lines(status):
+        display.say(line, "red")
+    display.say(headline(status), "bold")
+    if not status.complete:
+        display.say(
+            f"Details are in {folder.path / 'failures'}. The same command tries them again."
+        )
+    if mirror.problem:
+        display.say(f"MLflow is behind. To fill it in: xhate mirror {out}", "yellow")
+    elif uri := tracking.users_uri():
+        name = tracking.experiment_name(folder)
+        display.say(f'The runs are in MLflow at {tracking.shown(uri)}, as "{name}".')
+    else:
+        display.say(f"To browse the runs in MLflow: xhate ui {out}")

@@ -1,0 +1,60 @@
+"""Serve a results folder's MLflow database, on loopback alone."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+import psutil
+
+from xhate_ray.display import Display
+from xhate_ray.errors import XhateError
+from xhate_ray.store.folder import ResultsFolder
+from xhate_ray.sweep import tracking
+from xhate_ray.sweep.connection import environment
+from xhate_ray.sweep.mirror import mirror_folder
+
+_HOST = "127.0.0.1"
+
+
+def serve(folder: ResultsFolder, port: int, display: Display) -> int:
+    """Until Ctrl-C."""
+    if not 0 < port < 2**16 or _listens(port):
+        raise XhateError(f"port {port} is not free. Name another with --port.")
+    with environment({"MLFLOW_TRACKING_URI": ""}):
+        if not tracking.database(folder).exists():
+            mirror_folder(folder, rebuild=False)
+        found = tracking.client(folder).get_experiment_by_name(tracking.experiment_name(folder))
+        # One worker and no job runner: 0.4 GB instead of 2.5.
+        server = subprocess.Popen(
+            [
+                *(sys.executable, "-m", "mlflow", "server", "--workers", "1"),
+                *("--host", _HOST, "--port", str(port), "--uvicorn-opts", "--log-level warning"),
+                *("--backend-store-uri", tracking.sqlite_uri(tracking.database(folder))),
+                *("--artifacts-destination", str(tracking.artifacts(folder))),
+            ],
+            env={"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_LOGGING_LEVEL": "ERROR"}
+            | dict(os.environ),
+            stdout=subprocess.DEVNULL,
+        )
+    try:
+        while server.poll() is None and not _listens(port):
+            time.sleep(0.2)
+        if server.poll() is None:
+            page = f"#/experiments/{found.experiment_id}/runs" if found else ""
+            display.say(f"MLflow is at http://{_HOST}:{port}/{page}  (Ctrl-C stops it)")
+        return server.wait()
+    except KeyboardInterrupt:
+        return 0
+    finally:
+        with suppress(psutil.NoSuchProcess):  # `mlflow server` does not pass signals on.
+            for process in psutil.Process(server.pid).children(recursive=True):
+                process.terminate()
+        server.terminate()
+
+
+def _listens(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((_HOST, port)) == 0
