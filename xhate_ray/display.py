@@ -20,7 +20,7 @@ _PLAIN_EVERY_SECONDS = 60
 
 
 class _Screen:
-    """Standard output that may stall or vanish, as when a laptop with an ssh login goes to sleep."""
+    """Standard output that may stall or vanish, as when an ssh login's laptop goes to sleep."""
 
     def __init__(self) -> None:
         self._stream = sys.stdout

@@ -141,13 +141,13 @@ class Experiment(pydantic.BaseModel):
     checkpoint_minutes: Amount = 10
     """How often a running trial saves the state that it would resume from."""
 
-    def __init__(self, **settings: Any) -> None:
+    def __init__(self, /, **settings: Any) -> None:
         try:
             super().__init__(**settings)
         except pydantic.ValidationError as invalid:
             raise XhateError(_explain(invalid.errors()[0])) from None
 
-    def replace(self, **settings: Any) -> Self:
+    def replace(self, /, **settings: Any) -> Self:
         """A copy with some settings changed."""
         return type(self)(**self.model_dump(exclude_unset=True) | settings)
 

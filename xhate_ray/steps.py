@@ -125,7 +125,7 @@ class Finetune(_Keyed):
     @property
     def point(self) -> str:
         """The place in the grid: what this step's other seeds have in common with it."""
-        return f"lr{self.lr:g}_do{self.dropout:g}_bs{self.batch_size}"
+        return f"lr{self.lr!r}_do{self.dropout!r}_bs{self.batch_size}"
 
     @property
     def group_label(self) -> str:

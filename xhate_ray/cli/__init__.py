@@ -1,4 +1,4 @@
-"""The `xhate` command, and the same options for a recipe. Heavy imports wait until they are needed."""
+"""The `xhate` command, and the same options for a recipe. Heavy imports happen on demand."""
 
 import signal
 import sys

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from xhate_ray.data.benchmark import Benchmark, LabelledTexts, TrainSet, Warn, translations
-from xhate_ray.data.download import download
+from xhate_ray.data.download import download, git_blob_digest
 from xhate_ray.errors import XhateError
 
 DOMAINS = ("wul", "trac", "gao")
@@ -37,20 +37,25 @@ class ReleasedFile:
     def read(self, warn: Warn) -> LabelledTexts:
         if self.why_absent():
             download(self.url, self.blob_digest, self.path)
-        found = _parse(self.path)
+        found = _parse(self.path, self.blob_digest)
         if len(found.texts) != self.rows:
             warn(f"{self.path} has {len(found.texts):,} rows; XHate-999 has {self.rows:,}.")
         return found
 
 
-def _parse(path: Path) -> LabelledTexts:
+def _parse(path: Path, blob_digest: str) -> LabelledTexts:
     import ftfy.bad_codecs  # noqa: F401  Eight files hold emoji as CESU-8, and one cut characters.
 
-    content = path.read_bytes().decode("utf-8-variants", errors="replace").removeprefix("\ufeff")
+    way_out = "Use the file as it was released."
+    raw = path.read_bytes()
+    errors = "replace" if git_blob_digest(raw) == blob_digest else "strict"
+    try:
+        content = raw.decode("utf-8-variants", errors).removeprefix("\ufeff")
+    except UnicodeDecodeError:
+        raise XhateError(f"{path} is not UTF-8. {way_out}") from None
     # In one file a space stands before a text's opening quote.
     reader = csv.reader(io.StringIO(content, newline=""), delimiter="\t", skipinitialspace=True)
     rows = ((reader.line_num, row) for row in reader if any(row))
-    way_out = "Use the file as it was released."
     texts, labels = [], []
     try:
         header = [name.strip().lower() for name in next(rows, (0, []))[1]]

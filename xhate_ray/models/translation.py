@@ -44,6 +44,6 @@ def _own_prefix(config: Any, language: str) -> str:
     if language not in known:
         raise XhateError(
             f"this T5 model translates into {', '.join(known) or 'no language that it names'}, "
-            f'not {language}. If it can, give its instruction, as --prefix "translate English to …: ".'
+            f'not {language}. If it can, say how, as --prefix "translate English to …: ".'
         )
     return str(tasks[f"translation_en_to_{language}"]["prefix"])

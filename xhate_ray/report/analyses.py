@@ -23,7 +23,7 @@ def analysis_tables(results: Results) -> Iterator[Table]:
             "Missed abuse, as a share of the errors that only the translation causes",
             ("model", "trained on", "MLM"),
             shares,
-            "These texts are right in the original and wrong in translation. The paper finds about 90%.",
+            "These texts are right in the original, wrong in translation. The paper finds 90%.",
         )
     if shares := _cue_words(results, cells):
         yield _table(

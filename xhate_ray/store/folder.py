@@ -46,9 +46,7 @@ class ResultsFolder:
         self._marker = self.path / "format.json"
         if self._marker.exists():
             if (found := read_json(self._marker, _Marker).format) > FORMAT:
-                raise XhateError(
-                    f"{self.path} has format {found}; this xhate-ray reads up to {FORMAT}. Upgrade it."
-                )
+                raise XhateError(f"{self.path} has format {found}. Upgrade xhate-ray to read it.")
         elif self.path.is_file():
             raise XhateError(f"{self.path} is a file, not a results folder.")
         elif clashes := sorted(name for name in _OURS if (self.path / name).exists()):

@@ -23,6 +23,7 @@ Cluster = dict[str, Any]
 """The content of a file for `ray up`."""
 
 _OUR_SETUP, _UNFILLED = "deploy/node.sh", "HEAD_ADDRESS"
+_ON_HEAD = '. ~/.xhate-ray/env && cd "$XHATE_SHARED" && exec python -m xhate_ray.cli.submitted "$0"'
 _SSH_FAILED = 255
 
 
@@ -72,14 +73,13 @@ def submit(cluster: Cluster, action: str, experiment: Experiment) -> int:
         )
     settings = experiment.model_dump(mode="json", exclude_unset=True)
     request = json.dumps({"action": action, "experiment": settings, "code": code_digest()})
-    command = 'source ~/.xhate-ray/env && cd "$XHATE_SHARED" && exec python -m xhate_ray.cli.submitted "$0"'
     print(
         f"Submitting to the cluster {name} at {head}; paths are read there, from its shared "
         "folder. (--local uses this machine instead.)",
         file=sys.stderr,
     )
     try:
-        code = subprocess.call([*ssh, shlex.join(["bash", "-c", command, request])])
+        code = subprocess.call([*ssh, shlex.join(["bash", "-c", _ON_HEAD, request])])
     except KeyboardInterrupt:  # On a terminal, Ctrl-C goes to the head instead.
         code = _SSH_FAILED
     if code == _SSH_FAILED:

@@ -76,12 +76,14 @@ def forget(folder: ResultsFolder) -> None:
     if not users_uri():
         database(folder).unlink(missing_ok=True)
         shutil.rmtree(artifacts(folder), ignore_errors=True)
-    elif problem := server_problem():
+        return
+    if problem := server_problem():
         raise XhateError(problem)
-    elif old := (server := client(folder)).get_experiment_by_name(experiment_name(folder)):
-        if old.lifecycle_stage == "active":  # A deleted experiment keeps its name.
-            server.rename_experiment(old.experiment_id, f"{old.name}-old-{old.experiment_id}")
-            server.delete_experiment(old.experiment_id)
+    server = client(folder)
+    old = server.get_experiment_by_name(experiment_name(folder))
+    if old and old.lifecycle_stage == "active":  # Once deleted, it would keep its name for good.
+        server.rename_experiment(old.experiment_id, f"{old.name}-old-{old.experiment_id}")
+        server.delete_experiment(old.experiment_id)
 
 
 def server_problem() -> str | None:

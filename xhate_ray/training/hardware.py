@@ -1,7 +1,5 @@
 """Where a trial runs, and the Accelerator that it runs under."""
 
-import ctypes
-import gc
 import platform
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,6 +12,7 @@ from accelerate.state import AcceleratorState
 from accelerate.tracking import GeneralTracker
 
 from xhate_ray.steps import Precision
+from xhate_ray.training import memory
 
 Log = Callable[[dict[str, float]], None]
 
@@ -55,7 +54,7 @@ class _Relay(GeneralTracker):  # type: ignore[misc]
 def accelerate(hardware: Hardware, precision: Precision, log: Log) -> Iterator[Accelerator]:
     """A new Accelerator, whatever this process has trained before."""
     torch.set_num_threads(hardware.threads)
-    _keep_freed_memory()
+    memory.keep_within_trial()
     AcceleratorState._reset_state(reset_partial_state=True)  # It refuses a changed precision.
     accelerator = Accelerator(
         cpu=not hardware.gpu,
@@ -67,14 +66,4 @@ def accelerate(hardware: Hardware, precision: Precision, log: Log) -> Iterator[A
         yield accelerator
     finally:
         accelerator.free_memory()
-        gc.collect()
-
-
-def _keep_freed_memory() -> None:
-    """glibc returns large blocks to the kernel, and each update would fault them in again."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, top_pad, mmap_threshold = -1, -2, -3
-        libc = ctypes.CDLL(None)
-        libc.mallopt(trim_threshold, 2**31 - 1)
-        libc.mallopt(top_pad, 2**27)
-        libc.mallopt(mmap_threshold, 2**25)
+        memory.give_back()

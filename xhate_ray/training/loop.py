@@ -11,7 +11,10 @@ from accelerate import Accelerator
 from torch import Tensor, nn
 
 from xhate_ray.errors import XhateError
+from xhate_ray.training import memory
 from xhate_ray.training.checkpoint import Checkpoints, Progress, State, load_weights, weights_of
+
+_UPDATES_BETWEEN_TRIMS = 100
 
 
 class Task(Protocol):
@@ -87,6 +90,14 @@ def update(accelerator: Accelerator, state: State, task: Task, seed: int) -> Non
     progress.tokens += tokens
 
 
+def _keep_as_best(state: State) -> None:
+    for name, value in weights_of(state.model).items():
+        if name in state.best:
+            state.best[name].copy_(value)
+        else:
+            state.best[name] = value.clone()
+
+
 def train(
     accelerator: Accelerator,
     model: nn.Module,
@@ -106,8 +117,7 @@ def train(
         progress.seconds = time.monotonic() - began
         curve.append({"update": progress.updates, "seconds": progress.seconds} | training | scores)
         if schedule.select_by and schedule.best(curve) is curve[-1]:
-            state.best.clear()  # Free the old copy before making the new one.
-            state.best = {name: value.clone() for name, value in weights_of(model).items()}
+            _keep_as_best(state)
         log(curve[-1])
 
     def log(point: dict[str, float]) -> None:
@@ -128,6 +138,8 @@ def train(
             if diverged := not math.isfinite(loss):
                 break
             evaluate({"train/loss": loss})
+        if progress.updates % _UPDATES_BETWEEN_TRIMS == 0 and accelerator.device.type == "cpu":
+            memory.give_back()
         if checkpoints.due():
             progress.seconds = time.monotonic() - began
             checkpoints.save(state)

@@ -1,0 +1,75 @@
+"""What a step costs apart from its training: Tune, the results folder and MLflow.
+
+It runs the full grid's plan (780 steps and 6 corpora) on made-up inputs of XHate's sizes.
+`--times 10` runs about ten times that, by adding seeds.
+usage: python -m benchmarks.orchestration [--times N]
+"""
+
+import argparse
+import json
+import os
+import resource
+import tempfile
+import time
+from contextlib import redirect_stdout
+from pathlib import Path
+
+import numpy as np
+from safetensors.numpy import save_file
+
+from benchmarks.without_training import publish_noise
+from experiments.full_grid import experiment as full_grid
+from xhate_ray import Experiment
+from xhate_ray.data import xhate
+from xhate_ray.display import Display
+from xhate_ray.sweep.driver import run_sweep
+
+
+def made_up_inputs(root: Path) -> Experiment:
+    for source in xhate.benchmark(root).sources.values():
+        assert isinstance(source, xhate.ReleasedFile)
+        source.path.parent.mkdir(parents=True, exist_ok=True)
+        rows = (f"{source.path.name} {row}\t{row % 2}\n" for row in range(source.rows))
+        source.path.write_text("text\tlabel\n" + "".join(rows))
+    for name in full_grid.models:
+        (root / "models" / name).mkdir(parents=True)
+        save_file({"lm_head.bias": np.zeros(1)}, root / "models" / name / "model.safetensors")
+        for file in ("config.json", "tokenizer.json"):
+            (root / "models" / name / file).write_text("{}")
+    (root / "corpus.txt").touch()
+    return full_grid.replace(
+        **{
+            setting: [root / "models" / name for name in getattr(full_grid, setting)]
+            for setting in ("models", "english_only", "skip_mlm")
+        },
+        corpus=[f"{language}={root / 'corpus.txt'}" for language in xhate.LANGUAGES],
+        data_dir=root,
+        out=root / "out",
+        cpus_per_trial=1,
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--times", type=int, default=1)
+    times = parser.parse_args().times
+    os.environ.pop("MLFLOW_TRACKING_URI", None)
+    with tempfile.TemporaryDirectory() as scratch, open(os.devnull, "w") as nowhere:
+        experiment = made_up_inputs(Path(scratch)).replace(seeds=range(times))
+        began = time.perf_counter()
+        with redirect_stdout(nowhere):
+            status = run_sweep(experiment, Display(), local=True, execute=publish_noise)
+        seconds = time.perf_counter() - began
+        assert "MLflow is behind" not in Path(scratch, "out", "sweep.log").read_text()
+    assert status.complete
+    result = {
+        "steps": status.total,
+        "seconds": round(seconds),
+        "seconds_per_step": round(seconds / status.total, 3),
+        "driver_peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024,
+    }
+    print(json.dumps(result))
+
+
+if __name__ == "__main__":
+    main()

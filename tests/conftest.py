@@ -1,0 +1,87 @@
+"""Every test runs with a scratch home, and with Ray, MLflow and the hub kept off the network."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+# Short, since Ray's sockets lie below it.
+SCRATCH = Path(tempfile.mkdtemp(prefix="xt", dir="/tmp"))
+USERS_ENVIRONMENT = dict(os.environ)
+
+# Without this file a Ray head asks the clouds' metadata addresses where it runs.
+(SCRATCH / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI", "XHATE_SHARED", "HF_HUB_CACHE", "FORCE_COLOR"):
+    os.environ.pop(name, None)
+os.environ.update(
+    HOME=str(SCRATCH),
+    TMPDIR=str(SCRATCH),
+    RAY_TMPDIR=str(SCRATCH),
+    XDG_CACHE_HOME=str(SCRATCH / "cache"),
+    HF_HOME=str(SCRATCH / "huggingface"),
+    HF_HUB_OFFLINE="1",
+    CUDA_VISIBLE_DEVICES="",
+    MLFLOW_DISABLE_TELEMETRY="true",
+    RAY_USAGE_STATS_ENABLED="0",
+    RAY_USAGE_STATS_REPORT_URL="http://127.0.0.1:9",
+    RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",
+)
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
+settings.load_profile("seeded")
+
+
+def pytest_unconfigure():
+    shutil.rmtree(SCRATCH, ignore_errors=True)
+
+
+@pytest.fixture(autouse=True)
+def _in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def users_environment():
+    return USERS_ENVIRONMENT
+
+
+@pytest.fixture(scope="session")
+def tiny_models(tmp_path_factory):
+    from tests.tiny import KINDS, save_tiny_model
+
+    root = tmp_path_factory.mktemp("models")
+    return {kind: save_tiny_model(kind, root / f"tiny-{kind}") for kind in KINDS}
+
+
+@pytest.fixture(scope="session")
+def tiny(tiny_models):
+    """An experiment that trains in a moment."""
+    from xhate_ray import Experiment
+
+    return Experiment(
+        name="tiny",
+        models=[tiny_models["xlm-roberta"]],
+        train=["forum"],
+        test=["forum", "reviews"],
+        lr=[1e-4, 3e-3],
+        batch_size=[16],
+        max_tokens=32,
+        max_evaluations=4,
+        corpus=["tr=sample"],
+        mlm_languages=["tr"],
+        mlm_max_tokens=32,
+        mlm_epochs=2,
+        precision="fp32",
+        cpus_per_trial=1,
+    )
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the real data sets are not beside the checkout")
+    return folder

@@ -1,0 +1,135 @@
+"""Ways to run a sweep in a test."""
+
+import csv
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+import pytest
+
+from xhate_ray.cli import xhate
+from xhate_ray.display import Display
+from xhate_ray.store.folder import ResultsFolder
+from xhate_ray.sweep import tracking
+from xhate_ray.sweep.driver import settle_inputs
+from xhate_ray.sweep.order import Order, Slot
+from xhate_ray.sweep.preparation import Preparation
+
+PROJECT = Path(__file__).parents[1]
+
+
+def settled(experiment, **settings):
+    preparation = Preparation(experiment.replace(**settings))
+    preparation.folder.create()
+    settle_inputs(preparation, Display())
+    return preparation
+
+
+def order_for(preparation, job):
+    experiment, folder = preparation.experiment, preparation.folder
+    models, slot = folder.pins().models, Slot(gpu=False, cpus=1)
+    keep, minutes = experiment.keep_weights, experiment.checkpoint_minutes
+    return Order(job, folder.path, slot, models, keep, minutes)
+
+
+def run_here(experiment, at_most=None, **settings):
+    """A sweep's jobs one after the other in this process, which spares Ray's start-up."""
+    from xhate_ray.sweep.execution import execute
+
+    preparation, jobs = settled(experiment, **settings), []
+    while preparation.backlog.peek() and len(jobs) != at_most:
+        jobs.append(preparation.backlog.take())
+        execute(order_for(preparation, jobs[-1]), lambda point: None)
+        preparation.backlog.finish(jobs[-1])
+    return preparation, jobs
+
+
+def command(capsys, *words):
+    """Run `xhate` in this process: (exit code, standard output, standard error)."""
+    capsys.readouterr()
+    with pytest.raises(SystemExit) as ended:
+        xhate([str(word) for word in words])
+    return ended.value.code, *capsys.readouterr()
+
+
+def as_toml(experiment, path, **settings):
+    values = experiment.replace(**settings).model_dump(mode="json", exclude_unset=True)
+    path.write_text("".join(f"{key} = {json.dumps(value)}\n" for key, value in values.items()))
+    return path
+
+
+@contextmanager
+def started(*words, log, **arguments):
+    """A Python command in the background. It and its children are gone afterwards."""
+    with open(log, "a") as output:
+        words = [sys.executable, *map(str, words)]
+        arguments = {"stdout": output, "stderr": output, "stdin": subprocess.DEVNULL} | arguments
+        process = psutil.Popen(words, start_new_session=True, **arguments)
+    try:
+        yield process
+    finally:
+        with suppress(psutil.NoSuchProcess):
+            kill([*process.children(recursive=True), process])
+        process.wait()
+
+
+def kill(processes):
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+
+
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def trial_processes(driver):
+    found = []
+    for child in driver.children(recursive=True):
+        with suppress(psutil.Error):
+            if "".join(child.cmdline()).startswith("ray::ImplicitFunc"):
+                found.append(child)
+    return found
+
+
+def wait_for(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return value
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def score_rows(out):
+    with open(Path(out, "report", "scores.csv"), newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def mlflow_runs(out):
+    folder = ResultsFolder(out)
+    client = tracking.client(folder)
+    experiment = client.get_experiment_by_name(tracking.experiment_name(folder))
+    return client, list(client.search_runs([experiment.experiment_id]))
+
+
+def step_runs(runs):
+    return [run for run in runs if run.data.tags["kind"] not in ("group", "summary")]
+
+
+def published_steps(out):
+    """When each step was written, by its folder's name."""
+    records = Path(out).glob("[cmf]*/*/step.json")
+    return {record.parent.name: os.stat(record).st_mtime_ns for record in records}

@@ -1,0 +1,55 @@
+"""Real encoders of a few thousand weights, built on the spot."""
+
+import re
+
+import torch
+import transformers
+from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
+
+from xhate_ray.data import sample
+
+PACKED_KINDS = ("bert", "roberta", "xlm-roberta")
+KINDS = (*PACKED_KINDS, "distilbert")
+SPECIAL = {"cls": "<s>", "pad": "<pad>", "sep": "</s>", "unk": "<unk>", "mask": "<mask>"}
+
+
+def tiny_tokenizer():
+    text = " ".join(path.read_text(encoding="utf-8") for path in sample.FOLDER.iterdir())
+    words = [*SPECIAL.values(), *sorted(set(re.findall(r"\w+|[^\w\s]+", text.lower())))]
+    tokenizer = Tokenizer(models.WordLevel({word: i for i, word in enumerate(words)}, "<unk>"))
+    tokenizer.normalizer = normalizers.Lowercase()
+    tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
+    tokenizer.post_processor = processors.TemplateProcessing(
+        single="<s> $A </s>", special_tokens=[("<s>", 0), ("</s>", 2)]
+    )
+    tokens = {f"{role}_token": token for role, token in SPECIAL.items()}
+    return transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer, **tokens)
+
+
+def save_tiny_model(kind, folder, mlm_head=True):
+    tokenizer = tiny_tokenizer()
+    config = transformers.AutoConfig.for_model(
+        kind,
+        vocab_size=2500,  # More rows than the tokenizer uses, and than one slice of the MLM loss.
+        hidden_size=16,
+        num_hidden_layers=2,
+        num_attention_heads=2,
+        intermediate_size=32,
+        hidden_dim=32,
+        max_position_embeddings=300,
+        pad_token_id=tokenizer.pad_token_id,
+        initializer_range=0.2,  # Large enough for attention to matter.
+    )
+    assert len(tokenizer) <= config.vocab_size
+    torch.manual_seed(0)
+    auto = transformers.AutoModelForMaskedLM if mlm_head else transformers.AutoModel
+    auto.from_config(config).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder
+
+
+def without_dropout(model):
+    for module in model.modules():
+        if isinstance(module, torch.nn.Dropout):
+            module.p = 0.0
+    return model

@@ -1,0 +1,27 @@
+"""How a training process treats the host's memory. None of it changes a result."""
+
+import ctypes
+import gc
+import os
+import platform
+
+_GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+_TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3  # Parameters of mallopt.
+
+
+def keep_within_trial() -> None:
+    # Each pack has a shape of its own, and oneDNN would keep 1,024 kernels of 0.7 MB for them.
+    for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(cache, "96")
+    # glibc returns large blocks to the kernel, and each update would fault them in again.
+    if _GLIBC:
+        _GLIBC.mallopt(_TRIM_THRESHOLD, 2**31 - 1)
+        _GLIBC.mallopt(_TOP_PAD, 2**27)
+        _GLIBC.mallopt(_MMAP_THRESHOLD, 2**25)
+
+
+def give_back() -> None:
+    """Free blocks lie scattered between live ones, and would add up over a long run."""
+    gc.collect()
+    if _GLIBC:
+        _GLIBC.malloc_trim(0)
