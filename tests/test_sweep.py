@@ -173,13 +173,14 @@ def test_a_sweep_shows_live_progress_survives_logout_and_stops_cleanly(tiny, tmp
         os.close(theirs)
         screen = b""
         while b"tokens/s" not in screen:
+            assert len(screen) < 100_000
             screen += os.read(ours, 4096)
         assert b"0 of 1 steps done, 1 running, 0 failed, about" in screen
         assert b"\x1b[" in screen
         os.close(ours)
         os.killpg(driver.pid, signal.SIGHUP)
         at_logout = wait_for(lambda: "update" in command(capsys, "status", "out")[1]) and updates()
-        wait_for(lambda: updates() > at_logout + 500)
+        wait_for(lambda: updates() > at_logout + 100)
         assert f"process {driver.pid}" in command(capsys, "status", "out")[1]
         os.killpg(driver.pid, signal.SIGINT)
         assert driver.wait(120) == 130

@@ -120,7 +120,7 @@ def headline(status: Status) -> str:
         counts.append(f"{status.waiting:,} waiting")
     if status.seconds_left:
         counts.append(f"about {duration(status.seconds_left)} left")
-    elif status.running:
+    elif status.running and status.seconds_left is None:
         counts.append("time left not known yet")
     return ", ".join(counts)
 
@@ -151,13 +151,12 @@ def plural(count: int, noun: str) -> str:
 
 
 def _running_line(running: Running) -> str:
-    latest, parts = running.latest, [f"  {running.label}"]
-    if running.host:
-        parts.append(f"on {running.host}")
+    """The figures come first, since a narrow terminal cuts the end off."""
+    latest, pace = running.latest, "starting"
     if latest.get("update"):
-        parts.append(f"update {latest['update']:,.0f} of {latest['horizon']:,.0f}")
-        parts.append(f"{latest['tokens'] / latest['seconds']:,.0f} tokens/s")
-    return "  ".join(parts)
+        pace = f"update {latest['update']:,.0f} of {latest['horizon']:,.0f}, "
+        pace += f"{latest['tokens'] / latest['seconds']:,.0f} tokens/s"
+    return f"  {pace:<32} {running.label} on {running.host}"
 
 
 def _panel(status: Status) -> RenderableType:

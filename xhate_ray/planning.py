@@ -133,8 +133,8 @@ def make_plan(experiment: Experiment, benchmark: Benchmark, pins: Pins) -> Plan:
     ]
     if not starts:
         raise XhateError("there is nothing to train. " + " ".join(planner.notices))
-    axes = starts, train_sets, *planner.grid_axes
-    if (size := math.prod(map(len, axes))) > MAX_FINETUNES:
+    size = len(starts) * len(train_sets) * math.prod(map(len, planner.grid_axes))
+    if size > MAX_FINETUNES:
         raise XhateError(f"the grid has {size:,} fine-tunes; the limit is {MAX_FINETUNES:,}.")
     groups = [
         Group(train, readable, tuple(planner.finetunes(model, parent, train)))

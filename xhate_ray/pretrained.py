@@ -113,7 +113,7 @@ def fetch(location: str, revision: str | None = None) -> Path:
 def inspect(location: str, folder: Path) -> Pretrained:
     from safetensors import SafetensorError, safe_open
 
-    shapes = {}
+    shapes: dict[str, list[int]] = {}
     try:
         config = json.loads((folder / "config.json").read_bytes())
         for path in folder.glob("*.safetensors"):
@@ -132,7 +132,7 @@ def inspect(location: str, folder: Path) -> Pretrained:
         location=location,
         revision=digest_files(own_files) if is_folder(location) else folder.name,
         max_tokens=positions,
-        has_mlm_head=any(map(_MLM_HEAD.search, shapes)),
+        has_mlm_head=any(_MLM_HEAD.search(name) for name in shapes),
         bytes=4 * weights,
         finetuned_bytes=4 * (weights - unused),
     )

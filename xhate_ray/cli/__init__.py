@@ -17,7 +17,7 @@ def xhate(argv: Sequence[str] | None = None) -> NoReturn:
         description="How well does an abusive-language classifier carry over to other domains "
         "and languages? Start with: xhate run demo",
     )
-    parser.set_defaults(command=lambda _: parser.print_help() or 0)
+    parser.set_defaults(command=lambda _: parser.parse_args(["--help"]))
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
     for module in (sweeps, folders, cues):
         module.add_commands(commands)

@@ -8,7 +8,7 @@ from typing import Any
 from xhate_ray import pretrained
 from xhate_ray.cli.parsing import positive, values_in
 from xhate_ray.data import cue_lists, xhate
-from xhate_ray.data.benchmark import LabelledTexts
+from xhate_ray.data.benchmark import LabelledTexts, Source
 from xhate_ray.data.catalogue import catalogue
 from xhate_ray.display import Display, plural
 from xhate_ray.errors import XhateError, unknown
@@ -45,7 +45,7 @@ def _rank(arguments: Namespace) -> int:
     benchmark = catalogue(arguments.data_dir)
     train_sets = {train.name: train for train in benchmark.train_sets if train.language == "en"}
     names = values_in(arguments.train or xhate.DOMAINS)
-    sources = {}
+    sources: dict[str, list[Source]] = {}
     for name in map(str.lower, names):
         if name not in train_sets:
             raise XhateError(unknown("English training set", name, train_sets))

@@ -31,7 +31,7 @@ def load_tokenizer(folder: Path) -> Any:
 
 def load(auto_class: Any, folder: Path) -> tuple[Any, set[str]]:
     transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    transformers.logging.disable_progress_bar()
     stock, info = auto_class.from_pretrained(
         folder, dtype=torch.float32, use_safetensors=True, output_loading_info=True
     )

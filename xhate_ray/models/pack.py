@@ -24,7 +24,7 @@ class Pack:
     @property
     def starts(self) -> Ints:
         """Where each text's first token is."""
-        return self.lengths.cumsum() - self.lengths
+        return np.cumsum(self.lengths) - self.lengths
 
     @property
     def positions(self) -> Ints:

@@ -29,4 +29,5 @@ def published_score(group: Group, test: TestSet, metric: str) -> float | None:
 def _scores() -> dict[tuple[str, ...], float]:
     columns = "model", "mlm", "train", "test", "language", "metric"
     with Path(__file__).with_name("published.csv").open() as file:
-        return {tuple(map(row.get, columns)): float(row["score"]) for row in csv.DictReader(file)}  # type: ignore[misc]
+        rows = csv.DictReader(file)
+        return {tuple(row[column] for column in columns): float(row["score"]) for row in rows}

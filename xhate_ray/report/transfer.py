@@ -1,6 +1,6 @@
 """The paper's transfer tables. SAME is a view here, never a training of its own."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from xhate_ray.data.benchmark import TestSet
 from xhate_ray.metrics import METRICS
@@ -130,7 +130,7 @@ def _table(
     name: str,
     title: str,
     cells: list[Cell],
-    rows: dict[str, Callable[[Cell], str]],
+    rows: Mapping[str, Callable[[Cell], str]],
     notes: Iterable[str] = (),
     gain: Callable[[Cell], str] = lambda cell: "",
 ) -> Table:

@@ -59,7 +59,7 @@ def live_nodes() -> list[Node]:
             gpus=int(node["Resources"].get("GPU", 0)),
             memory=node["Resources"].get("memory", 0),
         )
-        for node in ray.nodes()  # type: ignore[no-untyped-call]
+        for node in ray.nodes()
         if node["Alive"]
     ]
 

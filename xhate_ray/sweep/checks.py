@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
@@ -37,7 +38,7 @@ def expecting(
 
 def problems_on(node: Node, expected: Expectation, uses_gpus: bool, download: bool) -> list[str]:
     there = NodeAffinitySchedulingStrategy(node.id, soft=False)
-    task = ray.remote(problems_here).options(num_cpus=0, max_retries=2, scheduling_strategy=there)
+    task: Any = ray.remote(problems_here).options(num_cpus=0, scheduling_strategy=there)
     try:
         found: list[str] = ray.get(task.remote(expected, node.gpus * uses_gpus, download))
     except (ray.exceptions.TaskUnschedulableError, ray.exceptions.NodeDiedError):
