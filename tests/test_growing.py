@@ -39,6 +39,7 @@ def test_whose_weights_are_kept(keep, kept, tiny):
     preparation, _ = run_here(tiny, keep_weights=keep)
     assert len(with_weights(preparation)) == kept
     assert keep == "none" or set(winner(preparation)) <= set(with_weights(preparation))
+    assert len({file.stat().st_mode for file in preparation.folder.path.glob("f*/*/*.*")}) == 1
     assert len(with_weights(settled(tiny))) == kept, "a later run's default deletes nothing"
 
 

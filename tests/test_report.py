@@ -143,6 +143,14 @@ def test_groups_of_earlier_runs_stay_in_the_tables(tiny):
     assert {row["train"] for row in xhate_ray.scores("out")} == {"forum", "reviews"}
 
 
+def test_no_gain_is_shown_between_groups_that_were_tuned_differently(tiny):
+    run_here(tiny, lr=1e-4)
+    table = tables_of(run_here(tiny, lr=3e-3, mlm="filt")[0].folder)[
+        "mlm-languages-tiny-xlm-roberta"
+    ]
+    assert len(table.rows["SAME", "tr", "filt (reduced)"]["forum"].aside.split()) == 1
+
+
 def test_every_published_score_has_its_cell_in_the_paper_recipe():
     groups = Preparation(Experiment.load("paper")).plan.groups
     found = Counter(published_score(g, test, "f1_abusive") for g in groups for test in g.tests)

@@ -4,7 +4,7 @@ import json
 import math
 import os
 import shutil
-import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -134,15 +134,14 @@ def test_a_node_that_comes_late_is_used_and_its_loss_loses_nothing(cluster, tiny
         wait_for((order.out.parent / "gone").exists)
         publish_noise(order, log)
 
-    def come_and_go():
-        wait_for(lambda: len(arrivals(tmp_path)) == 3)
+    with ThreadPoolExecutor() as background:  # Only the main thread can start a node.
+        status = background.submit(sweep, tiny, hold_until_the_node_is_gone, seeds=range(3))
+        wait_for(lambda: len(arrivals()) == 3)
         node = cluster.add_node(num_cpus=1, num_gpus=1, **SMALL)
-        wait_for(lambda: len(arrivals(tmp_path)) == 4)
+        wait_for(lambda: len(arrivals()) == 4)
         cluster.remove_node(node, allow_graceful=False)
         (tmp_path / "gone").touch()
-
-    threading.Thread(target=come_and_go, daemon=True).start()
-    assert sweep(tiny, hold_until_the_node_is_gone, seeds=range(3)).complete
+    assert status.result().complete
     assert len(arrivals()) == 7
     assert [run.info.status for run in step_runs(mlflow_runs("out")[1])] == ["FINISHED"] * 6
 
@@ -153,27 +152,25 @@ def test_a_node_with_other_code_is_named_and_gets_no_trial(
     shutil.copytree(PROJECT / "xhate_ray", tmp_path / "old/xhate_ray")
     (tmp_path / "old/xhate_ray/leftover.py").write_text("# From an older version.")
     monkeypatch.setenv("PYTHONPATH", f"{tmp_path / 'old'}{os.pathsep}{PROJECT}")
-    late = []
 
     def hold_until_it_is_shunned(order, log):
         arrive(order)
         wait_for(lambda: "gets no trials" in (order.out / "sweep.log").read_text())
         publish_noise(order, log)
 
-    def come():
-        wait_for(lambda: len(arrivals(tmp_path)) == 3)
-        late.append(cluster.add_node(num_cpus=1, num_gpus=1, **SMALL))
-
-    threading.Thread(target=come, daemon=True).start()
+    with ThreadPoolExecutor() as background:
+        status = background.submit(sweep, tiny, hold_until_it_is_shunned, seeds=range(5))
+        wait_for(lambda: len(arrivals()) == 3)
+        late = cluster.add_node(num_cpus=1, num_gpus=1, **SMALL)
     try:
-        assert sweep(tiny, hold_until_it_is_shunned, seeds=range(5)).complete
-        assert late[0].node_id not in {trial["place"][0] for trial in arrivals()}
+        assert status.result().complete
+        assert late.node_id not in {trial["place"][0] for trial in arrivals()}
         with pytest.raises(XhateError, match=r"node .*: its code is \w+ and the driver's .*ray up"):
             sweep(tiny, publish_noise, seeds=9)
         code, said, _ = command(capsys, "doctor", "--device", "cpu", "--cpus-per-trial", 1)
         assert (code, said.count("FAIL  node"), said.count("ok    node")) == (1, 1, 2)
     finally:
-        cluster.remove_node(late[0])
+        cluster.remove_node(late)
 
 
 def test_gpus_that_torch_cannot_use_and_resources_that_no_node_has_are_refused(cluster, tiny):

@@ -20,7 +20,8 @@ def draw(table: Table, notes: Sequence[str], path: Path) -> None:
     entries = [[row.get(column) for column in table.columns] for row in table.rows.values()]
     leads = np.array([[entry and entry.lead for entry in row] for row in entries], dtype=float)
     width, height = _CELL_WIDTH * len(table.columns), _CELL_HEIGHT * len(labels)
-    left = _CHARACTER_WIDTH * max(map(len, labels))
+    heading = "  ·  ".join(table.headings)
+    left = _CHARACTER_WIDTH * max(map(len, [heading, *labels]))
     wrap = max(60, int((left + width + 1) / 0.06))
 
     with rc_context({"text.parse_math": False, "font.size": 9}):
@@ -41,6 +42,7 @@ def draw(table: Table, notes: Sequence[str], path: Path) -> None:
                 place = column + 0.5
                 axes.text(place, row + 0.48, entry.main, ha="center", color=ink, weight="bold")
                 axes.text(place, row + 0.84, entry.aside, ha="center", color=ink, size=7.5)
+        figure.text(-0.05 / width, 1 + 0.08 / height, heading, ha="right", color="#666666")
         bar_height = min(1.0, 2.5 / height)
         bar = figure.add_axes((1 + 0.15 / width, 1 - bar_height, 0.13 / width, bar_height))
         figure.colorbar(mesh, bar).set_label("points above\nalways abusive", size=8)

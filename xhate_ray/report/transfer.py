@@ -1,9 +1,11 @@
 """The paper's transfer tables. SAME is a view here, never a training of its own."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 
 from xhate_ray.data.benchmark import TestSet
 from xhate_ray.metrics import METRICS
+from xhate_ray.planning import Group
 from xhate_ray.report.caveats import corpus_notes, is_reduced
 from xhate_ray.report.published import published_score
 from xhate_ray.report.results import Cell, Results, Score
@@ -79,13 +81,16 @@ def _mlm_tables(results: Results, model: str, cells: list[Cell]) -> Iterator[Tab
 
     def gain(cell: Cell) -> str:
         base = without.get((_train(cell), cell.test))
-        if base is None or base is cell or not base.scores:
+        if base is None or base is cell or not base.scores or not _alike(base.group, cell.group):
             return ""
         return f"{cell.scores[MAIN_METRIC].value - base.scores[MAIN_METRIC].value:+.1f}"
 
     def notes(cells: list[Cell]) -> list[str]:
         runs = dict.fromkeys(cell.group.parent for cell in cells if cell.group.parent)
-        return ["A signed number is the gain over none.", *corpus_notes(results, runs)]
+        return [
+            "A signed number is the gain over none, where both were fine-tuned alike.",
+            *corpus_notes(results, runs),
+        ]
 
     # A train set that is neither SAME nor ALL for any test set has no place in Table 5.
     placed = {_train(cell) for cell in shown if _set_up(cell)}
@@ -185,6 +190,12 @@ def _legend(cells: list[Cell]) -> Labels:
         f"{NOT_YET}: no result yet.": any(not cell.scores for cell in cells),
     }
     return tuple(note for note, applies in notes.items() if applies)
+
+
+def _alike(one: Group, other: Group) -> bool:
+    """Two runs of one folder may have used other grids, seeds or stopping rules."""
+    trials = [[replace(step, parent=None) for step in group.finetunes] for group in (one, other)]
+    return trials[0] == trials[1]
 
 
 def _set_up(cell: Cell) -> str:

@@ -40,7 +40,7 @@ def write_report(folder: ResultsFolder) -> Report:
     for outdated in set(target.glob("figures/*.png")) - set(figures):
         outdated.unlink()
     data_notes = filter(None, dict.fromkeys(group.train.note for group in results.plan.groups))
-    caption = ["F1 of the abusive class, ± half a 95% bootstrap interval.", *data_notes]
+    caption = ["F1 of the abusive class by test domain, ± half a 95% interval.", *data_notes]
     for path, table in figures.items():
         with replacing(path) as partial:
             heat_map.draw(table, caption, partial)

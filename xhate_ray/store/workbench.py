@@ -27,11 +27,14 @@ class Workbench:
         staging.mkdir()
         untouched = staging / ".untouched"
         untouched.touch()
+        usual_mode = untouched.stat().st_mode
         try:
             yield staging
             # A node that was given up for lost may wake to find that its successor cleared this.
             untouched.unlink()
             for path in [*staging.rglob("*"), staging]:
+                if path.is_file():  # safetensors would keep its files from colleagues.
+                    path.chmod(usual_mode)
                 flush(path)
             self._publish(staging, replace)
         finally:

@@ -38,7 +38,8 @@ def expecting(
 
 def problems_on(node: Node, expected: Expectation, uses_gpus: bool, download: bool) -> list[str]:
     there = NodeAffinitySchedulingStrategy(node.id, soft=False)
-    task: Any = ray.remote(problems_here).options(num_cpus=0, scheduling_strategy=there)
+    # A process that has counted the GPUs would go on seeing them all, so no trial may reuse it.
+    task: Any = ray.remote(num_cpus=0, max_calls=1, scheduling_strategy=there)(problems_here)
     try:
         found: list[str] = ray.get(task.remote(expected, node.gpus * uses_gpus, download))
     except (ray.exceptions.TaskUnschedulableError, ray.exceptions.NodeDiedError):

@@ -4,6 +4,7 @@ import shlex
 import shutil
 import time
 from contextlib import ExitStack
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from xhate_ray import progress
@@ -140,7 +141,9 @@ def _warn_if_large(preparation: Preparation, display: Display) -> None:
                 step.batch_size * step.eval_every * min(step.patience + 1, step.max_evaluations)
             )
         elif step.parent:
-            total += step.parent.sentences * step.epochs
+            source = Path(preparation.inputs.pins.corpora[step.parent.language].location)
+            at_most = source.stat().st_size // 100 if source.is_file() else step.parent.sentences
+            total += min(step.parent.sentences, at_most) * step.epochs
     if total > _LARGE_ON_CPUS:
         display.warn(
             "this is a large sweep and there is no GPU: it may take days. "

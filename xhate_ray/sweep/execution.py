@@ -35,7 +35,7 @@ from xhate_ray.training.loop import Outcome
 def execute(order: Order, log: Callable[[Point], None]) -> None:
     job, folder = order.job, ResultsFolder(order.out)
     step = job.step
-    if job.action == "train" and folder.finished([step]):
+    if job.action == "train" and folder.of(step).exists():
         return  # An earlier attempt published it, and died before it could say so.
     hardware = Hardware(order.slot.gpu, order.slot.cpus)
     work = _Work(order, job, folder, hardware, log)

@@ -81,6 +81,8 @@ class Fleet:
             self._display.say(f"Node {node.name} has left.", "yellow")
         # Once there were GPUs, their loss must not move days of training onto CPUs.
         self.slot = capacity.slot_for(self._experiment, self.nodes, self.slot.gpu)
+        if before and not self.slots:
+            self._display.say("No node is left that can take a trial. Waiting for one.", "yellow")
 
     def shun(self, node_id: str, problem: str) -> None:
         self.refresh()

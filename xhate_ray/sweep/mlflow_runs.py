@@ -108,8 +108,8 @@ class RunWriter:
             results |= {f"corpus/{name}": n for name, n in counts if isinstance(n, int | float)}
         if training:
             tags |= {"stop_reason": training.stop_reason, "precision": training.precision}
-            results |= {f"best/{name}": value for name, value in _curve_values(training.best)}
-            results |= {"best/update": training.best["update"], "updates": training.updates}
+            results |= {f"kept/{name}": value for name, value in _curve_values(training.best)}
+            results |= {"kept/update": training.best["update"], "updates": training.updates}
         for name in tests:
             domain, language, _ = name.rsplit(".", 2)
             found = scores(self._labels(name), self._folder.probabilities(step, name))

@@ -97,7 +97,19 @@ class _Search(_Unpickled, tune.search.Searcher):
 
 
 class _Events(_Unpickled, tune.Callback):
+    def setup(self, *_: Any, **__: Any) -> None:
+        self._met = 0
+        self._open: list[Trial] = []
+
     def on_step_end(self, iteration: int, trials: list[Trial], **info: Any) -> None:
+        self._open += trials[self._met :]
+        self._met = len(trials)
+        for trial in [trial for trial in self._open if trial.is_finished()]:
+            self._open.remove(trial)
+            # Tune tells no callback when it fails to hand a trial a reused process.
+            if trial.status == Trial.ERROR and trial.trial_id in self.dispatcher.issued:
+                self.on_trial_error(iteration, trials, trial)
+            _empty(trial)
         self.dispatcher.refresh()
         if self.dispatcher.fleet.shunned:
             self.dispatcher.fleet.require_room()
@@ -128,6 +140,14 @@ class _Events(_Unpickled, tune.Callback):
             self.dispatcher.lost(trial.trial_id, "its node ran out of memory", str(error))
         else:
             self.dispatcher.lost(trial.trial_id, "its worker died", str(error))
+
+
+def _empty(trial: Trial) -> None:
+    """Tune keeps every finished trial to the end, and the folder has all that these held."""
+    trial.evaluated_params, trial.experiment_tag = {}, ""
+    trial.config.clear()
+    metadata = trial.run_metadata
+    metadata.last_result, metadata.metric_analysis, metadata.metric_n_steps = {}, {}, {}
 
 
 def _error_of(trial: Trial) -> object:

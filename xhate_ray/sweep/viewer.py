@@ -23,7 +23,8 @@ def serve(folder: ResultsFolder, port: int, display: Display) -> int:
     """Until Ctrl-C."""
     if not 0 < port < 2**16 or _listens(port):
         raise XhateError(f"port {port} is not free. Name another with --port.")
-    with environment({"MLFLOW_TRACKING_URI": ""}):
+    log = folder.path / "mlflow-server.log"
+    with environment({"MLFLOW_TRACKING_URI": ""}), log.open("w") as output:
         if not tracking.database(folder).exists():
             mirror_folder(folder, rebuild=False)
         found = tracking.client(folder).get_experiment_by_name(tracking.experiment_name(folder))
@@ -35,17 +36,22 @@ def serve(folder: ResultsFolder, port: int, display: Display) -> int:
                 *("--backend-store-uri", tracking.sqlite_uri(tracking.database(folder))),
                 *("--artifacts-destination", str(tracking.artifacts(folder))),
             ],
-            env={"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_LOGGING_LEVEL": "ERROR"}
-            | dict(os.environ),
-            stdout=subprocess.DEVNULL,
+            env={"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", **os.environ},
+            stdout=output,
+            stderr=output,
         )
     try:
         while server.poll() is None and not _listens(port):
             time.sleep(0.2)
         if server.poll() is None:
-            page = f"#/experiments/{found.experiment_id}/runs" if found else ""
+            page = (
+                f"#/experiments/{found.experiment_id}/runs?workflowType=machine_learning"
+                if found
+                else ""
+            )
             display.say(f"MLflow is at http://{_HOST}:{port}/{page}  (Ctrl-C stops it)")
-        return server.wait()
+        server.wait()
+        raise XhateError(f"the MLflow server has stopped. See {log}.")
     except KeyboardInterrupt:
         return 0
     finally:
