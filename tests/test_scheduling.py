@@ -5,6 +5,7 @@ import math
 import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import chdir
 from pathlib import Path
 
 import pytest
@@ -28,7 +29,8 @@ def cluster():
     try:
         for gpus in (2, 1):
             cluster.add_node(num_cpus=4, num_gpus=gpus, **SMALL)
-        ray.init(cluster.address, log_to_driver=False)
+        with chdir("/"):  # Ray puts the driver's folder first on every worker's import path.
+            ray.init(cluster.address, log_to_driver=False)
         yield cluster
     finally:
         ray.shutdown()
