@@ -28,7 +28,7 @@ from xhate_ray import pretrained
 from xhate_ray.models.classifier import Classifier
 from xhate_ray.models.encoder import Encoder
 from xhate_ray.models.masked_lm import MaskedLm
-from xhate_ray.models.vocabulary import only_rows
+from xhate_ray.models.vocabulary import OnlyRows
 from xhate_ray.training import loop
 from xhate_ray.training.batches import Tokens, tokenise, training_batch
 from xhate_ray.training.finetune import Classification, Examples
@@ -91,7 +91,7 @@ def ours(contest: Contest) -> dict[str, float]:
         examples = Examples(contest.tokens, np.arange(len(contest.tokens)) % 2)
         task = Classification(examples, examples, BATCH, SEED)
         stock = transformers.XLMRobertaModel(config, add_pooling_layer=False)
-        with only_rows(stock, task.token_ids()):
+        with OnlyRows(stock, task.token_ids()):
             return timed(Classifier(Encoder(stock), dropout=0.1), task)
 
 

@@ -17,7 +17,7 @@ from xhate_ray.models.dropout import dropout
 from xhate_ray.models.encoder import Encoder
 from xhate_ray.models.loading import load_encoder
 from xhate_ray.models.pack import Pack
-from xhate_ray.models.vocabulary import only_rows
+from xhate_ray.models.vocabulary import OnlyRows
 from xhate_ray.training import loop
 from xhate_ray.training.batches import evaluation_batches, training_batch
 from xhate_ray.training.finetune import Classification, Examples, predict
@@ -88,7 +88,7 @@ def test_weights_after_several_updates_equal_the_plain_loops(kind, tiny_models):
     task = Classification(data, data, batch_size=8, seed=1)
     with (
         accelerate(Hardware(), "fp32", print) as accelerator,
-        only_rows(fast.encoder.stock, task.token_ids()),
+        OnlyRows(fast.encoder.stock, task.token_ids()),
     ):
         assert len(fast.encoder.stock.get_input_embeddings().weight) < 200
         state = loop.start(accelerator, fast, lr=1e-3)

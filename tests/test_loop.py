@@ -8,10 +8,11 @@ import torch
 
 from tests.helpers import order_for, run_here, settled
 from xhate_ray import XhateError
+from xhate_ray.models.pack import Batch, Pack
 from xhate_ray.sweep.execution import execute
 from xhate_ray.training.checkpoint import Checkpoints
 from xhate_ray.training.hardware import Hardware, accelerate
-from xhate_ray.training.loop import Schedule, train
+from xhate_ray.training.loop import Schedule, start, train
 
 
 @dataclass
@@ -22,8 +23,11 @@ class Scripted:
     diverges_at: int = -1
     weights: list = field(default_factory=list)
 
-    def loss(self, model, update):
-        return model.weight.sum() * (np.nan if update == self.diverges_at else 1), 1
+    def batch(self, update):
+        return Batch(Pack.of([np.zeros(1, int)]), np.zeros(1, int), np.array([update]))
+
+    def loss(self, model, batch):
+        return model.weight.sum() * (np.nan if batch.targets[0] == self.diverges_at else 1)
 
     def evaluate(self, model):
         self.weights.append(model.weight.item())
@@ -32,9 +36,10 @@ class Scripted:
 
 def train_scripted(task, max_updates=100):
     model = torch.nn.Linear(1, 1, bias=False)
-    schedule = Schedule(0.1, 1, 2, max_updates, select_by="dev/f1", patience=3)
+    schedule = Schedule(1, 2, max_updates, select_by="dev/f1", patience=3)
     with accelerate(Hardware(), "fp32", lambda point: None) as accelerator:
-        return train(accelerator, model, task, schedule, Checkpoints()), model.weight.item()
+        state = start(accelerator, model, lr=0.1)
+        return train(accelerator, state, task, schedule, Checkpoints()), model.weight.item()
 
 
 def test_an_equal_score_is_not_better_and_the_best_state_is_kept():

@@ -28,9 +28,9 @@ def sentences(count, longest=30):
 def test_15_percent_are_chosen_and_of_those_80_hidden_10_swapped_10_kept():
     pack = Pack.of(sentences(4000, longest=100))
     masked = MASKING(pack, np.random.default_rng(1))
-    shown = masked.pack.ids[masked.positions]
+    shown = masked.pack.ids[masked.wanted]
     assert len(shown) / (len(pack.ids) - 8000) == pytest.approx(0.15, abs=0.003)
-    hidden, kept = np.mean(shown == MASKING.mask_id), np.mean(shown == masked.originals)
+    hidden, kept = np.mean(shown == MASKING.mask_id), np.mean(shown == masked.targets)
     assert (hidden, 1 - hidden - kept, kept) == pytest.approx((0.8, 0.1, 0.1), abs=0.007)
 
 
@@ -38,15 +38,15 @@ def test_15_percent_are_chosen_and_of_those_80_hidden_10_swapped_10_kept():
 def test_special_tokens_are_never_masked_nor_swapped_in(ids, seed):
     pack = Pack.of([np.array(ids)])
     masked = MASKING(pack, np.random.default_rng(seed))
-    assert (masked.originals > 4).all()
-    assert (masked.pack.ids[masked.positions] >= MASKING.mask_id).all()
-    assert set(np.flatnonzero(masked.pack.ids != pack.ids)) <= set(masked.positions)
-    assert len(masked.positions) or max(ids) <= 4
+    assert (masked.targets > 4).all()
+    assert (masked.pack.ids[masked.wanted] >= MASKING.mask_id).all()
+    assert set(np.flatnonzero(masked.pack.ids != pack.ids)) <= set(masked.wanted)
+    assert len(masked.wanted) or max(ids) <= 4
 
 
 def test_masks_are_fresh_each_epoch():
     task = MaskedModelling(sentences(1, longest=200), [], MASKING, batch_size=1, seed=1)
-    assert len({tuple(task.batch(epoch).positions) for epoch in range(5)}) == 5
+    assert len({tuple(task.batch(epoch).wanted) for epoch in range(5)}) == 5
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -55,13 +55,13 @@ def test_loss_and_gradients_equal_the_stock_models(kind, tiny_models):
     ours = without_dropout(MaskedLm(load_masked_lm(tiny_models[kind])))
     task = MaskedModelling(sentences(16), [], MASKING, batch_size=16, seed=1)
     with accelerate(Hardware(), "fp32", print) as accelerator:
-        loss, _ = task.loss(loop.start(accelerator, ours, lr=1e-3).model.train(), 0)
+        loss = task.loss(loop.start(accelerator, ours, lr=1e-3).model.train(), task.batch(0))
         loss.backward()
 
     batch = task.batch(0)
     ids, real = map(torch.as_tensor, batch.pack.padded(1))
     labels = torch.full_like(ids, -100)
-    labels.view(-1)[np.flatnonzero(real)[batch.positions]] = torch.as_tensor(batch.originals)
+    labels.view(-1)[np.flatnonzero(real)[batch.wanted]] = torch.as_tensor(batch.targets)
     expected = stock.train()(input_ids=ids, attention_mask=real.long(), labels=labels).loss
     expected.backward()
     torch.testing.assert_close(loss, expected)

@@ -110,7 +110,8 @@ class Display:
 
 def headline(status: Status) -> str:
     counts = [
-        f"{status.done:,} of {status.total:,} steps done",
+        f"{status.done:,} of {status.total:,} steps done"
+        + f" ({status.pruned:,} pruned)" * bool(status.pruned),
         f"{len(status.running)} running",
         f"{len(status.failed)} failed",
     ]
@@ -155,8 +156,10 @@ def _running_line(running: Running) -> str:
     latest, pace = running.latest, "starting"
     if latest.get("update"):
         pace = f"update {latest['update']:,.0f} of {latest['horizon']:,.0f}, "
-        pace += f"{latest['tokens'] / latest['seconds']:,.0f} tokens/s"
-    return f"  {pace:<32} {running.label} on {running.host}"
+        pace += (
+            f"{latest['tokens'] / latest['seconds']:,.0f} tokens/s, {duration(latest['seconds'])}"
+        )
+    return f"  {pace:<40} {running.label} on {running.host}"
 
 
 def _panel(status: Status) -> RenderableType:

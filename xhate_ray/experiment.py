@@ -3,56 +3,35 @@
 import os
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 import pydantic
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import Field
 
 from xhate_ray import pretrained
 from xhate_ray.data import corpus_sources, cue_lists
+from xhate_ray.data.own import OwnData
 from xhate_ray.errors import XhateError, unknown
 from xhate_ray.files import read_text
-from xhate_ray.steps import Precision, Variant, slug
+from xhate_ray.setting_types import (
+    Amount,
+    AnyCase,
+    Axis,
+    Count,
+    Length,
+    Location,
+    Many,
+    Name,
+    Number,
+    Range,
+    Rate,
+    Seed,
+    Share,
+)
+from xhate_ray.steps import LINEAR, GpuPath, MainMetric, Precision, Variant, slug
 
 FORMAT = 1
 RECIPES = {path.stem: path for path in Path(__file__).with_name("recipes").glob("*.toml")}
-
-T = TypeVar("T")
-
-
-def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, str | int | float | Path) else value
-
-
-def _distinct(values: tuple[T, ...]) -> tuple[T, ...]:
-    return tuple(dict.fromkeys(values))
-
-
-def _lowered(value: Any) -> Any:
-    return value.strip().lower() if isinstance(value, str) else value
-
-
-def _text(value: Any) -> Any:
-    return str(value).strip() if isinstance(value, str | Path) else value
-
-
-def _no_boolean(value: Any) -> Any:
-    if isinstance(value, bool):
-        raise ValueError("a number is needed")
-    return value
-
-
-AnyCase, Number = BeforeValidator(_lowered), BeforeValidator(_no_boolean)
-Many = Annotated[tuple[T, ...], BeforeValidator(_listed), AfterValidator(_distinct)]
-Axis = Annotated[Many[T], Field(min_length=1)]
-Name = Annotated[str, Field(min_length=1), AnyCase]
-Location = Annotated[str, Field(min_length=1), BeforeValidator(_text)]
-Count = Annotated[int, Field(ge=1, le=10**9), Number]
-Seed = Annotated[int, Field(ge=0, lt=2**32), Number]
-Rate = Annotated[float, Field(gt=0, lt=1), Number]
-Share = Annotated[float, Field(ge=0, lt=1), Number]
-Amount = Annotated[float, Field(gt=0, allow_inf_nan=False), Number]
-Length = Annotated[int, Field(ge=8), Number]
 
 
 class Experiment(pydantic.BaseModel):
@@ -67,13 +46,15 @@ class Experiment(pydantic.BaseModel):
     models: Axis[Location] = pretrained.PAPER_MODELS
     """Encoders: a short name from the paper, OWNER/NAME on the hub, or a folder."""
     train: Axis[Name] = ("wul", "trac", "gao", "all")
-    """Training sets."""
+    """Training sets; A+B joins two. With own data, by default its own."""
     test: Axis[Name] = ("wul", "trac", "gao")
-    """Test domains."""
+    """Test domains. With own data, by default its own."""
     languages: Many[Name] = ()
     """Test languages, and so MLM languages. By default, all that the test domains have."""
     mlm: Axis[Annotated[Variant, AnyCase]] = ("none",)
     """Intermediate masked language modelling: none, rand, filt."""
+    head: Axis[Name] = (LINEAR,)
+    """linear, pooler, cnn, onlstm; onlstm32 has 32 levels instead of 1."""
     lr: Axis[Rate] = (1e-5,)
     """Learning rates."""
     dropout: Axis[Share] = (0.1,)
@@ -82,6 +63,29 @@ class Experiment(pydantic.BaseModel):
     """Texts in an update."""
     seeds: Axis[Seed] = (1,)
     """The seeds themselves, not their number. Every grid point is trained with each."""
+
+    data: tuple[OwnData, ...] = ()
+    """Your own training, dev and test files."""
+    baseline: bool = True
+    """Fit TF-IDF and logistic regression on each training set, to stand beside the encoders."""
+    hasoc_2020_only: bool = False
+    """Leave 2019's texts out of HASOC's training sets."""
+    hasoc_together: bool = False
+    """Train on HASOC's three languages together."""
+
+    # The search.
+    search: Annotated[Literal["grid", "optuna"], AnyCase] = "grid"
+    """grid trains every point. optuna draws --trials of them."""
+    trials: Annotated[int, Field(ge=1, le=1000), Number] | None = None
+    """The points that Optuna draws for each start checkpoint and training set."""
+    lr_range: Range[Rate] = ()
+    """Let Optuna draw the learning rate between these two."""
+    dropout_range: Range[Share] = ()
+    """Let Optuna draw the dropout between these two."""
+    prune: bool = False
+    """Stop hopeless trials by successive halving."""
+    prune_grace: Count = 5
+    """No trial is pruned before this evaluation."""
 
     # Fine-tuning.
     english_only: Many[Location] = ("bert-base-cased", "roberta-base")
@@ -94,6 +98,12 @@ class Experiment(pydantic.BaseModel):
     """Stop after this many evaluations in a row without a better dev score."""
     max_evaluations: Count = 200
     """Stop after this many evaluations in any case."""
+    epochs: Count | None = None
+    """Instead of those three: train this many epochs, and keep the best."""
+    folds: Annotated[int, Field(ge=0, le=100), Number] = 0
+    """Train an ensemble of this many stratified folds. 0 is one model."""
+    metric: Annotated[MainMetric, AnyCase] | None = None
+    """The dev score that chooses: f1_abusive or f1_macro. By default the benchmark's."""
     precision: Annotated[Precision, AnyCase] = "auto"
     """auto is bf16 where the hardware has it, else fp32. Weights are always float32."""
 
@@ -136,6 +146,10 @@ class Experiment(pydantic.BaseModel):
     """auto gives each trial one GPU where there are GPUs."""
     cpus_per_trial: Count | None = None
     """By default 1 beside a GPU; else up to 4, or more where memory is short."""
+    trials_per_gpu: Annotated[int, Field(ge=1, le=16), Number] = 1
+    """Trials that share one card."""
+    gpu_path: Annotated[GpuPath, AnyCase] = "standard"
+    """standard; or, untested, graphs (CUDA graphs and flash attention) or compiled (both)."""
     keep_weights: Annotated[Literal["winners", "all", "none"], AnyCase] = "winners"
     """Whose fine-tuned weights stay on disk: winners, all or none. MLM runs always keep theirs."""
     checkpoint_minutes: Amount = 10
@@ -190,6 +204,7 @@ class Experiment(pydantic.BaseModel):
             **changes,
             cues=[entry(text, cue_lists.PAPER) for text in self.cues],
             corpus=[entry(text, corpus_sources.SAMPLE) for text in self.corpus],
+            data=[own.anchored(base) for own in self.data],
             data_dir=self.data_dir and absolute(self.data_dir),
             out=self.out and absolute(self.out),
         )
@@ -197,6 +212,18 @@ class Experiment(pydantic.BaseModel):
 
 def _explain(error: Any) -> str:
     setting, value = error["loc"][0], error["input"]
+    if setting == "data" and len(error["loc"]) < 3:
+        return "data: each of your data sets is a table under the line [[data]]."
+    if setting == "data":
+        _, index, key, *_ = error["loc"]
+        place = f"[[data]] number {index + 1}"
+        if error["type"] == "extra_forbidden":
+            above = key in Experiment.model_fields
+            hint = f"{key} belongs above the first [[data]]." if above else ""
+            return f"{place}: {hint or unknown('key', key, OwnData.model_fields)}"
+        if error["type"] == "missing":
+            return f"{place}: it has no {key}."
+        setting = f"{place}, {key}"
     if error["type"] == "extra_forbidden":
         return unknown("setting", setting, Experiment.model_fields)
     if error["type"] == "literal_error":

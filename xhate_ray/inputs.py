@@ -5,15 +5,19 @@ and a later run needs no other copy.
 """
 
 from dataclasses import replace
+from functools import cache
 
 from xhate_ray import pretrained
 from xhate_ray.data import corpus_sources
 from xhate_ray.data.benchmark import Benchmark, LabelledTexts, Warn
 from xhate_ray.data.catalogue import catalogue
 from xhate_ray.data.cue_lists import cues_for
+from xhate_ray.data.health import overlaps
+from xhate_ray.data.splits import train_and_dev
 from xhate_ray.errors import XhateError
 from xhate_ray.experiment import Experiment
-from xhate_ray.planning import CorpusInputs, Plan, make_plan, model_locations
+from xhate_ray.planning import make_plan, model_locations
+from xhate_ray.plans import CorpusInputs, Plan
 from xhate_ray.steps import Corpus, Input, digest
 from xhate_ray.store.folder import ResultsFolder, write_json
 
@@ -21,7 +25,7 @@ from xhate_ray.store.folder import ResultsFolder, write_json
 class Inputs:
     def __init__(self, experiment: Experiment, folder: ResultsFolder) -> None:
         self.experiment, self.folder = experiment, folder
-        self.benchmark: Benchmark = catalogue(experiment.data_dir)
+        self.benchmark: Benchmark = catalogue(experiment.data_dir, experiment.data)
         self.pins = folder.pins()
         self._models = model_locations(experiment)
         self._cue_terms: dict[str, tuple[str, ...]] = {}
@@ -59,6 +63,9 @@ class Inputs:
         for name in plan.data_names:
             self._gather_texts(name, warn)
         self._check_alignment(plan)
+        self._check_splits(plan)
+        for line in overlaps(((g.train, g.tests) for g in plan.groups), cache(self.folder.texts)):
+            warn(line)
         for corpus in plan.corpora:
             self._gather_corpus(corpus.language)
         for name in dict.fromkeys(group.model for group in plan.groups):
@@ -72,6 +79,8 @@ class Inputs:
             found = self.folder.texts(name)
         else:
             found = source.read(warn)
+        for note in found.notes:
+            warn(note)
         if name.endswith(".train") and len(set(found.labels)) < 2:
             raise XhateError(f"{name}: every text has the label {found.labels[0]}.")
         self._refuse_change(f"the set {name}", self.pins.data.get(name), found.digest)
@@ -83,6 +92,17 @@ class Inputs:
         for test in dict.fromkeys(test for group in plan.groups for test in group.tests):
             if test.twin:
                 _check_twins(test.name, *map(self.folder.texts, (test.name, test.twin.name)))
+
+    def _check_splits(self, plan: Plan) -> None:
+        read = cache(self.folder.texts)
+        for name, step in {(s.train, s.fold): s for s in plan.finetunes}.items():
+            is_split = step.folds or len(step.dev_data) < len(step.train_data)
+            if is_split and any(len(set(part.labels)) < 2 for part in train_and_dev(step, read)):
+                way_out = "fewer --folds" if step.folds else "a dev file"
+                raise XhateError(
+                    f"{name[0]} has too few texts of one class to hold some out. "
+                    f"Give it more, or {way_out}."
+                )
 
     def _gather_model(self, name: str, plan: Plan, needed: bool) -> None:
         location, revision = self._models[name], self._revision(name)

@@ -7,138 +7,42 @@ model can read, and depends on a language only through its MLM parent.
 import itertools
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Iterable, Iterator
 
 from xhate_ray import pretrained
+from xhate_ray.data import hasoc
 from xhate_ray.data.benchmark import Benchmark, TestSet, TrainSet
 from xhate_ray.data.corpus_sources import name_of as corpus_name
 from xhate_ray.errors import XhateError, unknown
 from xhate_ray.experiment import Experiment
-from xhate_ray.pretrained import Pretrained
-from xhate_ray.steps import Corpus, Finetune, Input, Mlm, Step
+from xhate_ray.plans import CorpusInputs, Group, Pins, Plan
+from xhate_ray.search import GridPoint, Search, Space
+from xhate_ray.steps import HEADS, Corpus, Finetune, Input, Mlm
 
 MAX_FINETUNES = 100_000
 
 
-@dataclass(frozen=True)
-class CorpusInputs:
-    location: str
-    version: str
-    cues: Input
-    excluded: tuple[str, ...]
-    """The test sets of the first run. One that is added later must not change the corpus."""
-
-
-@dataclass
-class Pins:
-    """The exact inputs of a results folder. The first run that uses one records it."""
-
-    data: dict[str, str] = field(default_factory=dict)
-    models: dict[str, Pretrained] = field(default_factory=dict)
-    corpora: dict[str, CorpusInputs] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Group:
-    """The grid of one (start checkpoint, train set). One of its points wins."""
-
-    train: TrainSet
-    tests: tuple[TestSet, ...]
-    finetunes: tuple[Finetune, ...]
-
-    @property
-    def model(self) -> str:
-        return self.finetunes[0].model.name
-
-    @property
-    def parent(self) -> Mlm | None:
-        return self.finetunes[0].parent
-
-    @property
-    def mlm(self) -> str:
-        return self.parent.variant if self.parent else "none"
-
-    @property
-    def mlm_language(self) -> str:
-        return self.parent.parent.language if self.parent else ""
-
-    @property
-    def identity(self) -> tuple[str, ...]:
-        """Its place in the tables."""
-        return self.model, self.mlm, self.mlm_language, self.train.name
-
-    @property
-    def label(self) -> str:
-        return self.finetunes[0].group_label
-
-    @cached_property
-    def predicted(self) -> tuple[str, ...]:
-        """Its test sets and their originals, against which a translation's errors are read."""
-        sets = [*self.tests, *filter(None, (test.twin for test in self.tests))]
-        return tuple(dict.fromkeys(test.name for test in sets))
-
-    @cached_property
-    def points(self) -> list[list[Finetune]]:
-        """The steps of each grid point: one for each seed."""
-        by_point = itertools.groupby(self.finetunes, key=lambda step: step.point)
-        return [list(steps) for _, steps in by_point]
-
-
-@dataclass(frozen=True)
-class Plan:
-    groups: tuple[Group, ...]
-    notices: tuple[str, ...] = ()
-    """What the experiment names but the plan leaves out, and why."""
-
-    @cached_property
-    def finetunes(self) -> list[Finetune]:
-        return [step for group in self.groups for step in group.finetunes]
-
-    @cached_property
-    def mlm_runs(self) -> list[Mlm]:
-        return list(dict.fromkeys(group.parent for group in self.groups if group.parent))
-
-    @cached_property
-    def corpora(self) -> list[Corpus]:
-        return list(dict.fromkeys(run.parent for run in self.mlm_runs))
-
-    @property
-    def steps(self) -> list[Step]:
-        """Parents come before their children."""
-        return [*self.corpora, *self.mlm_runs, *self.finetunes]
-
-    @property
-    def data_names(self) -> list[str]:
-        """Every labelled set that some step reads."""
-        names = [test.name for corpus in self.corpora for test in corpus.excluded]
-        for group in self.groups:
-            names += [*group.train.train_parts, *group.train.dev_parts, *group.predicted]
-        return list(dict.fromkeys(names))
-
-
 def make_plan(experiment: Experiment, benchmark: Benchmark, pins: Pins) -> Plan:
     """It reads nothing. An input that is not pinned yet gets an empty version."""
-    by_name = {train.name: train for train in benchmark.train_sets}
-    _check_names("training set", experiment.train, by_name)
-    train_sets = [by_name[name] for name in experiment.train]
-    tests = _selected_tests(experiment, benchmark)
+    _check_combinations(experiment)
     planner = _Planner(experiment, benchmark, pins)
+    tests = planner.tests()
+    train_sets = planner.train_sets(tests)
     starts = [
         (model, parent, readable)
         for model in model_locations(experiment).values()
         if (readable := planner.readable(model, tests))
         for parent in planner.parents(model, readable, train_sets)
     ]
-    if not starts:
+    if not starts or not train_sets:
         raise XhateError("there is nothing to train. " + " ".join(planner.notices))
-    size = len(starts) * len(train_sets) * math.prod(map(len, planner.grid_axes))
+    crossed = starts, experiment.head, train_sets
+    size = math.prod(map(len, (*crossed, experiment.seeds, planner.folds))) * planner.point_count
     if size > MAX_FINETUNES:
         raise XhateError(f"the grid has {size:,} fine-tunes; the limit is {MAX_FINETUNES:,}.")
     groups = [
-        Group(train, readable, tuple(planner.finetunes(model, parent, train)))
-        for (model, parent, readable), train in itertools.product(starts, train_sets)
+        Group(train, readable, tuple(planner.finetunes(model, parent, head, train)), planner.search)
+        for (model, parent, readable), head, train in itertools.product(*crossed)
     ]
     return Plan(tuple(groups), tuple(planner.notices))
 
@@ -151,14 +55,18 @@ def model_locations(experiment: Experiment) -> dict[str, str]:
     return dict(zip(names, experiment.models, strict=True))
 
 
-def _selected_tests(experiment: Experiment, benchmark: Benchmark) -> list[TestSet]:
-    _check_names("test domain", experiment.test, (test.domain for test in benchmark.test_sets))
-    tests = [test for test in benchmark.test_sets if test.domain in experiment.test]
-    _check_names("language", experiment.languages, (test.language for test in tests))
-    if experiment.languages:
-        tests = [test for test in tests if test.language in experiment.languages]
-    _check_names("MLM language", experiment.mlm_languages, (test.language for test in tests))
-    return tests
+def _check_combinations(experiment: Experiment) -> None:
+    _check_names("head", experiment.head, HEADS)
+    if experiment.folds == 1:
+        raise XhateError("folds: an ensemble needs 2 or more, and 0 is one model.")
+    if experiment.search == "optuna" and not experiment.trials:
+        raise XhateError("--search optuna needs --trials N.")
+    for setting in ("trials", "lr_range", "dropout_range"):
+        if experiment.search == "grid" and getattr(experiment, setting):
+            raise XhateError(f"--{setting.replace('_', '-')} goes with --search optuna.")
+    for setting in ("eval_every", "patience", "max_evaluations"):
+        if experiment.epochs and setting in experiment.model_fields_set:
+            raise XhateError(f"epochs takes the place of {setting}. Set one of the two.")
 
 
 def _check_names(kind: str, names: Iterable[str], valid: Iterable[str]) -> None:
@@ -172,9 +80,52 @@ class _Planner:
     def __init__(self, experiment: Experiment, benchmark: Benchmark, pins: Pins) -> None:
         self.experiment, self.benchmark, self.pins = experiment, benchmark, pins
         self.notices: list[str] = []
+        own_tests = dict.fromkeys(own.domain for own in experiment.data if own.test)
+        self.domains = self._or_own("test", own_tests)
+        self.folds = range(1, experiment.folds + 1) or [0]
+        axes = experiment.lr, experiment.dropout, experiment.batch_size
         # Sorted, so that the order in which values were typed cannot break a tie.
-        axes = experiment.lr, experiment.dropout, experiment.batch_size, experiment.seeds
-        self.grid_axes: list[Sequence[float]] = [sorted(axis) for axis in axes]
+        lr, dropout, batch_size = (tuple(sorted(axis)) for axis in axes)
+        self.space = Space(lr, dropout, batch_size, experiment.lr_range, experiment.dropout_range)  # type: ignore[arg-type]
+        self.point_count = math.prod(map(len, self.space.axes().values()))
+        if (trials := experiment.trials or self.point_count) > self.point_count:
+            self.notices.append(f"There are only {self.point_count} points, so --trials is cut.")
+        self.point_count = min(trials, self.point_count)
+        self.search = Search(
+            experiment.search,
+            self.space if experiment.search == "optuna" else None,
+            experiment.prune_grace * experiment.prune,
+        )
+
+    def tests(self) -> list[TestSet]:
+        experiment, every = self.experiment, self.benchmark.test_sets
+        _check_names("test domain", self.domains, (test.domain for test in every))
+        tests = [test for test in every if test.domain in self.domains]
+        _check_names("language", experiment.languages, (test.language for test in tests))
+        if experiment.languages:
+            tests = [test for test in tests if test.language in experiment.languages]
+        _check_names("MLM language", experiment.mlm_languages, (test.language for test in tests))
+        return tests
+
+    def train_sets(self, tests: list[TestSet]) -> list[TrainSet]:
+        experiment = self.experiment
+        by_name = {train.name: train for train in self.benchmark.train_sets}
+        own = [name for name, train in by_name.items() if self._is_own(train)]
+        found = {}
+        for name in self._or_own("train", own):
+            ablations = experiment.hasoc_2020_only, experiment.hasoc_together
+            parts = [hasoc.ablated(part.strip(), *ablations) for part in name.split("+")]
+            _check_names("training set", parts, by_name)
+            train, *others = sets = [by_name[part] for part in dict.fromkeys(parts)]
+            if others:
+                joined = "+".join(one.name for one in sets)
+                train = TrainSet.joined(joined, sets, max(one.eval_every for one in sets))
+            untested = {test.language for test in tests}.isdisjoint(train.languages)
+            if train.for_its_language and untested and len(experiment.train) > 1:
+                self.notices.append(f"{train.name} is left out: its language is not tested.")
+            else:
+                found[train.name] = train
+        return list(found.values())
 
     def readable(self, model: str, tests: list[TestSet]) -> tuple[TestSet, ...]:
         if model not in self.experiment.english_only:
@@ -199,7 +150,7 @@ class _Planner:
         if experiment.mlm_languages:
             languages = [language for language in languages if language in experiment.mlm_languages]
         else:  # Adapt to the languages that training does not show, if there are any.
-            trained = {train.language for train in train_sets}
+            trained = {language for train in train_sets for language in train.languages}
             languages = [language for language in languages if language not in trained] or languages
         for language, variant in itertools.product(languages, variants):
             yield Mlm(
@@ -214,30 +165,49 @@ class _Planner:
                 precision=experiment.precision,
             )
 
-    def finetunes(self, model: str, parent: Mlm | None, train: TrainSet) -> Iterator[Finetune]:
+    def finetunes(
+        self, model: str, parent: Mlm | None, head: str, train: TrainSet
+    ) -> Iterator[Finetune]:
         experiment, pinned_model = self.experiment, self._model(model)
         train_data, dev_data = self._data(train.train_parts), self._data(train.dev_parts)
-        for lr, dropout, batch_size, seed in itertools.product(*self.grid_axes):
+        if experiment.search == "grid":
+            places = [(0, point) for point in self.space.points()]
+        else:
+            undrawn = GridPoint(0.0, 0.0, max(experiment.batch_size))
+            places = [(draw + 1, undrawn) for draw in range(self.point_count)]
+        epochs, seeds = experiment.epochs, sorted(experiment.seeds)
+        for (draw, point), seed, fold in itertools.product(places, seeds, self.folds):
             yield Finetune(
                 model=pinned_model,
                 parent=parent,
                 train=train.name,
                 train_data=train_data,
                 dev_data=dev_data,
-                lr=lr,
-                dropout=dropout,
-                batch_size=int(batch_size),
-                seed=int(seed),
+                **point._asdict(),
+                seed=seed,
                 max_tokens=experiment.max_tokens,
-                eval_every=experiment.eval_every or train.eval_every,
-                patience=experiment.patience,
-                max_evaluations=experiment.max_evaluations,
+                eval_every=0 if epochs else experiment.eval_every or train.eval_every,
+                patience=epochs or experiment.patience,
+                max_evaluations=epochs or experiment.max_evaluations,
                 precision=experiment.precision,
+                head=head,
+                metric=experiment.metric or train.metric,
+                folds=experiment.folds,
+                fold=fold,
+                draw=draw,
             )
+
+    def _or_own(self, setting: str, own: Iterable[str]) -> tuple[str, ...]:
+        named: tuple[str, ...] = getattr(self.experiment, setting)
+        return named if setting in self.experiment.model_fields_set else tuple(own) or named
+
+    def _is_own(self, train: TrainSet) -> bool:
+        names = ((own.domain, f"{own.domain}-{own.language}") for own in self.experiment.data)
+        return any(train.name in either for either in names)
 
     def _corpus(self, language: str) -> Corpus:
         experiment = self.experiment
-        tests = [test for test in self.benchmark.test_sets if test.domain in experiment.test]
+        tests = [test for test in self.benchmark.test_sets if test.domain in self.domains]
         names = tuple(sorted(test.name for test in tests if test.language == language))
         pinned = self.pins.corpora.get(language) or CorpusInputs("", "", Input("", ""), names)
         return Corpus(

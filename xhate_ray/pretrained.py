@@ -39,6 +39,8 @@ class Pretrained:
     bytes: int
     finetuned_bytes: int
     """An estimate: a fine-tune stores only the embedding rows that its data uses."""
+    layer_weights: int = 0
+    """Those outside the embedding table, which is what a token's time goes by. 0 if unknown."""
 
 
 def canonical(model: str, base: Path) -> str:
@@ -135,6 +137,7 @@ def inspect(location: str, folder: Path) -> Pretrained:
         has_mlm_head=any(_MLM_HEAD.search(name) for name in shapes),
         bytes=4 * weights,
         finetuned_bytes=4 * (weights - unused),
+        layer_weights=weights - sum(math.prod(s) for s in shapes.values() if s == table),
     )
 
 

@@ -49,6 +49,8 @@ class Status:
     seconds_spent: float
     """Summed over the finished steps."""
     tokens: int
+    pruned: int = 0
+    """Of the steps that are done."""
 
     @property
     def blocked(self) -> int:
@@ -82,6 +84,7 @@ def status_of(
         seconds_left=_seconds_left(backlog, running, stuck, slots),
         seconds_spent=sum(cost.seconds for cost in backlog.costs.values()),
         tokens=sum(cost.tokens for cost in backlog.costs.values()),
+        pruned=len(backlog.pruned),
     )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from statistics import fmean
 
-from xhate_ray.planning import Group
+from xhate_ray.plans import Group
 from xhate_ray.steps import Finetune
 
 DevScores = Mapping[str, float]

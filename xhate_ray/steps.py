@@ -17,7 +17,13 @@ from functools import cached_property
 from typing import Any, ClassVar, Literal
 
 Precision = Literal["auto", "bf16", "fp32"]
+GpuPath = Literal["standard", "graphs", "compiled"]
+MainMetric = Literal["f1_abusive", "f1_macro"]
 Variant = Literal["none", "rand", "filt"]
+
+LINEAR = "linear"
+HEADS = (LINEAR, "pooler", "cnn", "onlstm", *(f"onlstm{2**power}" for power in range(1, 10)))
+"""The number after `onlstm` is its levels, which must divide its 512 units."""
 
 
 def digest(value: Any) -> str:
@@ -118,22 +124,38 @@ class Finetune(_Keyed):
     seed: int
     max_tokens: int
     eval_every: int
+    """0 is once an epoch."""
     patience: int
     max_evaluations: int
     precision: Precision
+    head: str = LINEAR
+    metric: MainMetric = "f1_abusive"
+    folds: int = 0
+    fold: int = 0
+    """Counted from 1: the part of `train_data` that stands in for a dev set."""
+    draw: int = 0
+    """Counted from 1 in a step that only holds the place of a point that Optuna will draw."""
+
+    @property
+    def select_by(self) -> str:
+        return f"dev/{self.metric}"
 
     @property
     def point(self) -> str:
-        """The place in the grid: what this step's other seeds have in common with it."""
+        """The place in the grid: what this step's other seeds and folds have in common with it."""
+        if self.draw:
+            return f"draw{self.draw}"
         return f"lr{self.lr!r}_do{self.dropout!r}_bs{self.batch_size}"
 
     @property
     def group_label(self) -> str:
-        return f"{self.parent.label if self.parent else _short(self.model)}_{slug(self.train)}"
+        start = self.parent.label if self.parent else _short(self.model)
+        return "_".join([start, *[self.head] * (self.head != LINEAR), slug(self.train)])
 
     @property
     def label(self) -> str:
-        return f"{self.group_label}_{self.point}_s{self.seed}"
+        fold = f"_fold{self.fold}" if self.folds else ""
+        return f"{self.group_label}_{self.point}_s{self.seed}{fold}"
 
 
 Step = Corpus | Mlm | Finetune

@@ -11,6 +11,7 @@ from xhate_ray.experiment import Experiment
 
 _SECTIONS = {
     "name": "the sweep",
+    "search": "the search",
     "english_only": "fine-tuning",
     "skip_mlm": "intermediate MLM",
     "data_dir": "where it runs",
@@ -38,6 +39,8 @@ class Parser(argparse.ArgumentParser):
 def add_settings(parser: argparse.ArgumentParser, defaults: Experiment | None = None) -> None:
     section: Any = parser
     for name, field in Experiment.model_fields.items():
+        if name == "data":  # Tables within tables: for files and Python alone.
+            continue
         if name in _SECTIONS:
             section = parser.add_argument_group(_SECTIONS[name])
         value = getattr(defaults, name) if defaults else field.default

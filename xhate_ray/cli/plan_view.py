@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterable
 
 from xhate_ray.disk import gigabytes
-from xhate_ray.display import Display, plural
+from xhate_ray.display import Display, duration, plural
 from xhate_ray.report.formats import terminal
 from xhate_ray.report.table import Entry, Table
 from xhate_ray.steps import Step
-from xhate_ray.sweep.preparation import Preparation
+from xhate_ray.sweep.preparation import Preparation, Preview
 
 
 def show_plan(preparation: Preparation, display: Display) -> None:
@@ -17,6 +17,12 @@ def show_plan(preparation: Preparation, display: Display) -> None:
     display.say(f"\n{preparation.size()}", "bold")
     axes = ("lr", "dropout", "batch_size", "seeds")
     display.say("; ".join(f"{axis} {_listed(getattr(experiment, axis))}" for axis in axes) + ".")
+    if (search := preparation.plan.groups[0].search).name != "grid":
+        ranges = {"lr": experiment.lr_range, "dropout": experiment.dropout_range}
+        drawn = (
+            f"; {axis} from {ends[0]} to {ends[1]} instead" for axis, ends in ranges.items() if ends
+        )
+        display.say(f"Search: {search.name}{''.join(drawn)}.")
     display.say(f"Results folder: {preview.out}")
     for notice in preview.notices:
         display.say(notice)
@@ -38,10 +44,20 @@ def show_plan(preparation: Preparation, display: Display) -> None:
             f"Disk: about {gigabytes(preview.disk_bytes)} more, and for each running trial "
             f"up to {gigabytes(preview.disk_bytes_per_running_trial)} for a while."
         )
+        display.say(_time(preview))
     if preview.missing_inputs:
         display.say("\nMissing inputs:", "bold")
     for line in preview.missing_inputs:
         display.say(f"  {line}")
+
+
+def _time(preview: Preview) -> str:
+    if not preview.hours:
+        return "Time: not known before a sweep has run here. `xhate run demo` measures a rate."
+    low, high = (duration(3600 * hours) for hours in preview.hours)
+    gpu_hours = preview.gpu_hours
+    on_gpus = f", or {gpu_hours[0]:,.1f} to {gpu_hours[1]:,.1f} GPU-hours" if gpu_hours else ""
+    return f"Time: {low} to {high}{on_gpus}, at rates measured on {preview.measured_on}."
 
 
 def _steps_table(preparation: Preparation) -> Table:

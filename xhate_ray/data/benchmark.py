@@ -1,11 +1,12 @@
 """Named training and test sets. Nothing after `data/` asks which benchmark they came from."""
 
+import itertools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
 
-from xhate_ray.steps import digest
+from xhate_ray.steps import MainMetric, digest
 
 Warn = Callable[[str], None]
 
@@ -15,11 +16,18 @@ class LabelledTexts:
     texts: tuple[str, ...]
     labels: tuple[int, ...]
     """1 is abusive."""
+    notes: tuple[str, ...] = ()
+    """About the file. Said in every run and report that uses it."""
 
     @staticmethod
     def joined(parts: "list[LabelledTexts]") -> "LabelledTexts":
         texts = tuple(text for part in parts for text in part.texts)
         return LabelledTexts(texts, tuple(label for part in parts for label in part.labels))
+
+    def where(self, keep: Callable[[str], bool]) -> "LabelledTexts":
+        kept = [*map(keep, self.texts)]
+        texts, labels = itertools.compress(self.texts, kept), itertools.compress(self.labels, kept)
+        return LabelledTexts(tuple(texts), tuple(labels))
 
     @cached_property
     def digest(self) -> str:
@@ -44,11 +52,21 @@ class Source(Protocol):
 class TrainSet:
     name: str
     language: str
+    """Several are joined by "+"."""
     train_parts: tuple[str, ...]
     dev_parts: tuple[str, ...]
+    """A training part without a dev part of its name gives up some of its texts for one."""
     eval_every: int
+    """0 is once an epoch."""
     note: str = ""
     """Said wherever its scores are shown."""
+    metric: MainMetric = "f1_abusive"
+    for_its_language: bool = False
+    """It is left out of a sweep that does not test its language."""
+
+    @property
+    def languages(self) -> list[str]:
+        return self.language.split("+")
 
     @staticmethod
     def of_domain(name: str, language: str, eval_every: int, note: str = "") -> "TrainSet":
@@ -56,9 +74,15 @@ class TrainSet:
 
     @staticmethod
     def joined(name: str, sets: "list[TrainSet]", eval_every: int) -> "TrainSet":
-        train_parts = tuple(part for one in sets for part in one.train_parts)
-        dev_parts = tuple(part for one in sets for part in one.dev_parts)
-        return TrainSet(name, sets[0].language, train_parts, dev_parts, eval_every, sets[0].note)
+        return TrainSet(
+            name,
+            "+".join(dict.fromkeys(language for one in sets for language in one.languages)),
+            tuple(dict.fromkeys(part for one in sets for part in one.train_parts)),
+            tuple(dict.fromkeys(part for one in sets for part in one.dev_parts)),
+            eval_every,
+            " ".join(filter(None, dict.fromkeys(one.note for one in sets))),
+            sets[0].metric,
+        )
 
 
 @dataclass(frozen=True)
@@ -85,6 +109,11 @@ class Benchmark:
     test_sets: tuple[TestSet, ...]
     sources: Mapping[str, Source]
     """By the name of a part or a test set."""
+
+    @property
+    def names(self) -> set[str]:
+        """Of its training sets and test domains."""
+        return {train.name for train in self.train_sets} | {test.domain for test in self.test_sets}
 
     def __or__(self, other: "Benchmark") -> "Benchmark":
         return Benchmark(

@@ -2,13 +2,13 @@
 
 import csv
 import io
-import os
 from dataclasses import dataclass
 from pathlib import Path
 
 from xhate_ray.data.benchmark import Benchmark, LabelledTexts, TrainSet, Warn, translations
 from xhate_ray.data.download import download, git_blob_digest
 from xhate_ray.errors import XhateError
+from xhate_ray.files import cache_folder
 
 DOMAINS = ("wul", "trac", "gao")
 LANGUAGES = ("en", "de", "hr", "ru", "sq", "tr")
@@ -75,11 +75,10 @@ def _parse(path: Path, blob_digest: str) -> LabelledTexts:
 
 def benchmark(data_dir: Path | None, url: str = RELEASE_URL) -> Benchmark:
     """From `data_dir/xhate` if a folder is given, else from the cache, downloading on demand."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "xhate-ray"
     with Path(__file__).with_name("xhate_files.csv").open() as listing:
         sources = {
             file["name"]: ReleasedFile(
-                path=(data_dir or cache) / "xhate" / file["path"],
+                path=(data_dir or cache_folder()) / "xhate" / file["path"],
                 url=f"{url}/{file['path']}",
                 blob_digest=file["git_blob_sha1"],
                 rows=int(file["rows"]),

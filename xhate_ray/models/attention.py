@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from xhate_ray.models.dropout import dropout
-from xhate_ray.models.pack import Ints, Pack
+from xhate_ray.models.pack import Ints, Pack, on_device
 
 # On a CPU padding costs more than another call; on a GPU it is the other way round.
 _SHORTEST_SHARE_ON_CPU = 0.7
@@ -32,9 +32,9 @@ class PackedAttention:
         real_slots = np.flatnonzero(np.concatenate([real.ravel() for real in reals]))
         slot = np.empty_like(pack.ids)
         slot[source[real_slots]] = real_slots
-        self._token_of_slot = torch.as_tensor(source, device=device)
-        self._slot_of_token = torch.as_tensor(slot, device=device)
-        self._masks = [torch.as_tensor(real, device=device) for real in reals]
+        self._token_of_slot = on_device(source, device)
+        self._slot_of_token = on_device(slot, device)
+        self._masks = [on_device(real, device) for real in reals]
 
     def __call__(self, qkv: Tensor, heads: int, dropout_rate: float) -> Tensor:
         """From queries, keys and values side by side, (tokens, 3 * width), to (tokens, width)."""

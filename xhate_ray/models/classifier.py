@@ -1,22 +1,31 @@
-"""XHate-999's classifier: dropout and one linear layer on the first token."""
+"""An encoder, the features that a head takes from it, then dropout and one linear layer."""
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from xhate_ray.models.encoder import Encoder
-from xhate_ray.models.pack import Pack
+from xhate_ray.models.heads import features_for
+from xhate_ray.models.pack import FixedPack, Pack
+from xhate_ray.steps import LINEAR
 
 
 class Classifier(nn.Module):
-    def __init__(self, encoder: Encoder, dropout: float) -> None:
+    def __init__(self, encoder: Encoder, dropout: float, kind: str = LINEAR) -> None:
         super().__init__()
         self.encoder = encoder
-        self.head = nn.Sequential(nn.Dropout(dropout), nn.Linear(encoder.width, 2))
+        self.features, self._width = features_for(kind, encoder)
+        self._logits = 2 if kind == LINEAR else 1  # Each as in its paper.
+        self.head = self.new_head(dropout)
 
-    def forward(self, pack: Pack) -> Tensor:
+    def new_head(self, dropout: float) -> nn.Sequential:
+        return nn.Sequential(nn.Dropout(dropout), nn.Linear(self._width, self._logits))
+
+    def forward(self, pack: Pack | FixedPack) -> Tensor:
         """Logits for (not abusive, abusive): (texts, 2)."""
-        first = self.encoder(pack, pack.starts)  # (texts, width)
+        features = self.features(self.encoder, pack)  # (texts, width)
         # bf16 logits would round many texts to one probability, and blunt AUROC.
-        with torch.autocast(first.device.type, enabled=False):
-            logits: Tensor = self.head(first.float())
-        return logits
+        with torch.autocast(features.device.type, enabled=False):
+            logits = self.head(features.float())
+        # Beside a zero, one logit's softmax is its sigmoid, and cross-entropy is the binary one.
+        return F.pad(logits, (2 - self._logits, 0))

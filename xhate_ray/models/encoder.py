@@ -4,6 +4,7 @@ BERT and its descendants run without padding, through their own stock submodules
 their names and `save_pretrained` works as ever. Any other encoder is padded and called as usual.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,11 @@ from torch.nn import functional as F
 
 from xhate_ray.models.attention import PackedAttention
 from xhate_ray.models.dropout import replace_dropouts
-from xhate_ray.models.pack import Ints, Pack
+from xhate_ray.models.fixed_attention import FixedAttention
+from xhate_ray.models.pack import FixedPack, Ints, Pack, on_device
 
 _PACKABLE = {"bert", "camembert", "roberta", "xlm-roberta"}
+_Attention = PackedAttention | FixedAttention
 
 
 class Encoder(nn.Module):
@@ -25,56 +28,83 @@ class Encoder(nn.Module):
         self.stock = stock
         config = stock.config
         self.width: int = config.hidden_size
+        self.pad_id: int = config.pad_token_id or 0
         self.packs = (
             config.model_type in _PACKABLE
             and not getattr(config, "is_decoder", False)
             and getattr(config, "position_embedding_type", "absolute") == "absolute"
         )
+        self._finish: Callable[[Any, Tensor, Tensor], Tensor] = _finish
 
-    def forward(self, pack: Pack, wanted: Ints) -> Tensor:
+    def forward(self, pack: Pack | FixedPack, wanted: Ints | Tensor) -> Tensor:
         """The last hidden states of the pack's `wanted` tokens: (wanted, width)."""
-        return self._packed(pack, wanted) if self.packs else self._padded(pack, wanted)
+        rows = self._tensor(wanted)
+        if isinstance(pack, Pack) and not self.packs:
+            return self._padded(pack, 1)[0].index_select(0, rows)
+        return self._packed(pack, rows)[-1]
 
-    def _padded(self, pack: Pack, wanted: Ints) -> Tensor:
-        ids, real = pack.padded(self.stock.config.pad_token_id or 0)
-        output = self.stock(input_ids=self._tensor(ids), attention_mask=self._tensor(real).long())
-        hidden: Tensor = output.last_hidden_state.flatten(0, 1)
-        return hidden[self._tensor(np.flatnonzero(real)[wanted])]
+    def last_layers(self, pack: Pack, count: int) -> list[Tensor]:
+        """Every token's state in the last layers, or all if there are fewer: (tokens, width)."""
+        return self._packed(pack, None)[-count:] if self.packs else self._padded(pack, count)
 
-    def _packed(self, pack: Pack, wanted: Ints) -> Tensor:
-        attention = PackedAttention(pack, self.stock.device)
+    def compile_layers(self) -> None:
+        """One compilation serves every layer and every number of tokens."""
+        self._finish = torch.compile(_finish, dynamic=True)
+
+    def positions(self, pack: Pack) -> Ints:
+        if self.stock.config.model_type == "bert":
+            return pack.positions
+        # RoBERTa counts from the padding id plus one, and skips a "<pad>" that a text spells out.
+        counted = pack.ids != self.pad_id
+        count = counted.cumsum()
+        before_text = (count - counted)[pack.starts].repeat(pack.lengths)
+        positions: Ints = (count - before_text) * counted + self.pad_id
+        return positions
+
+    def _padded(self, pack: Pack, count: int) -> list[Tensor]:
+        ids, real = pack.padded(self.pad_id)
+        output = self.stock(
+            input_ids=self._tensor(ids),
+            attention_mask=self._tensor(real).long(),
+            output_hidden_states=count > 1,
+        )
+        earlier = output.hidden_states[1:-1] if count > 1 else ()
+        rows = self._tensor(np.flatnonzero(real))
+        layers = [*earlier, output.last_hidden_state][-count:]
+        return [layer.flatten(0, 1).index_select(0, rows) for layer in layers]
+
+    def _packed(self, pack: Pack | FixedPack, rows: Tensor | None) -> list[Tensor]:
+        """Each layer's states. The last one's are cut to `rows`."""
+        attention: _Attention
+        if isinstance(pack, FixedPack):
+            attention, positions = FixedAttention(pack), pack.positions
+        else:
+            attention = PackedAttention(pack, self.stock.device)
+            positions = self._tensor(self.positions(pack))
         ids = self._tensor(pack.ids)[None]
-        hidden: Tensor = self.stock.embeddings(
-            input_ids=ids,
-            position_ids=self._tensor(self._positions(pack))[None],
-            token_type_ids=torch.zeros_like(ids),
+        hidden = self.stock.embeddings(
+            input_ids=ids, position_ids=positions[None], token_type_ids=torch.zeros_like(ids)
         )[0]  # (tokens, width)
-        layers = self.stock.encoder.layer
+        layers, states = self.stock.encoder.layer, []
         for layer in layers:
             context = self._attend(layer.attention.self, hidden, attention)
-            if layer is layers[-1]:  # Nothing reads the other tokens from here on.
-                rows = self._tensor(wanted)
-                hidden, context = hidden[rows], context[rows]
-            hidden = layer.attention.output(context, hidden)
-            hidden = layer.output(layer.intermediate(hidden), hidden)
-        return hidden
+            if layer is layers[-1] and rows is not None:  # Nothing reads the other tokens now.
+                hidden, context = hidden.index_select(0, rows), context.index_select(0, rows)
+            states.append(hidden := self._finish(layer, context, hidden))
+        return states
 
-    def _attend(self, stock: Any, hidden: Tensor, attention: PackedAttention) -> Tensor:
+    def _attend(self, stock: Any, hidden: Tensor, attention: _Attention) -> Tensor:
         parts = stock.query, stock.key, stock.value
         weight = torch.cat([part.weight for part in parts])
         qkv = F.linear(hidden, weight, torch.cat([part.bias for part in parts]))
         return attention(qkv, stock.num_attention_heads, stock.dropout.p if self.training else 0.0)
 
-    def _positions(self, pack: Pack) -> Ints:
-        if self.stock.config.model_type == "bert":
-            return pack.positions
-        # RoBERTa counts from the padding id plus one, and skips a "<pad>" that a text spells out.
-        pad_id: int = self.stock.config.pad_token_id
-        counted = pack.ids != pad_id
-        count = counted.cumsum()
-        before_text = (count - counted)[pack.starts].repeat(pack.lengths)
-        positions: Ints = (count - before_text) * counted + pad_id
-        return positions
+    def _tensor(self, values: np.ndarray | Tensor) -> Tensor:
+        return on_device(values, self.stock.device)
 
-    def _tensor(self, array: np.ndarray) -> Tensor:
-        return torch.as_tensor(array, device=self.stock.device)
+
+def _finish(layer: Any, context: Tensor, hidden: Tensor) -> Tensor:
+    """All of a layer that comes after attention, and treats each token alone."""
+    hidden = layer.attention.output(context, hidden)
+    hidden = layer.output(layer.intermediate(hidden), hidden)
+    return hidden

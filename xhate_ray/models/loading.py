@@ -10,10 +10,11 @@ import transformers
 from xhate_ray.errors import XhateError
 
 
-def load_encoder(folder: Path) -> Any:
+def load_encoder(folder: Path, with_pooler: bool = False) -> Any:
+    """Its `pooler` is None unless it is asked for and the checkpoint has its weights."""
     stock, missing = load(transformers.AutoModel, folder)
     _refuse_untrained(folder, missing)
-    if hasattr(stock, "pooler"):
+    if missing or not with_pooler or not hasattr(stock, "pooler"):
         stock.pooler = None
     return stock
 

@@ -6,12 +6,11 @@ XLM-R's output layer is twice the size of its encoder, and 85% of positions need
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from xhate_ray.models.encoder import Encoder
-from xhate_ray.models.pack import Ints, Pack
+from xhate_ray.models.pack import FixedPack, Ints, Pack, on_device
 from xhate_ray.models.vocabulary_loss import vocabulary_loss
 
 
@@ -21,20 +20,23 @@ class MaskedLm(nn.Module):
         self.stock = stock
         self.encoder = Encoder(stock.base_model)
 
-    def forward(self, pack: Pack, masked: Ints, originals: Ints) -> Tensor:
+    def forward(
+        self, pack: Pack | FixedPack, masked: Ints | Tensor, originals: Ints | Tensor
+    ) -> Tensor:
         """The summed cross-entropy of the `originals` at the pack's `masked` positions."""
-        device = self.stock.device
-        targets = torch.as_tensor(originals, device=device)
-        if self.encoder.packs:
+        device, output_layer = self.stock.device, self.stock.get_output_embeddings()
+        targets = on_device(originals, device)
+        if isinstance(pack, FixedPack):
+            logits = output_layer(self._transform(self.encoder(pack, masked)))
+        elif self.encoder.packs:
             hidden = self._transform(self.encoder(pack, masked))  # (masked, width)
-            return vocabulary_loss(hidden, self.stock.get_output_embeddings(), targets)
-        ids, real = pack.padded(self.stock.config.pad_token_id or 0)
-        logits = self.stock(
-            input_ids=torch.as_tensor(ids, device=device),
-            attention_mask=torch.as_tensor(real, device=device).long(),
-        ).logits.flatten(0, 1)
-        rows = torch.as_tensor(np.flatnonzero(real)[masked], device=device)
-        return F.cross_entropy(logits[rows], targets, reduction="sum")
+            return vocabulary_loss(hidden, output_layer, targets)
+        else:
+            ids, real = pack.padded(self.encoder.pad_id)
+            mask, rows = on_device(real, device).long(), np.flatnonzero(real)[masked]
+            output = self.stock(input_ids=on_device(ids, device), attention_mask=mask)
+            logits = output.logits.flatten(0, 1)[on_device(rows, device)]
+        return F.cross_entropy(logits, targets, reduction="sum")
 
     def _transform(self, hidden: Tensor) -> Any:
         """The stock head, up to its last layer."""

@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 Ints = NDArray[np.int64]
+IGNORED = -100  # The target that cross-entropy passes over.
 
 
 @dataclass(frozen=True)
@@ -37,3 +40,31 @@ class Pack:
         ids = np.full(real.shape, pad_id)
         ids[real] = self.ids
         return ids, real
+
+
+@dataclass(frozen=True)
+class FixedPack:
+    """A pack in standing tensors, filled up to a fixed shape so that a CUDA graph can read it."""
+
+    ids: Tensor  # (tokens,)
+    positions: Tensor  # (tokens,), as the encoder numbers them
+    bounds: Tensor  # (texts + 1,)
+    longest: int
+    """No text is longer."""
+
+    @property
+    def starts(self) -> Tensor:
+        return self.bounds[:-1]
+
+
+class Batch(NamedTuple):
+    """What one update learns from: a target for each of a pack's `wanted` tokens."""
+
+    pack: Pack | FixedPack
+    wanted: Ints | Tensor
+    targets: Ints | Tensor
+
+
+def on_device(values: np.ndarray | Tensor, device: torch.device) -> Tensor:
+    """A blocking copy would make the host wait for all that the GPU still has to do."""
+    return torch.as_tensor(values).to(device, non_blocking=True)

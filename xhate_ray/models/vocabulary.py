@@ -4,8 +4,6 @@ A row that no text uses gets no gradient, and Adam without weight decay never mo
 those rows out is therefore exact, and takes XLM-R from 278M parameters to about 98M.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -37,16 +35,20 @@ class UsedRows(nn.Embedding):
         return super().forward(self.row_of_id[input])
 
 
-@contextmanager
-def only_rows(stock: Any, ids: Ints) -> Iterator[None]:
-    """Cut a model's vocabulary to `ids`. On leaving, write the rows back into the full table."""
-    full = stock.get_input_embeddings()
-    if type(full) is not nn.Embedding:  # A subclass may compute more than a look-up.
-        yield
-        return
-    used = UsedRows(full, ids)
-    stock.set_input_embeddings(used)
-    yield
-    with torch.no_grad():
-        full.to(used.weight.device).weight[used.ids] = used.weight
-    stock.set_input_embeddings(full)
+class OnlyRows:
+    """Within its block a model's vocabulary is cut to `ids`. The block may be entered again."""
+
+    def __init__(self, stock: Any, ids: Ints) -> None:
+        self._stock, self._full = stock, stock.get_input_embeddings()
+        # A subclass may compute more than a look-up.
+        self._used = UsedRows(self._full, ids) if type(self._full) is nn.Embedding else None
+
+    def __enter__(self) -> None:
+        if self._used:
+            self._stock.set_input_embeddings(self._used)
+
+    def __exit__(self, *_: object) -> None:
+        if used := self._used:
+            with torch.no_grad():
+                self._full.to(used.weight.device).weight[used.ids] = used.weight
+            self._stock.set_input_embeddings(self._full)

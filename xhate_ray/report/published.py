@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from xhate_ray.data.benchmark import TestSet
-from xhate_ray.planning import Group
+from xhate_ray.plans import Group
 
 CORPUS_SIZES = {
     "en": 200_000,

@@ -9,7 +9,7 @@ import numpy as np
 from xhate_ray import selection
 from xhate_ray.data.benchmark import TestSet
 from xhate_ray.metrics import METRICS, Floats, scores
-from xhate_ray.planning import Group, Plan
+from xhate_ray.plans import Group, Plan
 from xhate_ray.report import bootstrap
 from xhate_ray.steps import Finetune
 from xhate_ray.store.folder import ResultsFolder

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from xhate_ray.data.benchmark import TestSet
 from xhate_ray.metrics import METRICS
-from xhate_ray.planning import Group
+from xhate_ray.plans import Group
 from xhate_ray.report.caveats import corpus_notes, is_reduced
 from xhate_ray.report.published import published_score
 from xhate_ray.report.results import Cell, Results, Score

@@ -3,7 +3,7 @@
 import os
 import uuid
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 from xhate_ray.data.benchmark import LabelledTexts
 from xhate_ray.errors import XhateError
 from xhate_ray.files import replacing
-from xhate_ray.planning import Pins
+from xhate_ray.plans import Group, Pins, Plan
+from xhate_ray.search import GridPoint
 from xhate_ray.steps import Finetune, Input, Mlm, Step
 from xhate_ray.store import workbench
 from xhate_ray.store.records import Failure, Record, Sweep
@@ -88,7 +89,9 @@ class ResultsFolder:
         write_json(self.path / "inputs.json", pins)
 
     def sweep(self) -> Sweep:
-        return read_json(self.path / "plan.json", Sweep)
+        sweep = read_json(self.path / "plan.json", Sweep)
+        earlier = self.with_draws(Plan(sweep.earlier)).groups
+        return replace(sweep, plan=self.with_draws(sweep.plan), earlier=earlier)
 
     def save_sweep(self, sweep: Sweep) -> None:
         write_json(self.path / "plan.json", sweep, indent=None)
@@ -109,6 +112,31 @@ class ResultsFolder:
 
     def cues_file(self, cues: Input) -> Path:
         return self.path / "data" / f"cues-{cues.version[:12]}.json"
+
+    # The search.
+
+    def draws(self, group: Group) -> list[GridPoint]:
+        """The points that Optuna has drawn, in order."""
+        path = self.draws_file(group)
+        return read_json(path, list[GridPoint]) if path.exists() else []
+
+    def draws_file(self, group: Group) -> Path:
+        return self.path / "studies" / f"{group.study}.json"
+
+    def with_draws(self, plan: Plan) -> Plan:
+        groups = (g.with_draws(self.draws(g)) if g.search.space else g for g in plan.groups)
+        return replace(plan, groups=tuple(groups))
+
+    def pruned(self, group: Group) -> dict[str, Record]:
+        """By point. They lie apart from finished steps, and count in a pruned search alone."""
+        scouts = [point[0] for point in group.points] if group.search.grace else []
+        stopped = [s for s in scouts if self.pruned_file(s).exists() and not self.of(s).exists()]
+        if len(stopped) == len(scouts):  # They lost to points that the grid no longer has.
+            return {}
+        return {step.point: read_json(self.pruned_file(step), Record) for step in stopped}
+
+    def pruned_file(self, step: Step) -> Path:
+        return self.path / "pruned" / f"{step.folder_name}.json"
 
     # Steps.
 

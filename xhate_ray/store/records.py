@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from xhate_ray.data.corpus_sampling import CorpusFacts
-from xhate_ray.planning import Group, Plan
-from xhate_ray.steps import Step
+from xhate_ray.plans import Group, Plan
+from xhate_ray.steps import Finetune, Step
 
 Point = dict[str, float]
 
@@ -40,7 +40,14 @@ class Record:
     @property
     def dev_score(self) -> float:
         assert self.training
-        return self.training.best["dev/f1_abusive"]
+        assert isinstance(self.step, Finetune)
+        return self.training.best[self.step.select_by]
+
+    @property
+    def dev_curve(self) -> list[float]:
+        assert self.training
+        assert isinstance(self.step, Finetune)
+        return [point[self.step.select_by] for point in self.training.curve]
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,9 @@ class Workbench:
             self._publish(staging, replace)
         finally:
             shutil.rmtree(staging, ignore_errors=True)
+        self.clear()
+
+    def clear(self) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)
 
     def _publish(self, staging: Path, replace: bool) -> None:

@@ -30,7 +30,7 @@ class Node:
 
     def slots(self, slot: Slot) -> int:
         by_cpus = self.cpus // slot.cpus
-        return min(by_cpus, self.gpus) if slot.gpu else by_cpus
+        return min(by_cpus, self.gpus * slot.trials_per_gpu) if slot.gpu else by_cpus
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def supply(on_cluster: bool) -> Supply:
 def slot_for(experiment: Experiment, nodes: list[Node], gpus_expected: bool) -> Slot:
     has_gpus = gpus_expected or any(node.gpus for node in nodes)
     if experiment.device == "gpu" or (experiment.device == "auto" and has_gpus):
-        return Slot(gpu=True, cpus=experiment.cpus_per_trial or 1)
+        return Slot(True, experiment.cpus_per_trial or 1, experiment.trials_per_gpu)
     working = [node for node in nodes if node.cpus]
     fewest = min((node.cpus for node in working), default=1)
     for_memory = (math.ceil(n.cpus / max(1, n.memory // _BYTES_PER_CPU_TRIAL)) for n in working)

@@ -4,14 +4,14 @@ import time
 from collections import Counter
 from contextlib import suppress
 
-from xhate_ray import progress
+from xhate_ray import progress, pruning
 from xhate_ray.backlog import Backlog, Job
 from xhate_ray.display import Display, duration, failure_lines
 from xhate_ray.experiment import Experiment
 from xhate_ray.progress import Running, Status
-from xhate_ray.steps import Corpus, Step
+from xhate_ray.steps import Corpus, Finetune, Step
 from xhate_ray.store.folder import write_json
-from xhate_ray.store.records import Failure, Point
+from xhate_ray.store.records import Failure, Point, Record, Training
 from xhate_ray.sweep.fleet import Fleet
 from xhate_ray.sweep.mirror import Mirror
 from xhate_ray.sweep.order import Order
@@ -39,6 +39,9 @@ class Dispatcher:
         self._failures: dict[str, Failure] = {}
         self._losses: Counter[str] = Counter()
         self._furthest: dict[str, float] = {}
+        self._heard: dict[str, list[Point]] = {}
+        self._pruned: set[str] = set()
+        """Both by trial id."""
         self._refreshed = 0.0
 
     @property
@@ -49,7 +52,12 @@ class Dispatcher:
         """Tune gets few more jobs than it can start, so that an urgent one never queues long."""
         fleet = self.fleet
         busy = sum(fleet.slot_of(job.step) == fleet.slot for job in self.issued.values())
-        if not self.backlog.peek() or busy >= fleet.slots + fleet.lookahead:
+        while (job := self.backlog.peek()) and isinstance(job.step, Finetune) and job.step.draw:
+            # As late as can be, so that the draw learns from all that has ended.
+            if busy >= max(1, fleet.slots) + fleet.lookahead * fleet.supply.scales:
+                return None
+            self._draw(job.step)
+        if not job or busy >= fleet.slots + fleet.lookahead:
             return None
         job = self.issued[trial_id] = self.backlog.take()
         return Order(
@@ -59,6 +67,7 @@ class Dispatcher:
             models=self._models,
             keep_weights=self.experiment.keep_weights,
             checkpoint_minutes=self.experiment.checkpoint_minutes,
+            gpu_path=self.experiment.gpu_path,
         )
 
     def started(self, trial_id: str, host: str) -> None:
@@ -66,22 +75,33 @@ class Dispatcher:
         self._running[step.key] = Running(step.label, host)
         self.mirror.started(step, host)
 
-    def evaluated(self, trial_id: str, point: Point) -> None:
+    def evaluated(self, trial_id: str, point: Point) -> bool:
+        """Whether the trial is to go on."""
         step = self.issued[trial_id].step
         self._running[step.key].latest = point
         if point["update"] > self._furthest.get(step.key, 0):
             self._furthest[step.key] = point["update"]
             self._losses.pop(step.key, None)
         self.mirror.evaluated(step, point)
+        if self._is_hopeless(trial_id, point):
+            self._pruned.add(trial_id)
+        return trial_id not in self._pruned
 
     def succeeded(self, trial_id: str) -> None:
-        job, _ = self._end(trial_id)
+        pruned, curve = trial_id in self._pruned, self._heard.get(trial_id, [])
+        job, host = self._end(trial_id)
         step, backlog = job.step, self.backlog
-        backlog.finish(job)
+        if pruned and isinstance(step, Finetune):
+            backlog.prune(record := _pruned_record(step, curve, host))
+            outcome = f"pruned at update {curve[-1]['update']:.0f}, dev F1 {record.dev_score:.1f}"
+        else:
+            backlog.finish(job)
+            outcome = self._outcome(job)
         self._furthest.pop(step.key, None)
         self.mirror.ended(step)
-        done = f"[{len(backlog.costs)}/{len(backlog.plan.steps)}]"
-        self.display.say(f"{done} {step.label}: {self._outcome(job)}")
+        total = len(backlog.plan.steps)
+        done = total - sum(job.action == "train" for job in backlog.open.values())
+        self.display.say(f"[{done}/{total}] {step.label}: {outcome}")
 
     def failed(self, trial_id: str, cause: str, details: str) -> None:
         job, host = self._end(trial_id)
@@ -121,8 +141,37 @@ class Dispatcher:
         self._running.clear()
         return progress.status_of(self.backlog, {}, self._failures, slots=0)
 
+    def _draw(self, placeholder: Finetune) -> None:
+        from xhate_ray.sweep.studies import next_point
+
+        group = self.backlog.group_of(placeholder)
+        assert group
+        self.mirror.regrouped(
+            self.backlog.draw(group, next_point(group, self.backlog.drawn(group)))
+        )
+
+    def _is_hopeless(self, trial_id: str, point: Point) -> bool:
+        job, backlog = self.issued[trial_id], self.backlog
+        step, group = job.step, backlog.group_of(job.step)
+        if not (group and isinstance(step, Finetune) and backlog.is_scout(step)):
+            return False
+        if job.action != "train":
+            return False
+        (heard := self._heard.setdefault(trial_id, [])).append(point)
+        judged = len(backlog.curves.get(step.key, ()))
+        if len(heard) <= judged:  # A resumed trial repeats its curve.
+            return False
+        scores = backlog.curves[step.key] = [earlier[step.select_by] for earlier in heard]
+        rivals = (
+            backlog.curves.get(steps[0].key, []) for steps in group.points if steps[0] != step
+        )
+        ends_anyway = point["update"] >= point["horizon"]
+        return not ends_anyway and pruning.is_hopeless(scores, rivals, group.search.grace)
+
     def _end(self, trial_id: str) -> tuple[Job, str]:
         job = self.issued.pop(trial_id)
+        self._heard.pop(trial_id, None)
+        self._pruned.discard(trial_id)
         return job, self._running.pop(job.step.key, Running("")).host
 
     def _fail(self, step: Step, failure: Failure) -> None:
@@ -150,3 +199,11 @@ class Dispatcher:
             )
         again = ", trained again for its weights" if job.action == "retrain" else ""
         return f"dev F1 {record.dev_score:.1f} at update {best['update']:.0f}, {took}{again}"
+
+
+def _pruned_record(step: Finetune, heard: list[Point], host: str) -> Record:
+    curve = [{k: v for k, v in point.items() if k not in ("horizon", "tokens")} for point in heard]
+    best, last = max(curve, key=lambda point: point[step.select_by]), heard[-1]
+    updates, tokens, seconds = int(last["update"]), int(last["tokens"]), last["seconds"]
+    training = Training(curve, best, "pruned", updates, tokens, seconds, step.precision)
+    return Record(step, time.time() - seconds, seconds, host, "", {}, training)

@@ -4,16 +4,14 @@ import shlex
 import shutil
 import time
 from contextlib import ExitStack
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from xhate_ray import progress
+from xhate_ray import forecasts, progress
 from xhate_ray.display import Display, failure_lines, headline
 from xhate_ray.errors import XhateError
 from xhate_ray.experiment import Experiment
 from xhate_ray.progress import Status
 from xhate_ray.report.writing import show_report, write_report
-from xhate_ray.steps import Finetune
 from xhate_ray.store import lock
 from xhate_ray.store.folder import ResultsFolder
 from xhate_ray.store.records import Sweep
@@ -128,23 +126,20 @@ def _train(
         for job in backlog.open.values():  # Each gets a new chance.
             folder.failure_file(job.step).unlink(missing_ok=True)
         dispatcher = Dispatcher(experiment, backlog, fleet, mirror, display)
-        with display.live():
-            tuning.run_trials(dispatcher, expected, execute or trainable.train)
+        began = time.time()
+        try:
+            with display.live():
+                tuning.run_trials(dispatcher, expected, execute or trainable.train)
+        finally:
+            if execute is None:
+                sharing = fleet.slot.trials_per_gpu * fleet.slot.gpu
+                forecasts.remember(backlog, began, forecasts.Place(fleet.slots, sharing))
         return dispatcher.stopped()
 
 
 def _warn_if_large(preparation: Preparation, display: Display) -> None:
-    total = 0  # Texts trained on, if every step stops as early as it can.
-    for job in preparation.backlog.open.values():
-        if isinstance(step := job.step, Finetune):
-            total += (
-                step.batch_size * step.eval_every * min(step.patience + 1, step.max_evaluations)
-            )
-        elif step.parent:
-            source = Path(preparation.inputs.pins.corpora[step.parent.language].location)
-            at_most = source.stat().st_size // 100 if source.is_file() else step.parent.sentences
-            total += min(step.parent.sentences, at_most) * step.epochs
-    if total > _LARGE_ON_CPUS:
+    amounts = forecasts.texts_to_train(preparation.backlog, preparation.inputs.pins)
+    if sum(least for _, least, _ in amounts) > _LARGE_ON_CPUS:
         display.warn(
             "this is a large sweep and there is no GPU: it may take days. "
             "To see the pipeline at work in minutes, try `xhate run demo`."

@@ -12,7 +12,9 @@ import numpy as np
 from xhate_ray import pretrained
 from xhate_ray.backlog import Job
 from xhate_ray.data import corpus_sampling, corpus_sources
-from xhate_ray.steps import Corpus, Finetune, Mlm
+from xhate_ray.data.benchmark import LabelledTexts
+from xhate_ray.data.splits import train_and_dev
+from xhate_ray.steps import Corpus, Finetune, GpuPath, Mlm
 from xhate_ray.store.folder import (
     DEV,
     MODEL,
@@ -85,20 +87,23 @@ class _Work:
         corpus = (self.folder.of(step.parent) / f"{step.variant}.txt").read_text(encoding="utf-8")
         sentences = tokenise(base, tuple(corpus.splitlines()), step.max_tokens)
         with accelerate(self.hardware, step.precision, self.log) as accelerator:
-            checkpoints = self._checkpoints()
-            outcome = mlm.adapt(accelerator, step, base, sentences, checkpoints, staging / MODEL)
+            checkpoints, target, path = self._checkpoints(), staging / MODEL, self._gpu_path()
+            outcome = mlm.adapt(accelerator, step, base, sentences, checkpoints, target, path)
         return self._training(step, outcome)
 
     def fine_tune(self, step: Finetune, staging: Path) -> Training:
-        train, dev = (
-            self._examples(step, *(part.name for part in parts))
-            for parts in (step.train_data, step.dev_data)
-        )
+        train, dev = (self._examples(step, part) for part in train_and_dev(step, self.folder.texts))
         task = finetune.Classification(train, dev, step.batch_size, step.seed)
         weights = None if self.order.keep_weights == "none" else staging / WEIGHTS
         with accelerate(self.hardware, step.precision, self.log) as accelerator:
             model, outcome = finetune.finetune(
-                accelerator, step, self._start(step), task, self._checkpoints(), weights
+                accelerator,
+                step,
+                self._start(step),
+                task,
+                self._checkpoints(),
+                weights,
+                self._gpu_path(),
             )
             for name, tokens in ({DEV: dev.tokens} | self._tests(step)).items():
                 write_probabilities(staging, name, finetune.predict(model, tokens))
@@ -112,10 +117,11 @@ class _Work:
                 write_probabilities(self.folder.of(step), name, finetune.predict(model, tokens))
 
     def _tests(self, step: Finetune) -> dict[str, Tokens]:
-        return {name: self._examples(step, name).tokens for name in self.job.tests}
+        return {
+            name: self._examples(step, self.folder.texts(name)).tokens for name in self.job.tests
+        }
 
-    def _examples(self, step: Finetune, *names: str) -> finetune.Examples:
-        found = self.folder.texts(*names)
+    def _examples(self, step: Finetune, found: LabelledTexts) -> finetune.Examples:
         tokens = tokenise(self._base(step), found.texts, step.max_tokens)
         return finetune.Examples(tokens, np.array(found.labels))
 
@@ -125,6 +131,9 @@ class _Work:
 
     def _start(self, step: Finetune) -> Path:
         return self.folder.adapted_model(step.parent) if step.parent else self._base(step)
+
+    def _gpu_path(self) -> GpuPath:
+        return self.order.gpu_path if self.hardware.gpu else "standard"
 
     def _checkpoints(self) -> Checkpoints:
         path = self.folder.workbench(self.job.step).checkpoint

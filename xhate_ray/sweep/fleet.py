@@ -50,7 +50,12 @@ class Fleet:
         gpus, cpus = sum(n.gpus for n in self.nodes), sum(n.cpus for n in self.nodes)
         size = [plural(len(self.nodes), "node")] * bool(self._address)
         size += [plural(gpus, "GPU") if gpus else "no GPU", plural(cpus, "CPU")]
-        each = "1 GPU" if self.slot.gpu else plural(self.slot.cpus, "CPU")
+        sharing = self.slot.trials_per_gpu
+        each = (
+            f"1{f'/{sharing}' * (sharing > 1)} GPU"
+            if self.slot.gpu
+            else plural(self.slot.cpus, "CPU")
+        )
         pace = (
             "as many trials as it scales to" if self.supply.scales else plural(self.slots, "trial")
         )

@@ -9,7 +9,7 @@ from typing import Self
 
 from xhate_ray.data.benchmark import Warn
 from xhate_ray.errors import XhateError
-from xhate_ray.planning import Plan
+from xhate_ray.plans import Group, Plan
 from xhate_ray.steps import Step
 from xhate_ray.store import lock
 from xhate_ray.store.folder import ResultsFolder
@@ -47,6 +47,13 @@ class Mirror:
             self.ended(attempt.step)
         self._catch_up(last=True)
 
+    def regrouped(self, group: Group) -> None:
+        """Optuna has drawn a point. An earlier run may have trained it already."""
+        with self._guard:
+            known = {step.key for step in self._plan.finetunes}
+            self._plan = self._plan.with_group(group)
+            self._changed |= {step.key: step for step in group.finetunes if step.key not in known}
+
     def started(self, step: Step, host: str) -> None:
         with self._guard:
             self._attempts[step.key] = Attempt(step, host)
@@ -71,9 +78,10 @@ class Mirror:
 
     def _catch_up(self, last: bool = False) -> None:
         with self._guard:
-            changed, self._changed = self._changed, {}
+            changed, self._changed, plan = self._changed, {}, self._plan
         try:
-            writer = self._writer = self._writer or RunWriter(self._folder, self._plan)
+            writer = self._writer = self._writer or RunWriter(self._folder)
+            writer.follow(plan)
             finished = {step.key for step in self._folder.finished(changed.values())}
             for key, step in changed.items():
                 attempt, failure = self._attempts.get(key), self._failures.get(key)

@@ -13,7 +13,7 @@ from typing import Any
 from xhate_ray import selection
 from xhate_ray.files import digest_files
 from xhate_ray.metrics import scores
-from xhate_ray.planning import Group, Plan
+from xhate_ray.plans import Group, Plan
 from xhate_ray.steps import Finetune, Input, Mlm, Step, digest, slug
 from xhate_ray.store.folder import ResultsFolder
 from xhate_ray.store.records import Failure, Point, Record
@@ -42,14 +42,19 @@ class _Run:
 
 
 class RunWriter:
-    def __init__(self, folder: ResultsFolder, plan: Plan) -> None:
-        self._folder, self._plan = folder, plan
+    def __init__(self, folder: ResultsFolder) -> None:
+        self._folder, self._plan = folder, Plan(())
         self._client = tracking.client(folder)
         self._experiment = self._open_experiment()
         self._runs = self._existing_runs()
-        self._group_of = {step.key: group for group in plan.groups for step in group.finetunes}
+        self._group_of: dict[str, Group] = {}
         self._dev: dict[str, float] = {}
         self._labels = cache(lambda name: folder.texts(name).labels)
+
+    def follow(self, plan: Plan) -> None:
+        if plan is not self._plan:
+            self._plan = plan
+            self._group_of = {step.key: group for group in plan.groups for step in group.finetunes}
 
     def write_step(
         self, step: Step, finished: bool, attempt: Attempt | None, failure: Failure | None
@@ -58,10 +63,13 @@ class RunWriter:
             self._write_finished(self._folder.record(step))
         elif attempt:
             run = self._run_of(step, attempt.started)
-            tags = {"host": attempt.host, "error": ""}
+            tags = {"host": attempt.host, "error": "", "stop_reason": ""}
             if run.status != "RUNNING":
                 tags["attempts"] = str(int(run.tags.get("attempts", 1)) + 1)
             self._update(run, "RUNNING", tags, curve=list(attempt.curve))
+        elif (record := self._pruned(step)) and record.training:
+            tags = {"host": record.host, "error": "", "stop_reason": record.training.stop_reason}
+            self._update(self._run_of(step, record.started), "KILLED", tags, record.training.curve)
         elif failure := failure or self._folder.failure(step):
             tags = {"host": failure.host, "error": failure.cause[:4000]}
             self._update(self._run_of(step, time.time()), "FAILED", tags)
@@ -92,6 +100,12 @@ class RunWriter:
             if run.status == "RUNNING":
                 self._update(run, "KILLED")
 
+    def _pruned(self, step: Step) -> Record | None:
+        group = self._group_of.get(step.key)
+        if group and isinstance(step, Finetune) and self._folder.pruned_file(step).exists():
+            return self._folder.pruned(group).get(step.point)
+        return None
+
     def _write_finished(self, record: Record) -> None:
         step, training = record.step, record.training
         if isinstance(step, Finetune):
@@ -120,7 +134,8 @@ class RunWriter:
     def _write_group(self, group: Group, last: bool) -> None:
         best = selection.winner(group, self._dev)
         runs = {step: self._runs.get(step.key) for step in group.finetunes}
-        statuses = {run.status if run else "" for run in runs.values()}
+        pruned = self._folder.pruned(group)
+        statuses = {run.status if run else "" for s, run in runs.items() if s.point not in pruned}
         if statuses == {"FINISHED"}:
             status = "FINISHED"
         else:
@@ -130,7 +145,8 @@ class RunWriter:
         for run in self._runs.values():  # Also those of points that the plan no longer has.
             if run.id in winners or (run.tags.get(_PARENT) == parent.id and run.tags.get("winner")):
                 self._update(run, run.status, {"winner": "true" if run.id in winners else ""})
-        self._update(parent, status, {"best_point": best[0].point if best else ""})
+        tags = {"best_point": best[0].point if best else "", "search": group.search.name}
+        self._update(parent, status, tags)
 
     def _run_of(self, step: Step, started: float) -> _Run:
         if step.key not in self._runs:
@@ -218,6 +234,7 @@ def _curve_values(point: Point) -> list[tuple[str, float]]:
 def _parameters(step: Step) -> dict[str, str]:
     values: dict[str, Any] = {f.name: getattr(step, f.name) for f in dataclasses.fields(step)}
     values.pop("parent", None)
+    values.pop("draw", None)
     if not isinstance(step, Mlm | Finetune):
         return {name: _shown(value) for name, value in values.items()}
     adapted = step if isinstance(step, Mlm) else step.parent

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from xhate_ray.backlog import Job
 from xhate_ray.pretrained import Pretrained
+from xhate_ray.steps import GpuPath
 
 
 @dataclass(frozen=True)
@@ -13,6 +14,7 @@ class Slot:
 
     gpu: bool
     cpus: int
+    trials_per_gpu: int = 1
 
 
 @dataclass(frozen=True)
@@ -34,3 +36,4 @@ class Order:
     models: dict[str, Pretrained]
     keep_weights: str
     checkpoint_minutes: float
+    gpu_path: GpuPath = "standard"

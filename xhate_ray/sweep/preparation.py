@@ -1,16 +1,17 @@
 """An experiment set against its results folder. Nothing here writes, downloads or starts Ray."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from xhate_ray import disk, pretrained, selection
+from xhate_ray import disk, forecasts, pretrained, selection
 from xhate_ray.backlog import Backlog
 from xhate_ray.display import plural
 from xhate_ray.errors import XhateError
 from xhate_ray.experiment import Experiment
 from xhate_ray.inputs import Inputs
-from xhate_ray.planning import Plan, model_locations
+from xhate_ray.planning import model_locations
+from xhate_ray.plans import Plan
 from xhate_ray.steps import Corpus
 from xhate_ray.store.folder import ResultsFolder
 
@@ -35,6 +36,10 @@ class Preview:
     disk_bytes: int
     disk_bytes_per_running_trial: int
     notices: list[str]
+    hours: tuple[float, float] | None = None
+    gpu_hours: tuple[float, float] | None = None
+    """Both are ranges, and None where no rate has been measured on this machine."""
+    measured_on: str | None = None
 
 
 def results_path(experiment: Experiment) -> Path:
@@ -52,8 +57,12 @@ class Preparation:
         self.adopt(self.inputs.plan())
 
     def adopt(self, plan: Plan) -> None:
-        self.plan = plan
+        plan = self.folder.with_draws(plan)
         self.backlog = Backlog(plan, self.folder, self.experiment.keep_weights)
+
+    @property
+    def plan(self) -> Plan:
+        return self.backlog.plan
 
     def needed_models(self) -> set[str]:
         steps = (job.step for job in self.backlog.open.values())
@@ -77,6 +86,7 @@ class Preparation:
         plan, backlog = self.plan, self.backlog
         actions = [job.action for job in backlog.open.values()]
         models = self.known_models()
+        forecast = forecasts.forecast(backlog, self.inputs.pins, models, self.experiment.device)
         return Preview(
             out=str(self.folder.path),
             finetunes=len(plan.finetunes),
@@ -91,12 +101,13 @@ class Preparation:
             disk_bytes=int(disk.bytes_kept(backlog, models, self.experiment.keep_weights)),
             disk_bytes_per_running_trial=int(disk.bytes_per_running_trial(backlog, models)),
             notices=list(plan.notices),
+            **(asdict(forecast) if forecast else {}),
         )
 
     def _may_retrain(self) -> int:
         backlog, total = self.backlog, 0
         for group in self.plan.groups:
-            if all(step.key in backlog.dev for step in group.finetunes):
+            if all(s.key in backlog.dev or s.key in backlog.pruned for s in group.finetunes):
                 continue
             beaten = set(selection.beaten(group, backlog.dev))
             wanted = {

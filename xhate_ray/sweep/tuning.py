@@ -44,6 +44,7 @@ def run_trials(dispatcher: Dispatcher, expected: Expectation, execute: Execute) 
             tune.with_resources(trainable(expected, execute), _resources),
             tune_config=tune.TuneConfig(
                 search_alg=search,
+                scheduler=_Halving(dispatcher),
                 num_samples=-1,
                 reuse_actors=True,
                 trial_dirname_creator=lambda trial: trial.trial_id,
@@ -84,7 +85,8 @@ class _Search(_Unpickled, tune.search.Searcher):
         return {
             "step": order.job.step.label,
             "cpus": order.slot.cpus,
-            "gpus": int(order.slot.gpu),
+            # Ray counts in steps of 1/10,000, and a share that is rounded up would not fit.
+            "gpus": order.slot.gpu * (10_000 // order.slot.trials_per_gpu) / 10_000,
             "shunned": ",".join(sorted(self.dispatcher.fleet.shunned)),
             "order": codec(Order).dump_json(order).decode(),
         }
@@ -94,6 +96,15 @@ class _Search(_Unpickled, tune.search.Searcher):
 
     def save_to_dir(self, checkpoint_dir: str, session_str: str = "") -> None:
         pass
+
+
+class _Halving(_Unpickled, tune.schedulers.FIFOScheduler):
+    """Tune's own ASHA would stop winners too, and let hard domains compete with easy ones."""
+
+    def on_trial_result(self, tune_controller: Any, trial: Trial, result: dict[str, Any]) -> str:
+        if "point" in result and not self.dispatcher.evaluated(trial.trial_id, result["point"]):
+            return self.STOP
+        return self.CONTINUE
 
 
 class _Events(_Unpickled, tune.Callback):
@@ -117,9 +128,7 @@ class _Events(_Unpickled, tune.Callback):
     def on_trial_result(
         self, iteration: int, trials: list[Trial], trial: Trial, result: Any, **info: Any
     ) -> None:
-        if "point" in result:
-            self.dispatcher.evaluated(trial.trial_id, result["point"])
-        elif "host" in result:
+        if "host" in result:
             self.dispatcher.started(trial.trial_id, result["host"])
 
     def on_trial_complete(

@@ -12,6 +12,7 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from xhate_ray.files import replacing
+from xhate_ray.training.replay import Replays
 
 Weights = dict[str, Tensor]
 
@@ -33,8 +34,25 @@ class State:
     optimizer: torch.optim.Optimizer
     loss_sum: Tensor
     """Since the last evaluation."""
+    replays: Replays | None = None
     best: Weights = field(default_factory=dict)
     progress: Progress = field(default_factory=Progress)
+
+    def restart(self, lr: float) -> None:
+        """As before the first update, but for the weights. Every tensor keeps its address."""
+        for moments in self.optimizer.state.values():
+            for value in moments.values():
+                value.zero_()
+        self.optimizer.param_groups[0]["lr"].fill_(lr)
+        self.optimizer.zero_grad(set_to_none=False)
+        self.loss_sum.zero_()
+        self.best, self.progress = {}, Progress()
+
+    def release(self) -> None:
+        """Four times the model's size, and predicting needs none of it."""
+        self.optimizer.zero_grad(set_to_none=True)
+        self.optimizer.state.clear()
+        self.best, self.replays = {}, None
 
 
 def weights_of(model: nn.Module) -> Weights:
@@ -81,3 +99,5 @@ class Checkpoints:
         state.best, state.loss_sum = groups.pop("best"), groups.pop("loss")["sum"]
         adam = {int(group.removeprefix("adam/")): values for group, values in groups.items()}
         state.optimizer.load_state_dict(state.optimizer.state_dict() | {"state": adam})
+        if state.replays:  # Its graphs point to the tensors that have just been replaced.
+            state.replays.clear()

@@ -13,12 +13,16 @@ from torch.nn import functional as F
 
 from xhate_ray.metrics import scores
 from xhate_ray.models.classifier import Classifier
-from xhate_ray.models.encoder import Encoder
-from xhate_ray.models.loading import load_encoder
-from xhate_ray.models.pack import Ints, Pack
-from xhate_ray.models.vocabulary import only_rows
-from xhate_ray.steps import Finetune
-from xhate_ray.training.batches import Tokens, evaluation_batches, training_batch
+from xhate_ray.models.pack import Batch, Ints, Pack, on_device
+from xhate_ray.models.vocabulary import OnlyRows
+from xhate_ray.steps import Finetune, GpuPath
+from xhate_ray.training import rig
+from xhate_ray.training.batches import (
+    Tokens,
+    evaluation_batches,
+    training_batch,
+    updates_per_epoch,
+)
 from xhate_ray.training.checkpoint import Checkpoints, load_weights, weights_of
 from xhate_ray.training.loop import Outcome, Schedule, train
 
@@ -38,12 +42,14 @@ class Classification:
     batch_size: int
     seed: int
 
-    def loss(self, model: nn.Module, update: int) -> tuple[Tensor, int]:
+    def batch(self, update: int) -> Batch:
         texts = training_batch(len(self.train.labels), self.batch_size, self.seed, update)
         pack = Pack.of([self.train.tokens[text] for text in texts])
-        logits = model(pack)
-        labels = torch.as_tensor(self.train.labels[texts], device=logits.device)
-        return F.cross_entropy(logits, labels), len(pack.ids)
+        return Batch(pack, pack.starts, self.train.labels[texts])
+
+    def loss(self, model: nn.Module, batch: Batch) -> Tensor:
+        logits = model(batch.pack)
+        return F.cross_entropy(logits, on_device(batch.targets, logits.device))
 
     def evaluate(self, model: nn.Module) -> dict[str, float]:
         dev_scores = scores(self.dev.labels, predict(model, self.dev.tokens))
@@ -53,12 +59,6 @@ class Classification:
         return np.unique(np.concatenate([*self.train.tokens, *self.dev.tokens])).astype(np.int64)
 
 
-def new_classifier(step: Finetune, start: Path) -> Classifier:
-    encoder = Encoder(load_encoder(start))
-    torch.manual_seed(step.seed)
-    return Classifier(encoder, step.dropout)
-
-
 def finetune(
     accelerator: Accelerator,
     step: Finetune,
@@ -66,29 +66,30 @@ def finetune(
     task: Classification,
     checkpoints: Checkpoints,
     weights_file: Path | None = None,
+    gpu_path: GpuPath = "standard",
 ) -> tuple[Classifier, Outcome]:
     """Train from the checkpoint in the folder `start`, and return the best state on dev."""
-    model = new_classifier(step, start)
+    eval_every = step.eval_every or updates_per_epoch(len(task.train.labels), step.batch_size)
     schedule = Schedule(
-        lr=step.lr,
         seed=step.seed,
-        eval_every=step.eval_every,
-        max_updates=step.eval_every * step.max_evaluations,
-        select_by="dev/f1_abusive",
+        eval_every=eval_every,
+        max_updates=eval_every * step.max_evaluations,
+        select_by=step.select_by,
         patience=step.patience,
     )
     ids = task.token_ids()
-    with only_rows(model.encoder.stock, ids):
-        outcome = train(accelerator, model, task, schedule, checkpoints)
+    with rig.rigged(accelerator, step, start, ids, gpu_path) as (model, state):
+        outcome = train(accelerator, state, task, schedule, checkpoints)
         if weights_file:  # The other embedding rows are still those of `start`.
             save_file(weights_of(model) | {_ROWS: torch.as_tensor(ids)}, weights_file)
     return model, outcome
 
 
 def load_finetuned(step: Finetune, start: Path, weights_file: Path) -> Classifier:
-    model = new_classifier(step, start)
+    rig.forget()
+    model = rig.new_classifier(step, start)
     weights = load_file(weights_file)
-    with only_rows(model.encoder.stock, weights[_ROWS].numpy()):
+    with OnlyRows(model.encoder.stock, weights[_ROWS].numpy()):
         load_weights(model, weights)
     return model
 

@@ -11,15 +11,19 @@ from accelerate import Accelerator
 from torch import Tensor, nn
 
 from xhate_ray.errors import XhateError
+from xhate_ray.models.pack import Batch
 from xhate_ray.training import memory
 from xhate_ray.training.checkpoint import Checkpoints, Progress, State, load_weights, weights_of
+from xhate_ray.training.replay import Replays
 
 _UPDATES_BETWEEN_TRIMS = 100
 
 
 class Task(Protocol):
-    def loss(self, model: nn.Module, update: int) -> tuple[Tensor, int]:
-        """The loss of this update's batch, and its number of tokens."""
+    def batch(self, update: int) -> Batch:
+        """It follows from the update's number alone, so that a resumed run meets the same."""
+
+    def loss(self, model: nn.Module, batch: Batch) -> Tensor: ...
 
     def evaluate(self, model: nn.Module) -> dict[str, float]:
         """Scores on held-out data."""
@@ -27,7 +31,6 @@ class Task(Protocol):
 
 @dataclass(frozen=True)
 class Schedule:
-    lr: float
     seed: int
     eval_every: int
     max_updates: int
@@ -58,14 +61,21 @@ class Outcome:
     """`patience`, `limit` (the last update allowed) or `diverged` (the loss is no number)."""
 
 
-def start(accelerator: Accelerator, model: nn.Module, lr: float) -> State:
+def start(
+    accelerator: Accelerator, model: nn.Module, lr: float, replays: Replays | None = None
+) -> State:
     """Put the model on its device, with the paper's optimiser."""
-    model = accelerator.prepare(model)
-    if accelerator.device.type == "cpu":
+    model, device = accelerator.prepare(model.train()), accelerator.device
+    if device.type == "cpu":
         _keep_embedding_gradients(model)
-    optimizer = torch.optim.Adam(model.parameters(), lr=lr, eps=1e-8, fused=True)
-    loss_sum = torch.zeros((), device=accelerator.device)
-    return State(model, accelerator.prepare(optimizer), loss_sum)
+    optimizer = torch.optim.Adam(
+        model.parameters(),
+        lr=torch.tensor(lr, device=device) if replays else lr,  # A graph would fix a number.
+        eps=1e-8,
+        fused=True,
+        capturable=replays is not None and device.type == "cuda",
+    )
+    return State(model, accelerator.prepare(optimizer), torch.zeros((), device=device), replays)
 
 
 def _keep_embedding_gradients(model: nn.Module) -> None:
@@ -80,14 +90,21 @@ def update(accelerator: Accelerator, state: State, task: Task, seed: int) -> Non
     progress = state.progress
     # Dropout follows from the seed and the update alone, so a resumed run repeats it exactly.
     torch.manual_seed(int(np.random.SeedSequence([seed, progress.updates]).generate_state(1)[0]))
-    loss, tokens = task.loss(state.model.train(), progress.updates)
-    accelerator.backward(loss)
-    accelerator.clip_grad_norm_(state.model.parameters(), 1.0)
-    state.optimizer.step()
-    state.optimizer.zero_grad(set_to_none=False)
-    state.loss_sum += loss.detach()  # Reading it here would make the host wait for a GPU.
+
+    def learn(batch: Batch) -> None:
+        loss = task.loss(state.model, batch)
+        accelerator.backward(loss)
+        accelerator.clip_grad_norm_(state.model.parameters(), 1.0)
+        state.optimizer.step()
+        state.optimizer.zero_grad(set_to_none=False)
+        state.loss_sum += loss.detach()  # Reading it here would make the host wait for a GPU.
+
+    batch = task.batch(progress.updates)
+    if not state.model.training:
+        state.model.train()
+    state.replays.run(learn, batch) if state.replays else learn(batch)
     progress.updates += 1
-    progress.tokens += tokens
+    progress.tokens += len(batch.pack.ids)
 
 
 def _keep_as_best(state: State) -> None:
@@ -100,13 +117,12 @@ def _keep_as_best(state: State) -> None:
 
 def train(
     accelerator: Accelerator,
-    model: nn.Module,
+    state: State,
     task: Task,
     schedule: Schedule,
     checkpoints: Checkpoints,
 ) -> Outcome:
-    """Train `model` in place, from the checkpoint if there is one, and leave it at its best."""
-    state = start(accelerator, model, schedule.lr)
+    """Train the model in place, from the checkpoint if there is one, and leave it at its best."""
     checkpoints.restore(state)
     progress, curve = state.progress, state.progress.curve
     began = time.monotonic() - progress.seconds
@@ -145,15 +161,12 @@ def train(
             checkpoints.save(state)
 
     if state.best:
-        load_weights(model, state.best)
+        load_weights(state.model, state.best)
     elif diverged:
         raise XhateError(
             f"the loss was no longer a number by update {progress.updates}. "
-            f"Try a learning rate below {schedule.lr:g}."
+            "Try a lower learning rate."
         )
-    # Three times the model's size, and predicting needs none of it.
-    state.optimizer.zero_grad(set_to_none=True)
-    state.optimizer.state.clear()
     at_limit = progress.updates == schedule.max_updates
     reason = "diverged" if diverged else "limit" if at_limit else "patience"
     return Outcome(progress, schedule.best(curve), reason)

@@ -13,12 +13,14 @@ from torch import Tensor, nn
 
 from xhate_ray.models.loading import load_masked_lm, load_tokenizer
 from xhate_ray.models.masked_lm import MaskedLm
-from xhate_ray.models.pack import Pack
-from xhate_ray.steps import Mlm
+from xhate_ray.models.pack import IGNORED, Batch, Pack, on_device
+from xhate_ray.steps import GpuPath, Mlm
+from xhate_ray.training import rig
 from xhate_ray.training.batches import Tokens, training_batch, updates_per_epoch
 from xhate_ray.training.checkpoint import Checkpoints
-from xhate_ray.training.loop import Outcome, Schedule, train
-from xhate_ray.training.masking import Masked, Masking
+from xhate_ray.training.loop import Outcome, Schedule, start, train
+from xhate_ray.training.masking import Masking
+from xhate_ray.training.replay import replays_for
 
 _HELD_OUT_SHARE, _HELD_OUT_AT_MOST = 0.1, 1000
 _EVAL_EVERY_AT_MOST = 1000
@@ -33,14 +35,14 @@ class MaskedModelling:
     batch_size: int
     seed: int
 
-    def batch(self, update: int) -> Masked:
+    def batch(self, update: int) -> Batch:
         texts = training_batch(len(self.train), self.batch_size, self.seed, update)
         fresh = np.random.default_rng([self.seed, update, _TRAINING])
         return self.masking(Pack.of([self.train[text] for text in texts]), fresh)
 
-    def loss(self, model: nn.Module, update: int) -> tuple[Tensor, int]:
-        batch = self.batch(update)
-        return model(*batch) / max(1, len(batch.positions)), len(batch.pack.ids)
+    def loss(self, model: nn.Module, batch: Batch) -> Tensor:
+        total: Tensor = model(*batch)
+        return total / (on_device(batch.targets, total.device) != IGNORED).sum().clamp(min=1)
 
     def evaluate(self, model: nn.Module) -> dict[str, float]:
         same_every_time = np.random.default_rng([self.seed, 0, _HELD_OUT])
@@ -49,20 +51,22 @@ class MaskedModelling:
             for start in range(0, len(self.held_out), self.batch_size)
         ]
         total = torch.stack([model(*batch) for batch in batches]).sum().item()
-        return {"held_out/loss": total / max(1, sum(len(batch.positions) for batch in batches))}
+        return {"held_out/loss": total / max(1, sum(len(batch.wanted) for batch in batches))}
 
 
 def adapt(
     accelerator: Accelerator,
     step: Mlm,
-    start: Path,
+    base: Path,
     sentences: Tokens,
     checkpoints: Checkpoints,
     target: Path,
+    gpu_path: GpuPath = "standard",
 ) -> Outcome:
     """Train on `sentences`, which come shuffled, and write a `from_pretrained` folder."""
+    rig.forget()
     torch.manual_seed(step.seed)  # A checkpoint without an output layer gets a random one.
-    stock, tokenizer = load_masked_lm(start), load_tokenizer(start)
+    stock, tokenizer = load_masked_lm(base), load_tokenizer(base)
     held_out = max(1, min(int(len(sentences) * _HELD_OUT_SHARE), _HELD_OUT_AT_MOST))
     task = MaskedModelling(
         train=sentences[held_out:],
@@ -73,13 +77,15 @@ def adapt(
     )
     epoch = updates_per_epoch(len(task.train), step.batch_size)
     schedule = Schedule(
-        lr=step.lr,
         seed=step.seed,
         eval_every=min(epoch, _EVAL_EVERY_AT_MOST),
         max_updates=epoch * step.epochs,
         evaluate_first=True,
     )
-    outcome = train(accelerator, MaskedLm(stock), task, schedule, checkpoints)
+    model = MaskedLm(stock)
+    state = start(accelerator, model, step.lr, replays_for(model.encoder, gpu_path))
+    outcome = train(accelerator, state, task, schedule, checkpoints)
+    state.release()
     stock.save_pretrained(target)
     tokenizer.save_pretrained(target)
     return outcome

@@ -1,0 +1,111 @@
+"""HASOC 2019 and 2020, subtask A (Mandl et al.). Its organisers give the files out on request."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from xhate_ray.data.benchmark import Benchmark, LabelledTexts, TestSet, TrainSet, Warn
+from xhate_ray.data.tables import read_table
+from xhate_ray.data.tables.reading import Reading
+from xhate_ray.data.tables.records import Table
+
+LANGUAGES = ("en", "de", "hi")
+
+_ADDRESS = "https://hasocfire.github.io/hasoc/{year}/dataset.html"
+_FILES = {
+    (2020, "train"): {
+        "en": ("hasoc_2020_en_train.xlsx", 3708),
+        "de": ("hasoc_2020_de_train.xlsx", 2373),
+        "hi": ("hasoc_2020_hi_train.xlsx", 2963),
+    },
+    (2020, "test"): {
+        "en": ("english_test_1509.csv", 814),
+        "de": ("german_test_1509.csv", 526),
+        "hi": ("hindi_test_1509.csv", 663),
+    },
+    (2019, "train"): {
+        "en": ("english_dataset.tsv", 5852),
+        "de": ("german_dataset.tsv", 3819),
+        "hi": ("hindi_dataset.tsv", 4665),
+    },
+    (2019, "test"): {
+        "en": ("hasoc2019_en_test-2919.tsv", 1153),
+        "de": ("hasoc_de_test_gold.tsv", 850),
+        "hi": ("hasoc2019_hi_test_gold_2919.tsv", 1318),
+    },
+}
+# A spreadsheet keeps 15 of a tweet id's 19 digits.
+_ROUNDED_ID = re.compile(r"\d{15}0{3,}|\d[.,]\d+e\+?\d+", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class _File:
+    data_dir: Path | None
+    year: int
+    name: str
+    rows: int
+    downloads: bool = False
+
+    @property
+    def path(self) -> Path | None:
+        """In the layout of --data-dir, or right in the folder that it names."""
+        places = (f"hasoc/{self.year}", "hasoc", str(self.year), "") if self.data_dir else ()
+        paths = (Path(self.data_dir or "", place, self.name) for place in places)
+        return next((path for path in paths if path.is_file()), None)
+
+    def why_absent(self) -> str | None:
+        if self.path:
+            return None
+        expected = Path(self.data_dir or "DIR", "hasoc", str(self.year), self.name)
+        option = "" if self.data_dir else ", and pass --data-dir DIR"
+        address = _ADDRESS.format(year=self.year)
+        return f"{expected} is missing. Ask HASOC's organisers for it at {address}{option}."
+
+    def read(self, warn: Warn) -> LabelledTexts:
+        label = "task1" if self.year == 2020 else "task_1"
+        found = read_table(str(self.path), Reading("text", label, ("HOF",), ("NOT",)))
+        if (rows := len(found.data.texts)) != self.rows:
+            warn(f"{self.path} has {rows:,} rows; the released file has {self.rows:,}.")
+        if not (rounded := _rounded_ids(found.table)):
+            return found.data
+        note = (
+            f"A spreadsheet has rounded {rounded:,} tweet ids of {self.name}. No id is used here."
+        )
+        return replace(found.data, notes=(note,))
+
+
+def _rounded_ids(table: Table) -> int:
+    ids = [cells[0] for _, cells in table.body()]
+    rounded = [tweet for tweet in ids if _ROUNDED_ID.fullmatch(tweet)]
+    # One id in a thousand ends in three zeros by chance.
+    by_chance = len(rounded) < len(ids) / 100 and all(map(str.isdecimal, rounded))
+    return 0 if by_chance else len(rounded)
+
+
+def benchmark(data_dir: Path | None) -> Benchmark:
+    sources = {
+        (f"hasoc{year}-{language}.train" if use == "train" else _test(year, language).name): _File(
+            data_dir, year, *file
+        )
+        for (year, use), files in _FILES.items()
+        for language, file in files.items()
+    }
+    train_sets = []
+    for name, years in {"hasoc": (2020, 2019), "hasoc2020": (2020,), "hasoc2019": (2019,)}.items():
+        for suffix, languages in ({one: (one,) for one in LANGUAGES} | {"all": LANGUAGES}).items():
+            parts = tuple(f"hasoc{year}-{one}.train" for one in languages for year in years)
+            train = TrainSet(f"{name}-{suffix}", "+".join(languages), parts, (), eval_every=0)
+            train_sets.append(replace(train, metric="f1_macro", for_its_language=True))
+    tests = tuple(_test(year, language) for language in LANGUAGES for year in (2020, 2019))
+    return Benchmark(tuple(train_sets), tests, sources)
+
+
+def ablated(train: str, only_2020: bool, together: bool) -> str:
+    """The training set that takes another's place in the paper's ablations."""
+    if not (found := re.fullmatch(rf"(hasoc\d*)-({'|'.join(LANGUAGES)}|all)", train)):
+        return train
+    return f"{'hasoc2020' if only_2020 else found[1]}-{'all' if together else found[2]}"
+
+
+def _test(year: int, language: str) -> TestSet:
+    return TestSet(f"hasoc{year}", language)

@@ -1,0 +1,156 @@
+"""CSV, TSV and their kin: settle the separator and the quoting, or say why that cannot be done."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+
+from xhate_ray.data.tables.columns import by_name, first_rows, locate
+from xhate_ray.data.tables.labels import MOST_LABELS, Labels, canonical
+from xhate_ray.data.tables.reading import MAX_TEXT_CHARACTERS, Reading, Row, TableError
+from xhate_ray.data.tables.records import Table, too_long
+
+Lines = Callable[[], Iterable[str]]
+
+_SEPARATORS = {"\t": "tab", ",": "comma", ";": "semicolon", "|": "pipe"}
+
+
+def delimited_table(lines: Lines, reading: Reading) -> Table:
+    separator = _given_separator(reading.separator) or _found_separator(lines, reading)
+    name = _SEPARATORS.get(separator, repr(separator))
+
+    def table(quoting: bool) -> Table:
+        rows = partial(_rows, lines, separator, quoting)
+        columns = locate(_head(rows()), reading)
+        if len(names := columns.names) > 1 and all(cell.startswith(" ") for cell in names[1:]):
+            rows = partial(rows, spaced=True)  # Typed as "text, label".
+            columns = locate(_head(rows()), reading)
+        return Table(rows, columns, f"{name}-separated, {'CSV' if quoting else 'no'} quoting")
+
+    if reading.quoting != "auto":
+        return table(reading.quoting == "csv")
+    if not any('"' in line for line in lines()):
+        return table(quoting=False)
+    with_quotes, without = (_survey(partial(table, quoting), reading) for quoting in (True, False))
+    if isinstance(without, TableError):
+        if not isinstance(with_quotes, TableError):
+            return with_quotes.table
+        # The reading that got further is the likelier one, and so is its complaint.
+        raise without if without.row > with_quotes.row > 0 and separator == "\t" else with_quotes
+    if isinstance(with_quotes, TableError):
+        return without.table
+    if with_quotes.records == without.records:
+        by_writer = separator != "\t" or _quoted_by_a_writer(without.table)
+        return (with_quotes if by_writer else without).table
+    # Every line is a record. But where any label goes, a piece of a text can pass for one.
+    if reading.labelled and without.labels <= with_quotes.labels | Labels(reading).named:
+        return without.table
+    if separator != "\t":
+        return with_quotes.table
+    raise TableError(
+        f"it has {with_quotes.records:,} texts if quotes enclose texts, and {without.records:,} if "
+        "they belong to them. Pass --quoting csv or --quoting none."
+    )
+
+
+@dataclass(frozen=True)
+class _Survey:
+    table: Table
+    records: int
+    labels: set[str]
+
+
+def _survey(open_table: Callable[[], Table], reading: Reading) -> _Survey | TableError:
+    labels, found, count = Labels(reading), set[str](), 0
+    try:
+        table = open_table()
+        for number, _, label in table.records():
+            count += 1
+            if reading.labelled and label not in found and len(found) <= MOST_LABELS:
+                labels.value(label, number)
+                found.add(label)
+    except TableError as error:
+        return error
+    return _Survey(table, count, {*map(canonical, found)})
+
+
+def _quoted_by_a_writer(table: Table) -> bool:
+    """Both readings give the same rows. A program quotes by a rule, and a person as they please."""
+    # Of each kind of text: is it enclosed in quotes?
+    always, for_commas, escapes = True, True, False
+    for _, text, _ in table.records():
+        enclosed = len(text) > 1 and text[0] == text[-1] == '"'
+        if '"' in text and not enclosed:
+            return False
+        always &= enclosed or not text
+        for_commas &= enclosed == bool(re.search("[,;]", text)) or enclosed == ("," in text)
+        escapes |= enclosed and '""' in text[1:-1]
+    return always or for_commas or escapes
+
+
+def _rows(lines: Lines, separator: str, quoting: bool, spaced: bool = False) -> Iterator[Row]:
+    csv.field_size_limit(2 * MAX_TEXT_CHARACTERS)
+    style = csv.QUOTE_MINIMAL if quoting else csv.QUOTE_NONE
+    reader = csv.reader(
+        lines(), delimiter=separator, quoting=style, strict=True, skipinitialspace=spaced
+    )
+    number = 1
+    try:
+        for cells in reader:
+            yield number, cells
+            number = reader.line_num + 1
+    except csv.Error as error:
+        if "field limit" in str(error):
+            raise too_long(number) from None
+        raise TableError(
+            "a quote is never closed, or text follows it. Double the quotes inside a quoted text, "
+            "or pass --quoting none if they belong to the texts.",
+            number,
+        ) from None
+
+
+def _head(rows: Iterator[Row]) -> list[Row]:
+    """As far as it can be read. A fault further down is met, and reported, by the full reading."""
+
+    def until_fault() -> Iterator[Row]:
+        yield next(rows, (0, []))
+        with suppress(TableError):
+            yield from rows
+
+    return first_rows(until_fault())
+
+
+def _given_separator(given: str) -> str:
+    by_word = {name: sign for sign, name in _SEPARATORS.items()} | {"\\t": "\t"}
+    separator = by_word.get(given.lower(), given)
+    if len(separator) > 1 or separator in ('"', "\n", "\r"):
+        raise TableError(f"--separator is one character, or {', '.join(_SEPARATORS.values())}.")
+    return separator
+
+
+def _found_separator(lines: Lines, reading: Reading) -> str:
+    """The one under which a header names the columns, or else the rows are most even."""
+    evenness: dict[str, float] = dict.fromkeys(_SEPARATORS, 0.0)
+    usable = set()
+    for separator in _SEPARATORS:
+        for quoting in (True, False):
+            try:
+                head = _head(_rows(lines, separator, quoting))
+            except TableError:
+                continue
+            if by_name(head, reading):
+                return separator
+            for width, count in Counter(len(cells) for _, cells in head).most_common(1):
+                evenness[separator] = max(evenness[separator], (width > 1) * count / len(head))
+            with suppress(TableError):
+                locate(head, reading)
+                usable.add(separator)
+    best = [separator for separator in evenness if evenness[separator] == max(evenness.values())]
+    best = [separator for separator in best if separator in usable] or best[:1]
+    if len(best) > 1 and "\t" not in best:
+        names = " or a ".join(_SEPARATORS[separator] for separator in best)
+        raise TableError(f"its cells could be split by a {names}. Pass --separator.")
+    return best[0]

@@ -1,0 +1,134 @@
+"""A plan: the distinct steps of a sweep, in the groups that compete."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from xhate_ray.data.benchmark import TestSet, TrainSet
+from xhate_ray.pretrained import Pretrained
+from xhate_ray.search import GridPoint, Search
+from xhate_ray.steps import LINEAR, Corpus, Finetune, Input, Mlm, Step, digest
+
+
+@dataclass(frozen=True)
+class CorpusInputs:
+    location: str
+    version: str
+    cues: Input
+    excluded: tuple[str, ...]
+    """The test sets of the first run. One that is added later must not change the corpus."""
+
+
+@dataclass
+class Pins:
+    """The exact inputs of a results folder. The first run that uses one records it."""
+
+    data: dict[str, str] = field(default_factory=dict)
+    models: dict[str, Pretrained] = field(default_factory=dict)
+    corpora: dict[str, CorpusInputs] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Group:
+    """The grid of one (start checkpoint, head, train set). One of its points wins."""
+
+    train: TrainSet
+    tests: tuple[TestSet, ...]
+    finetunes: tuple[Finetune, ...]
+    search: Search = field(default_factory=Search)
+
+    @property
+    def model(self) -> str:
+        return self.finetunes[0].model.name
+
+    @property
+    def head(self) -> str:
+        return self.finetunes[0].head
+
+    @property
+    def parent(self) -> Mlm | None:
+        return self.finetunes[0].parent
+
+    @property
+    def mlm(self) -> str:
+        return self.parent.variant if self.parent else "none"
+
+    @property
+    def mlm_language(self) -> str:
+        return self.parent.parent.language if self.parent else ""
+
+    @property
+    def identity(self) -> tuple[str, ...]:
+        """Its place in the tables."""
+        head = [self.head] * (self.head != LINEAR)
+        return self.model, self.mlm, self.mlm_language, self.train.name, *head
+
+    @property
+    def label(self) -> str:
+        return self.finetunes[0].group_label
+
+    @cached_property
+    def predicted(self) -> tuple[str, ...]:
+        """Its test sets and their originals, against which a translation's errors are read."""
+        sets = [*self.tests, *filter(None, (test.twin for test in self.tests))]
+        return tuple(dict.fromkeys(test.name for test in sets))
+
+    @cached_property
+    def points(self) -> list[list[Finetune]]:
+        """The steps of each grid point: one for each seed and fold."""
+        by_point = itertools.groupby(self.finetunes, key=lambda step: step.point)
+        return [list(steps) for _, steps in by_point]
+
+    @property
+    def study(self) -> str:
+        """Names Optuna's draws. More seeds or more trials go on with the same ones."""
+        template = replace(self.finetunes[0], lr=0, dropout=0, batch_size=0, seed=0, draw=0)
+        return f"{self.label}_{digest([template, self.search.space])[:12]}"
+
+    def with_draws(self, draws: Sequence[GridPoint]) -> "Group":
+        """With real steps in the places of the points that have been drawn."""
+        finetunes = (
+            replace(step, draw=0, **draws[step.draw - 1]._asdict())
+            if 0 < step.draw <= len(draws)
+            else step
+            for step in self.finetunes
+        )
+        return replace(self, finetunes=tuple(finetunes))
+
+
+@dataclass(frozen=True)
+class Plan:
+    groups: tuple[Group, ...]
+    notices: tuple[str, ...] = ()
+    """What the experiment names but the plan leaves out, and why."""
+
+    @cached_property
+    def finetunes(self) -> list[Finetune]:
+        return [step for group in self.groups for step in group.finetunes]
+
+    @cached_property
+    def mlm_runs(self) -> list[Mlm]:
+        return list(dict.fromkeys(group.parent for group in self.groups if group.parent))
+
+    @cached_property
+    def corpora(self) -> list[Corpus]:
+        return list(dict.fromkeys(run.parent for run in self.mlm_runs))
+
+    @property
+    def steps(self) -> list[Step]:
+        """Parents come before their children."""
+        return [*self.corpora, *self.mlm_runs, *self.finetunes]
+
+    def with_group(self, new: Group) -> "Plan":
+        """In the place of the group of the same identity."""
+        groups = (new if group.identity == new.identity else group for group in self.groups)
+        return replace(self, groups=tuple(groups))
+
+    @property
+    def data_names(self) -> list[str]:
+        """Every labelled set that some step reads."""
+        names = [test.name for corpus in self.corpora for test in corpus.excluded]
+        for group in self.groups:
+            names += [*group.train.train_parts, *group.train.dev_parts, *group.predicted]
+        return list(dict.fromkeys(names))

@@ -1,0 +1,50 @@
+"""The kinds of value that settings take, with the spellings that people use for them."""
+
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+T = TypeVar("T")
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str | int | float | Path) else value
+
+
+def _distinct(values: tuple[T, ...]) -> tuple[T, ...]:
+    return tuple(dict.fromkeys(values))
+
+
+def _lowered(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _text(value: Any) -> Any:
+    return str(value).strip() if isinstance(value, str | Path) else value
+
+
+def _no_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("a number is needed")
+    return value
+
+
+def _rising(ends: tuple[float, ...]) -> tuple[float, ...]:
+    if ends and (len(ends) != 2 or ends[0] >= ends[1]):
+        raise ValueError("a range is two numbers, the lower one first")
+    return ends
+
+
+AnyCase, Number = BeforeValidator(_lowered), BeforeValidator(_no_boolean)
+Many = Annotated[tuple[T, ...], BeforeValidator(_listed), AfterValidator(_distinct)]
+Axis = Annotated[Many[T], Field(min_length=1)]
+Range = Annotated[Many[T], AfterValidator(_rising)]
+Name = Annotated[str, Field(min_length=1), AnyCase]
+Location = Annotated[str, Field(min_length=1), BeforeValidator(_text)]
+Count = Annotated[int, Field(ge=1, le=10**9), Number]
+Seed = Annotated[int, Field(ge=0, lt=2**32), Number]
+Rate = Annotated[float, Field(gt=0, lt=1), Number]
+Share = Annotated[float, Field(ge=0, lt=1), Number]
+Amount = Annotated[float, Field(gt=0, allow_inf_nan=False), Number]
+Length = Annotated[int, Field(ge=8), Number]
