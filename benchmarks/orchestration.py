@@ -46,6 +46,7 @@ def made_up_inputs(root: Path) -> Experiment:
         data_dir=root,
         out=root / "out",
         cpus_per_trial=1,
+        baseline=False,
     )
 
 

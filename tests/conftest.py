@@ -76,6 +76,7 @@ def tiny(tiny_models):
         mlm_epochs=2,
         precision="fp32",
         cpus_per_trial=1,
+        baseline=False,
     )
 
 

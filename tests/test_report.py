@@ -103,7 +103,7 @@ def test_same_and_all_are_views_and_mlm_rows_carry_their_gain(folder):
     mlm = tables["mlm-languages-tiny-xlm-roberta"].rows
     none, filt = (mlm["ALL", "tr", variant]["forum"] for variant in ("none", "filt (reduced)"))
     gain = float(filt.aside.split()[1])
-    assert gain == pytest.approx(float(filt.main) - float(none.main), abs=0.11)
+    assert gain == pytest.approx(filt.lead - none.lead, abs=0.11)
     assert {row[1] for row in mlm} == {"tr", ""}
 
 

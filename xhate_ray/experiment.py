@@ -152,6 +152,8 @@ class Experiment(pydantic.BaseModel):
     """standard; or, untested, graphs (CUDA graphs and flash attention) or compiled (both)."""
     keep_weights: Annotated[Literal["winners", "all", "none"], AnyCase] = "winners"
     """Whose fine-tuned weights stay on disk: winners, all or none. MLM runs always keep theirs."""
+    report_texts: bool = True
+    """Put test texts into report.html's error browser, and so into MLflow."""
     checkpoint_minutes: Amount = 10
     """How often a running trial saves the state that it would resume from."""
 

@@ -1,6 +1,6 @@
 """The commands that take a results folder: `status`, `report`, `ui` and `mirror`."""
 
-from argparse import Namespace
+from argparse import BooleanOptionalAction, Namespace
 from typing import Any
 
 from xhate_ray import progress
@@ -19,6 +19,9 @@ def add_commands(commands: Any) -> None:
         parser = commands.add_parser(name, help=about, description=about)
         parser.add_argument("out", help="a results folder")
         parser.set_defaults(command=command)
+        if name == "report":
+            about = "put test texts into report.html [as the sweep's report_texts]"
+            parser.add_argument("--texts", action=BooleanOptionalAction, help=about)
         if name == "ui":
             parser.add_argument("--port", type=int, default=5000, help="on 127.0.0.1 [5000]")
         if name == "mirror":
@@ -47,7 +50,8 @@ def _status(arguments: Namespace) -> int:
 def _report(arguments: Namespace) -> int:
     from xhate_ray.report.writing import show_report, write_report
 
-    show_report(write_report(ResultsFolder.existing(arguments.out)), Display().console)
+    report = write_report(ResultsFolder.existing(arguments.out), arguments.texts)
+    show_report(report, Display().console)
     return 0
 
 

@@ -22,7 +22,8 @@ class LabelledTexts:
     @staticmethod
     def joined(parts: "list[LabelledTexts]") -> "LabelledTexts":
         texts = tuple(text for part in parts for text in part.texts)
-        return LabelledTexts(texts, tuple(label for part in parts for label in part.labels))
+        labels = tuple(label for part in parts for label in part.labels)
+        return LabelledTexts(texts, labels, tuple(note for part in parts for note in part.notes))
 
     def where(self, keep: Callable[[str], bool]) -> "LabelledTexts":
         kept = [*map(keep, self.texts)]

@@ -105,6 +105,6 @@ class Encoder(nn.Module):
 
 def _finish(layer: Any, context: Tensor, hidden: Tensor) -> Tensor:
     """All of a layer that comes after attention, and treats each token alone."""
-    hidden = layer.attention.output(context, hidden)
-    hidden = layer.output(layer.intermediate(hidden), hidden)
-    return hidden
+    attended = layer.attention.output(context, hidden)
+    finished: Tensor = layer.output(layer.intermediate(attended), attended)
+    return finished

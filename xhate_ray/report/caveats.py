@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
+from xhate_ray.data.health import overlaps
 from xhate_ray.experiment import Experiment
 from xhate_ray.report.published import CORPUS_SIZES, MLM_EPOCHS
-from xhate_ray.report.results import Results
+from xhate_ray.report.results import METRIC_NAMES, Results
 from xhate_ray.steps import Mlm
 
 _PROTOCOL_SETTINGS = ("max_tokens", "patience", "max_evaluations")
@@ -14,15 +15,19 @@ def general_notes(results: Results) -> Iterator[str]:
     groups = results.plan.groups
     yield from filter(None, dict.fromkeys(group.train.note for group in groups))
     yield (
-        "Scores are the F1 of the abusive class unless named otherwise, at threshold 0.5, for the "
-        "grid point with the best dev F1, averaged over its seeds. ± is half the width of a 95% "
-        "bootstrap interval over test texts."
+        f"Scores are the {METRIC_NAMES[results.metric]} unless named otherwise, at threshold 0.5, "
+        "for the point with the best dev F1, averaged over its seeds. ± is half the width of a "
+        "95% bootstrap interval over test texts."
     )
-    if missing := len(results.plan.finetunes) - len(results.dev):
+    if (searches := sorted({group.search.name for group in groups})) != ["grid"]:
+        yield f"The search was not the protocol's whole grid: {'; '.join(searches)}."
+    if missing := sum(map(results.missing, groups)):
         yield f"This sweep is unfinished: {missing:,} of its fine-tunes are missing."
     if departures := sorted(set(_departures(results))):
         yield f"Settings that differ from the protocol: {', '.join(departures)}."
-    yield from _overlaps(results)
+    yield from overlaps(((group.train, group.tests) for group in groups), results.texts)
+    for name in results.plan.data_names:
+        yield from results.texts(name).notes
 
 
 def is_reduced(results: Results, run: Mlm) -> bool:
@@ -60,18 +65,11 @@ def _kept(results: Results, run: Mlm) -> int | None:
 def _departures(results: Results) -> Iterator[str]:
     for group in results.plan.groups:
         step = group.finetunes[0]
-        protocol = {name: Experiment.model_fields[name].default for name in _PROTOCOL_SETTINGS}
-        for name, value in (protocol | {"eval_every": group.train.eval_every}).items():
-            if getattr(step, name) != value:
-                yield f"{name} {getattr(step, name)}"
-
-
-def _overlaps(results: Results) -> Iterator[str]:
-    groups = results.plan.groups
-    tests = dict.fromkeys(test for group in groups for test in group.tests)
-    parts = (group.train.train_parts + group.train.dev_parts for group in groups)
-    for part in dict.fromkeys(part for some in parts for part in some):
-        seen = set(results.texts(part).texts)
-        for test in tests:
-            if shared := sum(text in seen for text in results.texts(test.name).texts):
-                yield f"{shared:,} of the texts of {test.name} also stand in {part}, and are kept."
+        found = {name: getattr(step, name) for name in (*_PROTOCOL_SETTINGS, "eval_every", "folds")}
+        protocol = {name: Experiment.model_fields[name].default for name in found}
+        protocol["eval_every"] = group.train.eval_every
+        if not step.eval_every and step.patience == step.max_evaluations:
+            found = {"max_tokens": step.max_tokens, "folds": step.folds, "epochs": step.patience}
+        if group.train.for_its_language:
+            protocol = Experiment.load("hasoc").model_dump()
+        yield from (f"{name} {n}" for name, n in found.items() if n != protocol.get(name))

@@ -16,6 +16,8 @@ _LATEX = {
     "<": r"\textless{}",
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
+    "†": r"\dag{}",
+    "‡": r"\ddag{}",
     "±": r"$\pm$",
     "[": "{[}",  # After a row's end, it would open an optional argument.
     "*": "{*}",

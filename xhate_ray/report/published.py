@@ -6,6 +6,8 @@ from pathlib import Path
 
 from xhate_ray.data.benchmark import TestSet
 from xhate_ray.plans import Group
+from xhate_ray.steps import LINEAR
+from xhate_ray.store.outside import Outside
 
 CORPUS_SIZES = {
     "en": 200_000,
@@ -16,9 +18,16 @@ CORPUS_SIZES = {
     "tr": 200_000,
 }
 MLM_EPOCHS = 30
+HASOC_NOTE = (
+    "Ou and Li (2020) report 50.1 (en), 51.8 (de) and 52.0 (hi). Those come from about 15% of a "
+    "private test set and are near chance, as were the best teams' 51.5, 52.4 and 53.4. They are "
+    "not comparable with scores on the released test files."
+)
 
 
-def published_score(group: Group, test: TestSet, metric: str) -> float | None:
+def published_score(group: Group | Outside, test: TestSet, metric: str) -> float | None:
+    if isinstance(group, Outside) or group.head != LINEAR or group.finetunes[0].folds:
+        return None
     if group.mlm_language not in ("", test.language):
         return None
     cell = group.model, group.mlm, group.train.name, test.domain, test.language, metric

@@ -1,58 +1,85 @@
-"""`scores.csv`: one row for each cell and metric."""
+"""`scores.csv`, with a row for each cell and metric, and `comparisons.csv`."""
 
 import csv
 import io
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from xhate_ray.report.comparisons import Comparisons
 from xhate_ray.report.formats import spreadsheet_text
 from xhate_ray.report.published import published_score
-from xhate_ray.report.results import Results
+from xhate_ray.report.results import Cell, Results
 
+_CELL = ("model", "mlm", "mlm_language", "train", "test", "language")
+_TUNING = ("lr", "dropout", "batch_size")
 COLUMNS = (
-    *("model", "mlm", "mlm_language", "train", "test", "language", "metric", "score", "n"),
-    *("low", "high", "always_abusive", "published"),
-    *("lr", "dropout", "batch_size", "seeds", "complete"),
+    *(*_CELL, "metric", "score", "n", "low", "high", "always_abusive", "published"),
+    *(*_TUNING, "seeds", "complete", "head", "folds", "search"),
+    *("seed_sd", "beats_always_abusive", "one_class"),
+)
+COMPARISON_COLUMNS = (
+    *("question", *_CELL, "head", "metric", "difference", "low", "high", "p", "p_corrected"),
 )
 
 
 def score_rows(results: Results) -> Iterator[dict[str, Any]]:
-    for cell in sorted(results.cells, key=lambda cell: (cell.group.identity, cell.test.name)):
-        group, test = cell.group, cell.test
+    for cell in sorted(results.cells, key=lambda cell: (cell.system.identity, cell.test.name)):
+        winner = cell.steps[0] if cell.steps else None
         for metric, score in cell.scores.items():
-            winner = cell.steps[0]
-            yield {
-                "model": group.model,
-                "mlm": group.mlm,
-                "mlm_language": group.mlm_language,
-                "train": group.train.name,
-                "test": test.domain,
-                "language": test.language,
+            row = _place(cell) | {
                 "metric": metric,
                 "score": _rounded(score.value),
-                "n": cell.texts,
+                "n": len(results.labels(cell.test)),
                 "low": _rounded(score.low),
                 "high": _rounded(score.high),
-                "always_abusive": _rounded(results.always_abusive(test)[metric].value),
-                "published": published_score(group, test, metric),
-                "lr": winner.lr,
-                "dropout": winner.dropout,
-                "batch_size": winner.batch_size,
-                "seeds": len(cell.steps),
+                "always_abusive": _rounded(results.always_abusive(cell.test)[metric].value),
+                "published": published_score(cell.system, cell.test, metric),
+                **{name: getattr(winner, name, None) for name in (*_TUNING, "folds")},
+                "seeds": len(cell.seeds),
                 "complete": cell.complete,
+                "search": cell.group.search.name if winner else "",
+                "seed_sd": _rounded(score.seed_sd),
+                "beats_always_abusive": round(results.lead(cell, metric), 9) > 0,
+                "one_class": cell.one_class,
+            }
+            yield {column: row[column] for column in COLUMNS}
+
+
+def comparison_rows(comparisons: Comparisons, metric: str) -> Iterator[dict[str, Any]]:
+    families = {"language": comparisons.languages, "filt-rand": comparisons.filtering}
+    for question, family in families.items():
+        for one in family:
+            yield _place(one.cell) | {
+                "question": question,
+                "metric": metric,
+                **{name: _rounded(getattr(one, name)) for name in ("difference", "low", "high")},
+                **{name: float(f"{getattr(one, name):.3g}") for name in ("p", "p_corrected")},
             }
 
 
-def as_csv(rows: list[dict[str, Any]]) -> str:
+def as_csv(columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> str:
     text = io.StringIO()
-    writer = csv.DictWriter(text, COLUMNS, lineterminator="\n")
+    writer = csv.DictWriter(text, columns, lineterminator="\n")
     writer.writeheader()
     for row in rows:
         writer.writerow(
             {k: spreadsheet_text(v) if isinstance(v, str) else v for k, v in row.items()}
         )
     return text.getvalue()
+
+
+def _place(cell: Cell) -> dict[str, Any]:
+    system, test = cell.system, cell.test
+    return {
+        "model": system.model,
+        "head": system.head,
+        "mlm": system.mlm,
+        "mlm_language": system.mlm_language,
+        "train": system.train.name,
+        "test": test.domain,
+        "language": test.language,
+    }
 
 
 def _rounded(value: float) -> float | None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 Labels = tuple[str, ...]
 
 ALWAYS_ABUSIVE = "always abusive"
-NOT_YET, PROVISIONAL = "n/a", "*"
+NOT_YET = "n/a"
 
 
 @dataclass(frozen=True)
@@ -68,3 +68,7 @@ class Table:
 
 def number(value: float) -> str:
     return "-" if math.isnan(value) else f"{value:.1f}"
+
+
+def signed(value: float) -> str:
+    return f"{round(value, 1) + 0.0:+.1f}"  # Adding zero turns -0.0 into 0.0.

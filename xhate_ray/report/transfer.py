@@ -1,53 +1,53 @@
 """The paper's transfer tables. SAME is a view here, never a training of its own."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import replace
 
 from xhate_ray.data.benchmark import TestSet
 from xhate_ray.metrics import METRICS
 from xhate_ray.plans import Group
 from xhate_ray.report.caveats import corpus_notes, is_reduced
-from xhate_ray.report.published import published_score
-from xhate_ray.report.results import Cell, Results, Score
-from xhate_ray.report.table import (
-    ALWAYS_ABUSIVE,
-    NOT_YET,
-    PROVISIONAL,
-    Entry,
-    Labels,
-    Table,
-    number,
-)
+from xhate_ray.report.comparisons import comparable
+from xhate_ray.report.entries import always_abusive_entry, legend, score_entry
+from xhate_ray.report.results import Cell, Results
+from xhate_ray.report.table import ALWAYS_ABUSIVE, Entry, Table, signed
 from xhate_ray.steps import slug
 
-MAIN_METRIC = "f1_abusive"
 _VARIANTS = ("none", "rand", "filt")
 
 
 def transfer_tables(results: Results) -> Iterator[Table]:
-    plain = [cell for cell in results.cells if cell.group.mlm == "none"]
-    if at_home := [cell for cell in plain if _at_home(cell)]:
+    plain = [cell for cell in results.cells if cell.system.mlm == "none"]
+    if at_home := [cell for cell in plain if cell.at_home]:
         languages = {cell.test.language for cell in at_home}
         where = "in English" if languages == {"en"} else "in the language of training"
+
+        def trained_on(cell: Cell) -> str:
+            several = len(cell.system.train.languages) > 1
+            return _train(cell) + f" (tested in {_language(cell)})" * several
+
         yield _table(
             results,
             "domains",
             f"Domain by domain, {where}",
             at_home,
-            {"model": lambda cell: results.short_name(cell.group.model), "trained on": _train},
+            {"model": lambda cell: results.name(cell.system), "trained on": trained_on},
         )
-    for full_name in dict.fromkeys(cell.group.model for cell in results.cells):
-        model = results.short_name(full_name)
-        cells = [cell for cell in results.cells if cell.group.model == full_name]
-        yield from _language_tables(results, model, [c for c in cells if c.group.mlm == "none"])
+    by_model: dict[str, list[Cell]] = {}
+    for cell in results.cells:
+        if isinstance(cell.system, Group):
+            by_model.setdefault(results.name(cell.system), []).append(cell)
+    for model, cells in by_model.items():
+        yield from _language_tables(results, model, [c for c in cells if c.system.mlm == "none"])
         yield from _mlm_tables(results, model, cells)
         yield _every_metric(results, model, cells)
 
 
 def _language_tables(results: Results, model: str, cells: list[Cell]) -> Iterator[Table]:
-    if all(map(_at_home, cells)):
+    if all(cell.at_home for cell in cells):
         return
-    if set_up := [cell for cell in cells if _set_up(cell)]:
+    set_up = [cell for cell in cells if _set_up(cell)]
+    # Two training sets that both hold a domain would meet in one place.
+    if set_up and len({(_set_up(cell), cell.test) for cell in set_up}) == len(set_up):
         yield _table(
             results,
             f"languages-{slug(model)}",
@@ -67,26 +67,26 @@ def _language_tables(results: Results, model: str, cells: list[Cell]) -> Iterato
 
 def _mlm_tables(results: Results, model: str, cells: list[Cell]) -> Iterator[Table]:
     """The paper's Tables 4 and 5. A cell's MLM language is its test language."""
-    adapted = list(dict.fromkeys(cell.group.mlm_language for cell in cells if cell.group.parent))
+    adapted = list(dict.fromkeys(cell.system.mlm_language for cell in cells if cell.system.parent))
     shown = [
         cell
-        for cell in sorted(cells, key=lambda cell: _VARIANTS.index(cell.group.mlm))
-        if cell.test.language in adapted and cell.group.mlm_language in ("", cell.test.language)
+        for cell in sorted(cells, key=lambda cell: _VARIANTS.index(cell.system.mlm))
+        if cell.test.language in adapted and cell.fits_its_mlm
     ]
-    without = {(_train(cell), cell.test): cell for cell in shown if cell.group.mlm == "none"}
+    without = {(_train(cell), cell.test): cell for cell in shown if cell.system.mlm == "none"}
 
     def variant(cell: Cell) -> str:
-        reduced = cell.group.parent and is_reduced(results, cell.group.parent)
-        return cell.group.mlm + " (reduced)" * bool(reduced)
+        reduced = cell.system.parent and is_reduced(results, cell.system.parent)
+        return cell.system.mlm + " (reduced)" * bool(reduced)
 
     def gain(cell: Cell) -> str:
         base = without.get((_train(cell), cell.test))
-        if base is None or base is cell or not base.scores or not _alike(base.group, cell.group):
+        if base is None or base is cell or not comparable(base, cell):
             return ""
-        return f"{cell.scores[MAIN_METRIC].value - base.scores[MAIN_METRIC].value:+.1f}"
+        return signed(cell.scores[results.metric].value - base.scores[results.metric].value)
 
     def notes(cells: list[Cell]) -> list[str]:
-        runs = dict.fromkeys(cell.group.parent for cell in cells if cell.group.parent)
+        runs = dict.fromkeys(cell.system.parent for cell in cells if cell.system.parent)
         return [
             "A signed number is the gain over none, where both were fine-tuned alike.",
             *corpus_notes(results, runs),
@@ -94,17 +94,19 @@ def _mlm_tables(results: Results, model: str, cells: list[Cell]) -> Iterator[Tab
 
     # A train set that is neither SAME nor ALL for any test set has no place in Table 5.
     placed = {_train(cell) for cell in shown if _set_up(cell)}
-    abroad = [cell for cell in shown if not _at_home(cell)]
+    abroad = [cell for cell in shown if not cell.at_home]
     trains = list(dict.fromkeys(map(_train, cells)))
-    if home := sorted(filter(_at_home, shown), key=lambda cell: trains.index(_train(cell))):
+    if home := sorted((c for c in shown if c.at_home), key=lambda cell: trains.index(_train(cell))):
         title = f"Intermediate MLM in the language of training (the paper's Table 4): {model}"
         rows = {"trained on": _train, "MLM": variant}
         yield _table(results, f"mlm-domains-{slug(model)}", title, home, rows, notes(home), gain)
     if abroad := [cell for cell in abroad if _set_up(cell) or _train(cell) not in placed]:
         title = f"Intermediate MLM in the target language (the paper's Table 5): {model}"
 
+        is_clear = len({(_set_up(c), c.test, c.system.mlm) for c in abroad}) == len(abroad)
+
         def set_up(cell: Cell) -> str:
-            return _set_up(cell) or _train(cell)
+            return (_set_up(cell) if is_clear else "") or _train(cell)
 
         abroad.sort(key=lambda c: (set_up(c) != "SAME", set_up(c), adapted.index(_language(c))))
         rows = {"set-up": set_up, "language": _language, "MLM": variant}
@@ -113,21 +115,20 @@ def _mlm_tables(results: Results, model: str, cells: list[Cell]) -> Iterator[Tab
 
 
 def _every_metric(results: Results, model: str, cells: list[Cell]) -> Table:
-    cells = [cell for cell in cells if cell.group.mlm_language in ("", cell.test.language)]
+    cells = [cell for cell in cells if cell.fits_its_mlm]
     entries = [
-        ((cell.group.mlm, _train(cell), cell.test.domain, _language(cell)), metric, entry)
+        ((cell.system.mlm, _train(cell), cell.test.domain, _language(cell)), metric, entry)
         for cell in cells
         for metric in METRICS
-        for entry in [_entry(results, cell, metric)]
+        for entry in [score_entry(results, cell, metric)]
     ]
     for language, test in _baselines(cells):
         row = (ALWAYS_ABUSIVE, "", test.domain, language)
-        scores = results.always_abusive(test)
-        entries += [(row, m, Entry(number(scores[m].value), _margin(scores[m]))) for m in METRICS]
+        entries += [(row, m, always_abusive_entry(results, test, m)) for m in METRICS]
     plain = ((row, metric, Entry(entry.main, entry.aside)) for row, metric, entry in entries)
     headings = "MLM", "trained on", "test", "language"
     name, title = f"metrics-{slug(model)}", f"Every metric: {model}"
-    return Table.of(name, title, headings, plain, _legend(cells), on_terminal=False)
+    return Table.of(name, title, headings, plain, legend(results, cells), on_terminal=False)
 
 
 def _table(
@@ -143,12 +144,12 @@ def _table(
     entries = []
     for cell in cells:
         labels = tuple(label(cell) for label in rows.values())
-        entries.append((labels, cell.test.domain, _entry(results, cell, MAIN_METRIC, gain)))
+        entry = score_entry(results, cell, results.metric, gain(cell))
+        entries.append((labels, cell.test.domain, entry))
     for language, test in _baselines(cells):
-        score = results.always_abusive(test)[MAIN_METRIC]
         labels = (ALWAYS_ABUSIVE, language, *[""] * (len(rows) - 2))
-        entries.append((labels, test.domain, Entry(number(score.value), _margin(score), lead=0)))
-    return Table.of(name, title, tuple(rows), entries, [*notes, *_legend(cells)])
+        entries.append((labels, test.domain, always_abusive_entry(results, test, results.metric)))
+    return Table.of(name, title, tuple(rows), entries, [*notes, *legend(results, cells)])
 
 
 def _baselines(cells: list[Cell]) -> list[tuple[str, TestSet]]:
@@ -160,58 +161,16 @@ def _baselines(cells: list[Cell]) -> list[tuple[str, TestSet]]:
     return [(test.language, test) for test in tests]
 
 
-def _entry(
-    results: Results, cell: Cell, metric: str, gain: Callable[[Cell], str] = lambda cell: ""
-) -> Entry:
-    published = published_score(cell.group, cell.test, metric)
-    paper = f"({published:.1f})" if published is not None else ""
-    if not cell.scores:
-        return Entry(NOT_YET, paper)
-    score = cell.scores[metric]
-    return Entry(
-        number(score.value) + PROVISIONAL * (not cell.complete),
-        " ".join(filter(None, [_margin(score), gain(cell), paper])),
-        lead=score.value - results.always_abusive(cell.test)[metric].value,
-    )
-
-
-def _margin(score: Score) -> str:
-    return f"±{number((score.high - score.low) / 2)}"
-
-
-def _legend(cells: list[Cell]) -> Labels:
-    notes = {
-        "In brackets: the published score.": any(
-            published_score(cell.group, cell.test, MAIN_METRIC) for cell in cells
-        ),
-        f"Marked {PROVISIONAL}: provisional, since some of its trials are missing.": any(
-            cell.scores and not cell.complete for cell in cells
-        ),
-        f"{NOT_YET}: no result yet.": any(not cell.scores for cell in cells),
-    }
-    return tuple(note for note, applies in notes.items() if applies)
-
-
-def _alike(one: Group, other: Group) -> bool:
-    """Two runs of one folder may have used other grids, seeds or stopping rules."""
-    trials = [[replace(step, parent=None) for step in group.finetunes] for group in (one, other)]
-    return trials[0] == trials[1]
-
-
 def _set_up(cell: Cell) -> str:
-    train = cell.group.train
+    train = cell.system.train
     if train.name == cell.test.domain:
         return "SAME"
     joins_domain = f"{cell.test.domain}.train" in train.train_parts
     return "ALL" if joins_domain and len(train.train_parts) > 1 else ""
 
 
-def _at_home(cell: Cell) -> bool:
-    return cell.test.language == cell.group.train.language
-
-
 def _train(cell: Cell) -> str:
-    return cell.group.train.name
+    return cell.system.train.name
 
 
 def _language(cell: Cell) -> str:

@@ -7,11 +7,23 @@ from typing import Any
 from rich.console import Console
 
 from xhate_ray.files import replacing, write_text
-from xhate_ray.report import formats, heat_map
+from xhate_ray.report import formats, heat_map, html
 from xhate_ray.report.analyses import analysis_tables
 from xhate_ray.report.caveats import general_notes
-from xhate_ray.report.results import Results
-from xhate_ray.report.score_rows import as_csv, score_rows
+from xhate_ray.report.comparisons import compare
+from xhate_ray.report.differences import difference_tables
+from xhate_ray.report.findings import findings
+from xhate_ray.report.folds import fold_tables
+from xhate_ray.report.results import METRIC_NAMES, Results
+from xhate_ray.report.score_rows import (
+    COLUMNS,
+    COMPARISON_COLUMNS,
+    as_csv,
+    comparison_rows,
+    score_rows,
+)
+from xhate_ray.report.side_by_side import side_by_side_tables
+from xhate_ray.report.spread import effect_tables, seed_tables
 from xhate_ray.report.table import Table
 from xhate_ray.report.transfer import transfer_tables
 from xhate_ray.report.winners import winners_table
@@ -21,30 +33,55 @@ from xhate_ray.store.folder import ResultsFolder
 @dataclass(frozen=True)
 class Report:
     folder: Path
+    findings: list[str]
     notes: list[str]
     tables: list[Table]
     scores: list[dict[str, Any]]
 
 
-def write_report(folder: ResultsFolder) -> Report:
+def write_report(folder: ResultsFolder, with_texts: bool | None = None) -> Report:
+    """By default the sweep's own setting says whether the page holds test texts."""
     results, target = Results(folder), folder.report
-    notes, scores = list(general_notes(results)), list(score_rows(results))
-    tables = [*transfer_tables(results), *analysis_tables(results), winners_table(results)]
-    tables.sort(key=lambda table: not table.on_terminal)
-    write_text(target / "scores.csv", as_csv(scores))
-    title = f"Transfer tables: {results.sweep.experiment['name']}"
-    write_text(target / "report.md", formats.markdown(title, notes, tables))
-    write_text(target / "tables.tex", formats.latex(tables))
+    comparisons, settings = compare(results), results.sweep.experiment
+    scored = [*transfer_tables(results), *side_by_side_tables(results)]
+    sections = {
+        "Transfer": [table for table in scored if table.is_heat_map],
+        "Differences": [*difference_tables(results, comparisons), *seed_tables(results)],
+        "Training": [*fold_tables(results), *effect_tables(results), winners_table(results)],
+        "Errors": [*analysis_tables(results)],
+        "Every metric": [table for table in scored if not table.is_heat_map],
+    }
+    report = Report(
+        target,
+        list(findings(results, comparisons)),
+        list(general_notes(results)),
+        [table for tables in sections.values() for table in tables],
+        list(score_rows(results)),
+    )
+    write_text(target / "scores.csv", as_csv(COLUMNS, report.scores))
+    compared = comparison_rows(comparisons, results.metric)
+    write_text(target / "comparisons.csv", as_csv(COMPARISON_COLUMNS, compared))
+    title, lead_in = f"Transfer tables: {settings['name']}", report.findings + report.notes
+    write_text(target / "report.md", formats.markdown(title, lead_in, report.tables))
+    write_text(target / "tables.tex", formats.latex(report.tables))
+    if with_texts is None:
+        with_texts = settings.get("report_texts", True)
+    page = html.page(results, report.findings, report.notes, sections, bool(with_texts))
+    write_text(target / "report.html", page)
+    _draw_heat_maps(results, [table for table in sections["Transfer"] if table.on_terminal])
+    return report
 
-    figures = {target / "figures" / f"{t.name}.png": t for t in tables if t.is_heat_map and scores}
-    for outdated in set(target.glob("figures/*.png")) - set(figures):
+
+def _draw_heat_maps(results: Results, tables: list[Table]) -> None:
+    folder = results.folder.report / "figures"
+    figures = {folder / f"{table.name}.png": table for table in tables if results.dev}
+    for outdated in set(folder.glob("*.png")) - set(figures):
         outdated.unlink()
     data_notes = filter(None, dict.fromkeys(group.train.note for group in results.plan.groups))
-    caption = ["F1 of the abusive class by test domain, ± half a 95% interval.", *data_notes]
+    caption = [f"Scores are the {METRIC_NAMES[results.metric]}, ± half a 95% interval.", *data_notes]
     for path, table in figures.items():
         with replacing(path) as partial:
             heat_map.draw(table, caption, partial)
-    return Report(target, notes, tables, scores)
 
 
 def show_report(report: Report, console: Console) -> None:
@@ -54,5 +91,7 @@ def show_report(report: Report, console: Console) -> None:
             console.print(formats.terminal(table))
             for note in table.notes:
                 console.print(note, style="dim", soft_wrap=True)
-    console.print("", *report.notes, sep="\n", soft_wrap=True)
-    console.print(f"scores.csv, Markdown, LaTeX and heat maps: {report.folder}\n", soft_wrap=True)
+    console.print("", *report.findings, sep="\n", soft_wrap=True)
+    console.print("", *report.notes, sep="\n", style="dim", soft_wrap=True)
+    console.print(f"\nThe whole report: {report.folder / 'report.html'}", soft_wrap=True)
+    console.print("Beside it are scores.csv, Markdown, LaTeX and heat maps.\n")

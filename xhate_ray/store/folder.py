@@ -166,13 +166,11 @@ class ResultsFolder:
         files = (self.of(step) / "predictions").glob("[!.]*.npy")
         return {file.stem for file in files} - {DEV}
 
+    def has_predicted(self, step: Step, name: str) -> bool:
+        return predictions_file(self.of(step), name).exists()
+
     def probabilities(self, step: Step, name: str) -> NDArray[np.float32]:
-        path = predictions_file(self.of(step), name)
-        try:
-            probabilities: NDArray[np.float32] = np.load(path, allow_pickle=False)
-        except (ValueError, EOFError) as error:
-            raise XhateError(f"{path} is damaged. Delete it and run the sweep again.") from error
-        return probabilities
+        return read_probabilities(self.of(step), name)
 
     def failure(self, step: Step) -> Failure | None:
         path = self.failure_file(step)
@@ -184,6 +182,15 @@ class ResultsFolder:
 
 def predictions_file(step_folder: Path, name: str) -> Path:
     return step_folder / "predictions" / f"{name}.npy"
+
+
+def read_probabilities(step_folder: Path, name: str) -> NDArray[np.float32]:
+    path = predictions_file(step_folder, name)
+    try:
+        probabilities: NDArray[np.float32] = np.load(path, allow_pickle=False)
+    except (ValueError, EOFError) as error:
+        raise XhateError(f"{path} is damaged. Delete it and run the sweep again.") from error
+    return probabilities
 
 
 def write_probabilities(step_folder: Path, name: str, values: NDArray[np.float32]) -> None:

@@ -65,6 +65,7 @@ class Sweep:
     plan: Plan
     earlier: tuple[Group, ...]
     """Groups with results that only earlier runs planned. They stay in the tables."""
+    command: str = ""
 
     @property
     def groups(self) -> tuple[Group, ...]:

@@ -2,11 +2,14 @@
 
 import shlex
 import shutil
+import sys
 import time
 from contextlib import ExitStack
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from xhate_ray import forecasts, progress
+from xhate_ray.baseline import add_baselines
 from xhate_ray.display import Display, failure_lines, headline
 from xhate_ray.errors import XhateError
 from xhate_ray.experiment import Experiment
@@ -48,6 +51,8 @@ def run_sweep(
             status = progress.status_of(preparation.backlog, {}, {}, slots=0)
             if not status.complete:
                 status = _train(preparation, mirror, display, local, execute)
+            if experiment.baseline:
+                add_baselines(folder, preparation.plan, display.say)
             show_report(write_report(folder), display.console)
         _conclude(folder, status, mirror, display)
     return status
@@ -92,7 +97,9 @@ def settle_inputs(preparation: Preparation, display: Display) -> None:
     planned = {group.identity for group in plan.groups}
     before = folder.sweep().groups if folder.has_sweep() else ()
     earlier = (g for g in before if g.identity not in planned and folder.finished(g.finetunes))
-    folder.save_sweep(Sweep(preparation.experiment.model_dump(mode="json"), plan, tuple(earlier)))
+    settings = preparation.experiment.model_dump(mode="json")
+    command = shlex.join([Path(sys.argv[0]).name, *sys.argv[1:]])
+    folder.save_sweep(Sweep(settings, plan, tuple(earlier), command))
     for group in plan.groups:
         preparation.backlog.drop_beaten_weights(group)
 

@@ -1,0 +1,51 @@
+"""How a cell's score is written in a table, and the legend that explains it."""
+
+from collections.abc import Sequence
+
+from xhate_ray.data.benchmark import TestSet
+from xhate_ray.report.published import published_score
+from xhate_ray.report.results import Cell, Results, Score
+from xhate_ray.report.table import NOT_YET, Entry, Labels, number
+
+PROVISIONAL, NO_BETTER, ONE_CLASS = "*", "†", "‡"
+
+
+def score_entry(results: Results, cell: Cell, metric: str, gain: str = "") -> Entry:
+    published = published_score(cell.system, cell.test, metric)
+    paper = f"({published:.1f})" if published is not None else ""
+    if not cell.scores:
+        return Entry(NOT_YET, paper)
+    score, marks = cell.scores[metric], _marks(results, cell) * (metric == results.metric)
+    aside = " ".join(filter(None, [_margin(score), gain, paper]))
+    return Entry(number(score.value) + marks, aside, results.lead(cell, metric))
+
+
+def always_abusive_entry(results: Results, test: TestSet, metric: str) -> Entry:
+    score = results.always_abusive(test)[metric]
+    return Entry(number(score.value), _margin(score), lead=0)
+
+
+def legend(results: Results, cells: Sequence[Cell]) -> Labels:
+    marks = "".join(_marks(results, cell) for cell in cells if cell.scores)
+    published = (published_score(cell.system, cell.test, results.metric) for cell in cells)
+    notes = {
+        "In brackets: the published score.": any(published),
+        f"Marked {PROVISIONAL}: provisional, since trials are missing.": PROVISIONAL in marks,
+        f"Marked {NO_BETTER}: it does not beat always answering abusive.": NO_BETTER in marks,
+        f"Marked {ONE_CLASS}: a seed gives every text the same class.": ONE_CLASS in marks,
+        f"{NOT_YET}: no result yet.": any(not cell.scores for cell in cells),
+    }
+    return tuple(note for note, applies in notes.items() if applies)
+
+
+def is_no_better(results: Results, cell: Cell) -> bool:
+    return results.lead(cell, results.metric) < 1e-9  # A mean of equal scores may round upwards.
+
+
+def _marks(results: Results, cell: Cell) -> str:
+    weak = is_no_better(results, cell)
+    return NO_BETTER * weak + ONE_CLASS * cell.one_class + PROVISIONAL * (not cell.complete)
+
+
+def _margin(score: Score) -> str:
+    return f"±{number((score.high - score.low) / 2)}"

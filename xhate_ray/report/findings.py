@@ -1,0 +1,96 @@
+"""What the tables say, in plain words. These describe test scores, and choose nothing."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from statistics import fmean
+from typing import TypeVar
+
+from xhate_ray.report.comparisons import Comparison, Comparisons
+from xhate_ray.report.entries import is_no_better
+from xhate_ray.report.results import METRIC_NAMES, Cell, Results
+from xhate_ray.report.table import number, signed
+from xhate_ray.report.winners import one_class_trials
+from xhate_ray.store.outside import BASELINE
+
+T = TypeVar("T")
+K = TypeVar("K")
+
+_SITUATIONS = {
+    (True, True): "in its own domain and language",
+    (False, True): "in another domain",
+    (True, False): "in another language",
+    (False, False): "with both changed",
+}
+
+
+def findings(results: Results, comparisons: Comparisons) -> Iterator[str]:
+    cells = [cell for cell in results.cells if cell.steps and cell.fits_its_mlm]
+    if not cells:
+        yield "No fine-tune has finished yet."
+        return
+    yield from _transfer(results, [cell for cell in cells if not cell.system.parent])
+    weak = sum(is_no_better(results, cell) for cell in cells)
+    yield f"{weak:,} of {len(cells):,} scores do not beat always answering abusive."
+    yield from _against_baseline(results, cells)
+    if family := comparisons.languages:
+        by_language = _by(family, lambda one: one.cell.test.language)
+        means = {name: fmean(one.difference for one in some) for name, some in by_language.items()}
+        worst_first = sorted(means, key=means.__getitem__)
+        listed = ", ".join(f"{signed(means[name])} in {name}" for name in worst_first)
+        yield f"Translating the texts moves a score by {listed} on average. {_verdict(family)}"
+    if family := comparisons.filtering:
+        lead = signed(fmean(one.difference for one in family))
+        yield f"MLM on filtered text scores {lead} against random text. {_verdict(family)}"
+    if collapsed := sum(len(one_class_trials(results, group)) for group in results.plan.groups):
+        yield f"{collapsed:,} of {len(results.dev):,} trials give every dev text the same class."
+    if spreads := [cell.scores[results.metric].seed_sd for cell in cells if len(cell.seeds) > 1]:
+        yield f"Between seeds, a score's standard deviation is {number(fmean(spreads))} on average."
+    else:
+        yield "Every score is from one seed, and another seed can move it by several points."
+
+
+def _transfer(results: Results, cells: list[Cell]) -> Iterator[str]:
+    for model, own in _by(cells, lambda cell: results.name(cell.system)).items():
+        parts, by_situation = [], _by(own, lambda cell: (cell.in_domain, cell.at_home))
+        for situation in filter(by_situation.__contains__, _SITUATIONS):
+            some = by_situation[situation]
+            score = number(fmean(cell.scores[results.metric].value for cell in some))
+            lead = signed(fmean(results.lead(cell, results.metric) for cell in some))
+            versus = " against always abusive" * (not parts)
+            parts.append(f"{score} {_SITUATIONS[situation]} ({lead}{versus})")
+        yield f"{model} has a mean {METRIC_NAMES[results.metric]} of {', '.join(parts)}."
+
+
+def _against_baseline(results: Results, cells: list[Cell]) -> Iterator[str]:
+    baseline = {
+        (cell.system.train.name, cell.test): cell.scores[results.metric].value
+        for cell in results.cells
+        if cell.system.model == BASELINE
+    }
+    leads = [
+        cell.scores[results.metric].value - baseline[key]
+        for cell in cells
+        if (key := (cell.system.train.name, cell.test)) in baseline
+    ]
+    if leads:
+        yield (
+            f"The encoders beat TF-IDF with logistic regression in {sum(x > 0 for x in leads):,} "
+            f"of {len(leads):,} cells, and differ from it by {signed(fmean(leads))} on average."
+        )
+
+
+def _verdict(family: list[Comparison]) -> str:
+    clear = [one.difference for one in family if one.is_clear]
+    if not clear:
+        return f"None of these {len(family):,} differences is beyond chance."
+    return (
+        f"Of these {len(family):,} differences, {sum(x < 0 for x in clear):,} are clear losses and "
+        f"{sum(x > 0 for x in clear):,} clear gains."
+    )
+
+
+def _by(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+    sorted_out = defaultdict(list)
+    for item in items:
+        sorted_out[key(item)].append(item)
+    return dict(sorted_out)

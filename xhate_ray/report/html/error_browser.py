@@ -1,0 +1,54 @@
+"""What the page's error browser shows: test texts, their translations, and each prediction."""
+
+import base64
+from typing import Any
+
+import numpy as np
+
+from xhate_ray.data.benchmark import TestSet
+from xhate_ray.metrics import THRESHOLD
+from xhate_ray.report.results import Cell, Results
+
+_MOST_ROWS, _MOST_CHARACTERS = 2000, 2000
+
+
+def content(results: Results) -> dict[str, Any]:
+    aligned: dict[TestSet, dict[TestSet, None]] = {}
+    for test in results.tests:
+        original = test.twin or test
+        aligned.setdefault(original, {original: None})[test] = None
+    sets = [_aligned_sets(results, list(tests)) for tests in aligned.values()]
+    return {"threshold": round(100 * THRESHOLD), "sets": [one for one in sets if one["systems"]]}
+
+
+def _aligned_sets(results: Results, tests: list[TestSet]) -> dict[str, Any]:
+    labels = results.labels(tests[0])
+    rows = np.linspace(0, len(labels) - 1, min(len(labels), _MOST_ROWS)).round().astype(int)
+    systems = []
+    for system in (*results.plan.groups, *results.outside):
+        cells = [cell for test in tests if (cell := results.cell(system, test)).seeds]
+        adapted = f", {system.mlm} {system.mlm_language}" * bool(system.parent)
+        name = f"{results.name(system)}{adapted}, trained on {system.train.name}"
+        if percents := {cell.test.language: _percents(cell, rows) for cell in cells}:
+            systems.append({"name": name, "percents": percents})
+    return {
+        "name": f"{tests[0].domain} ({', '.join(test.language for test in tests)})",
+        "total": len(labels),
+        "rows": (rows + 1).tolist(),
+        "labels": labels[rows].astype(int).tolist(),
+        "texts": [
+            [test.language, [_cut(results.texts(test.name).texts[row]) for row in rows]]
+            for test in tests
+        ],
+        "systems": systems,
+    }
+
+
+def _percents(cell: Cell, rows: np.ndarray) -> str:
+    """A byte a text. Rounding down keeps each on its side of the threshold."""
+    mean = np.mean([seed[rows] for seed in cell.seeds.values()], axis=0, dtype=np.float64)
+    return base64.b64encode((100 * mean).astype(np.uint8).tobytes()).decode()
+
+
+def _cut(text: str) -> str:
+    return text[:_MOST_CHARACTERS] + "…" * (len(text) > _MOST_CHARACTERS)

@@ -1,0 +1,55 @@
+"""Tables that set systems against each other: heads, encoders, the baseline and outside systems."""
+
+from collections.abc import Iterator
+
+from xhate_ray.report.entries import always_abusive_entry, legend, score_entry
+from xhate_ray.report.published import HASOC_NOTE
+from xhate_ray.report.results import Cell, Results
+from xhate_ray.report.table import ALWAYS_ABUSIVE, Table
+from xhate_ray.steps import LINEAR
+from xhate_ray.store.outside import BASELINE
+
+_ROWS_ON_TERMINAL = 20
+
+
+def side_by_side_tables(results: Results) -> Iterator[Table]:
+    plain = [cell for cell in results.cells if not cell.system.parent]
+    at_home = [cell for cell in plain if cell.at_home]
+    if any(cell.system.head not in ("", LINEAR) for cell in at_home):
+        yield _heads(results, at_home)
+    if len({results.name(cell.system) for cell in plain}) > 1:
+        yield _systems(results, plain)
+
+
+def _heads(results: Results, cells: list[Cell]) -> Table:
+    # Where each language has one training set, as in HASOC, they share a row.
+    one_each = len({(results.name(cell.system), cell.test) for cell in cells}) == len(cells)
+    entries = []
+    for cell in cells:
+        system = results.name(cell.system) + f", on {cell.system.train.name}" * (not one_each)
+        entry = score_entry(results, cell, results.metric)
+        entries.append(((cell.test.domain, system), cell.test.language, entry))
+    for test in dict.fromkeys(cell.test for cell in cells):
+        entry = always_abusive_entry(results, test, results.metric)
+        entries.append(((test.domain, ALWAYS_ABUSIVE), test.language, entry))
+    entries.sort(key=lambda entry: entry[0][0])
+    notes = [HASOC_NOTE] * any(cell.test.domain == "hasoc2020" for cell in cells)
+    title = "Heads by language, each trained in the language of its test"
+    return Table.of("heads", title, ("test", "system"), entries, [*notes, *legend(results, cells)])
+
+
+def _systems(results: Results, cells: list[Cell]) -> Table:
+    rows = {(cell.system.train.name, cell.test.domain, cell.test.language): cell for cell in cells}
+    entries = [
+        ((cell.system.train.name, cell.test.domain, cell.test.language), name, entry)
+        for cell in cells
+        for name, entry in [(results.name(cell.system), score_entry(results, cell, results.metric))]
+    ]
+    for row, cell in rows.items():
+        entry = always_abusive_entry(results, cell.test, results.metric)
+        entries.append((row, ALWAYS_ABUSIVE, entry))
+    entries.sort(key=lambda entry: entry[0][:2])
+    headings, notes = ("trained on", "test", "language"), legend(results, cells)
+    is_users = any(system.model != BASELINE for system in results.outside)
+    shown = is_users or len(rows) <= _ROWS_ON_TERMINAL
+    return Table.of("systems", "Systems side by side, without MLM", headings, entries, notes, shown)

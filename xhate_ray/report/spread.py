@@ -1,0 +1,51 @@
+"""How much a score moves with the seed, and with each hyperparameter."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from statistics import fmean
+
+from xhate_ray.report.results import Results
+from xhate_ray.report.table import Entry, Table, number, signed
+
+_AXES = ("lr", "dropout", "batch_size")
+
+
+def seed_tables(results: Results) -> Iterator[Table]:
+    entries = []
+    for cell in results.cells:
+        if len(cell.seeds) > 1 and cell.fits_its_mlm:
+            system, score = cell.system, cell.scores[results.metric]
+            row = results.name(system), system.mlm, system.train.name, cell.test.language
+            aside = f"sd {number(score.seed_sd)} of {len(cell.seeds)}"
+            entries.append((row, cell.test.domain, Entry(number(score.value), aside)))
+    if entries:
+        title = "Mean and standard deviation over seeds"
+        headings = "model", "MLM", "trained on", "language"
+        yield Table.of("seeds", title, headings, entries, on_terminal=False)
+
+
+def effect_tables(results: Results) -> Iterator[Table]:
+    """From whole grids alone: there each value meets every value of the other axes."""
+    effects: dict[tuple[str, float, str], list[float]] = defaultdict(list)
+    for group in results.plan.groups:
+        if group.search.space or not all(step.key in results.dev for step in group.finetunes):
+            continue
+        mean = fmean(results.dev[step.key] for step in group.finetunes)
+        for axis in _AXES:
+            by_value = defaultdict(list)
+            for step in group.finetunes:
+                by_value[getattr(step, axis)].append(results.dev[step.key])
+            for value, found in by_value.items() if len(by_value) > 1 else ():
+                effects[axis, value, results.name(group)].append(fmean(found) - mean)
+    entries = []
+    for axis, value, model in sorted(effects, key=lambda key: (_AXES.index(key[0]), key[1])):
+        found = effects[axis, value, model]
+        span = f"{signed(min(found))} to {signed(max(found))}" * (len(found) > 1)
+        entries.append(((axis, f"{value:g}"), model, Entry(signed(fmean(found)), span)))
+    if entries:
+        note = (
+            "The mean dev F1 of the trials with that value, less that of their whole grid. It is "
+            "averaged over start checkpoints and training sets, with the range beside it."
+        )
+        title = "The effect of each hyperparameter, on dev"
+        yield Table.of("effects", title, ("setting", "value"), entries, [note], on_terminal=False)
