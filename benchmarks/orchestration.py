@@ -1,7 +1,7 @@
 """What a step costs apart from its training: Tune, the results folder and MLflow.
 
 It runs the full grid's plan (780 steps and 6 corpora) on made-up inputs of XHate's sizes.
-`--times 10` runs about ten times that, by adding seeds.
+`--times 10` runs about ten times that, by adding seeds. Then it times `xhate report` on the folder.
 usage: python -m benchmarks.orchestration [--times N]
 """
 
@@ -9,6 +9,8 @@ import argparse
 import json
 import os
 import resource
+import subprocess
+import sys
 import tempfile
 import time
 from contextlib import redirect_stdout
@@ -62,11 +64,16 @@ def main() -> None:
             status = run_sweep(experiment, Display(), local=True, execute=publish_noise)
         seconds = time.perf_counter() - began
         assert "MLflow is behind" not in Path(scratch, "out", "sweep.log").read_text()
+        began = time.perf_counter()
+        report = [sys.executable, "-m", "xhate_ray", "report", f"{scratch}/out"]
+        subprocess.run(report, check=True, stdout=nowhere)
+        report_seconds = time.perf_counter() - began
     assert status.complete
     result = {
         "steps": status.total,
         "seconds": round(seconds),
         "seconds_per_step": round(seconds / status.total, 3),
+        "report_seconds": round(report_seconds, 1),
         "driver_peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024,
     }
     print(json.dumps(result))

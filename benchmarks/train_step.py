@@ -4,6 +4,7 @@ Both get the same batches and precision. The peer pads each batch to its longest
 fused optimiser. Each runs in a process of its own, so that neither inherits the other's memory
 settings. Weights are random, which costs the same. Without --data-dir the token ids are random
 too, with the lengths and the vocabulary size of TRAC (or, with --mlm, of Turkish tweets).
+With --head the rival is our own linear head, and `added` is the share that the other one adds.
 """
 
 import argparse
@@ -15,9 +16,9 @@ import resource
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import torch
@@ -29,12 +30,14 @@ from xhate_ray.models.classifier import Classifier
 from xhate_ray.models.encoder import Encoder
 from xhate_ray.models.masked_lm import MaskedLm
 from xhate_ray.models.vocabulary import OnlyRows
+from xhate_ray.steps import HEADS, LINEAR, GpuPath
 from xhate_ray.training import loop
 from xhate_ray.training.batches import Tokens, tokenise, training_batch
 from xhate_ray.training.finetune import Classification, Examples
 from xhate_ray.training.hardware import Hardware, accelerate
 from xhate_ray.training.masking import Masking
 from xhate_ray.training.mlm import MaskedModelling
+from xhate_ray.training.replay import replays_for
 
 BATCH, SEED, LR, VOCABULARY = 32, 1, 1e-5, 250_002
 XLM_R: dict[str, Any] = {
@@ -52,6 +55,8 @@ class Contest:
     precision: Any
     warm_up: int
     updates: int
+    gpu_path: GpuPath = "standard"
+    head: str = LINEAR
 
     def batches(self) -> list[Tokens]:
         order = (
@@ -60,26 +65,27 @@ class Contest:
         )
         return [[self.tokens[text] for text in batch] for batch in order]
 
-    def now(self) -> float:
-        if self.hardware.gpu:
+    def tick(self, times: list[float]) -> None:
+        """At the end of each update. A GPU is waited for only where the clock is read."""
+        if self.hardware.gpu and len(times) + 1 in (self.warm_up, self.warm_up + self.updates):
             torch.cuda.synchronize()
-        return time.perf_counter()
+        times.append(time.perf_counter())
 
     def result(self, times: list[float]) -> dict[str, float]:
-        """From the time at the end of each update."""
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         seconds = (times[-1] - times[self.warm_up - 1]) / self.updates
-        return {"seconds": round(seconds, 4), "peak_gb": round(peak * 1024 / 1e9, 1)}
+        return {"seconds": round(seconds, 5), "peak_gb": round(peak * 1024 / 1e9, 1)}
 
 
 def ours(contest: Contest) -> dict[str, float]:
     config = transformers.XLMRobertaConfig(**XLM_R)
 
-    def timed(model: torch.nn.Module, task: loop.Task) -> dict[str, float]:
-        state, times = loop.start(accelerator, model, LR), []
+    def timed(model: Classifier | MaskedLm, task: loop.Task) -> dict[str, float]:
+        replays = replays_for(model.encoder, contest.gpu_path) if contest.head == LINEAR else None
+        state, times = loop.start(accelerator, model, LR, replays), list[float]()
         for _ in range(contest.warm_up + contest.updates):
             loop.update(accelerator, state, task, SEED)
-            times.append(contest.now())
+            contest.tick(times)
         return contest.result(times)
 
     with accelerate(contest.hardware, contest.precision, print) as accelerator:
@@ -92,12 +98,12 @@ def ours(contest: Contest) -> dict[str, float]:
         task = Classification(examples, examples, BATCH, SEED)
         stock = transformers.XLMRobertaModel(config, add_pooling_layer=False)
         with OnlyRows(stock, task.token_ids()):
-            return timed(Classifier(Encoder(stock), dropout=0.1), task)
+            return timed(Classifier(Encoder(stock), 0.1, contest.head), task)
 
 
 def peer(contest: Contest, compiled: bool = False) -> dict[str, float]:
     torch.set_num_threads(contest.hardware.threads)
-    config, times = transformers.XLMRobertaConfig(**XLM_R), []
+    config, times = transformers.XLMRobertaConfig(**XLM_R), list[float]()
     rows: list[dict[str, Any]] = [{"input_ids": t.tolist()} for b in contest.batches() for t in b]
     model: Any
     collator: Any
@@ -111,7 +117,7 @@ def peer(contest: Contest, compiled: bool = False) -> dict[str, float]:
 
     class Clock(transformers.TrainerCallback):
         def on_step_end(self, *_: Any, **__: Any) -> None:
-            times.append(contest.now())
+            contest.tick(times)
 
     class InOrder(transformers.Trainer):
         def _get_train_sampler(self, *_: Any) -> Any:
@@ -173,37 +179,45 @@ def alone(contestant: Any, *arguments: Any) -> dict[str, float]:
     return result
 
 
+def contest_here(mlm: bool, data_dir: Path | None = None, precision: Any = "auto") -> Contest:
+    hardware = Hardware(torch.cuda.is_available(), torch.get_num_threads())
+    tokens = real_tokens(data_dir, mlm) if data_dir else random_tokens(mlm)
+    warm_up, updates = (150, 150) if hardware.gpu else (2, 8)
+    return Contest(tokens, mlm, hardware, hardware.precision(precision), warm_up, updates)
+
+
+def peers_of(contest: Contest) -> dict[str, dict[str, float]]:
+    peers = {"Trainer": alone(peer, contest)}
+    if contest.hardware.gpu:
+        peers["Trainer, compiled"] = alone(peer, contest, True)
+    return peers
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--mlm", action="store_true", help="masked language modelling")
+    task = parser.add_mutually_exclusive_group()
+    task.add_argument("--mlm", action="store_true", help="masked language modelling")
+    task.add_argument("--head", choices=HEADS, default=LINEAR)
     parser.add_argument("--data-dir", type=Path, help="use the real texts in this folder")
     parser.add_argument("--precision", choices=["auto", "bf16", "fp32"], default="auto")
-    parser.add_argument("--updates", type=int, help="timed updates [8, on a GPU 100]")
+    parser.add_argument("--gpu-path", choices=get_args(GpuPath), default="standard")
+    parser.add_argument("--updates", type=int, help="timed updates [8, on a GPU 150]")
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
-    hardware = Hardware(torch.cuda.is_available(), torch.get_num_threads())
-    contest = Contest(
-        real_tokens(options.data_dir, options.mlm)
-        if options.data_dir
-        else random_tokens(options.mlm),
-        options.mlm,
-        hardware,
-        hardware.precision(options.precision),
-        warm_up=30 if hardware.gpu else 2,
-        updates=options.updates or (100 if hardware.gpu else 8),
-    )
-    mine, peers = alone(ours, contest), {"Trainer": alone(peer, contest)}
-    if hardware.gpu:
-        peers["Trainer, compiled"] = alone(peer, contest, True)
+    contest = contest_here(options.mlm, options.data_dir, options.precision)
+    contest = replace(contest, updates=options.updates or contest.updates)
+    mine = alone(ours, replace(contest, gpu_path=options.gpu_path, head=options.head))
+    rivals = peers_of(contest) if options.head == LINEAR else {LINEAR: alone(ours, contest)}
+    ratio = min(times["seconds"] for times in rivals.values()) / mine["seconds"]
     timed = contest.batches()[contest.warm_up :]
     result = {
-        "hardware": hardware.describe(),
+        "hardware": contest.hardware.describe(),
         "precision": contest.precision,
         "real_tokens": round(np.mean([sum(map(len, batch)) for batch in timed])),
         "padded_tokens": round(np.mean([len(batch) * max(map(len, batch)) for batch in timed])),
         "ours": mine,
-        **peers,
-        "ratio": round(min(times["seconds"] for times in peers.values()) / mine["seconds"], 2),
+        **rivals,
+        **({"added": round(1 / ratio - 1, 2)} if LINEAR in rivals else {"ratio": round(ratio, 2)}),
     }
     lines = (f"{name:<18}{value}" for name, value in result.items())
     print(json.dumps(result) if options.json else "\n".join(lines))

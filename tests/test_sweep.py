@@ -40,7 +40,7 @@ class Recorder(socketserver.StreamRequestHandler):
 def sweep(tiny, tmp_path_factory):
     """Two drivers at once, with a plain home. Any web request would end at our own proxy."""
     place = tmp_path_factory.mktemp("a sweep")
-    file = as_toml(tiny, place / "tiny.toml", mlm=["none", "rand", "filt"])
+    file = as_toml(tiny, place / "tiny.toml", mlm=["none", "rand", "filt"], baseline=True)
     (place / "home").mkdir()
     addresses, workers, children = set(), set(), set()
     with socketserver.TCPServer(("127.0.0.1", 0), Recorder) as proxy:
@@ -87,7 +87,7 @@ def test_two_drivers_train_each_step_once(sweep):
     finished = [line.split()[1] for line in sweep.said.splitlines() if line.startswith("[")]
     assert len(finished) == len(set(finished)) == len(published_steps(sweep.out)) == 9
     assert "This command follows it" in sweep.said
-    assert len(score_rows(sweep.out)) == 3 * 6 * 5
+    assert len(score_rows(sweep.out)) == (3 + 1) * 6 * 5
 
 
 def test_the_output_is_plain_and_says_where_it_runs(sweep):
@@ -142,7 +142,7 @@ def test_mlflow_has_a_finished_run_for_each_step_under_its_group(sweep):
     assert all("held_out/loss" in r.data.metrics for r in runs if r.data.tags["kind"] == "mlm")
     (summary,) = [run for run in runs if run.data.tags["kind"] == "summary"]
     artifacts = {artifact.path for artifact in client.list_artifacts(summary.info.run_id)}
-    assert artifacts == {"scores.csv", "report.md", "tables.tex", "figures"}
+    assert artifacts == {file.name for file in (sweep.out / "report").iterdir()} > {"report.html"}
 
 
 def test_a_second_run_trains_nothing_and_needs_no_ray(sweep):

@@ -61,7 +61,9 @@ class Backlog:
         self._admit([*plan.corpora, *plan.mlm_runs])
         for group in plan.groups:
             self._index(group)
-        self._admit(plan.finetunes, plan.groups)
+        # High rates show their worth first, and give the others something to be measured against.
+        steps = sorted(plan.finetunes, key=lambda step: -step.lr * self.is_scout(step))
+        self._admit(steps, plan.groups)
 
     def group_of(self, step: Step) -> Group | None:
         return self._group_of.get(step.key)

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import NoReturn
 
-from xhate_ray.cli import cues, folders, sweeps
+from xhate_ray.cli import cues, exports, folders, own_data, scoring, sweeps
 from xhate_ray.cli.parsing import Parser
 from xhate_ray.errors import XhateError
 from xhate_ray.experiment import Experiment
@@ -19,7 +19,7 @@ def xhate(argv: Sequence[str] | None = None) -> NoReturn:
     )
     parser.set_defaults(command=lambda _: parser.parse_args(["--help"]))
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for module in (sweeps, folders, cues):
+    for module in (sweeps, folders, own_data, exports, scoring, cues):
         module.add_commands(commands)
     exit_with(lambda: _obey(parser, argv))
 
@@ -47,5 +47,8 @@ def exit_with(command: Callable[[], int]) -> NoReturn:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
     except KeyboardInterrupt:
-        print("Stopped. Finished steps are kept; the same command does the rest.", file=sys.stderr)
+        print(
+            "Stopped. A sweep keeps its finished steps, and goes on when run again.",
+            file=sys.stderr,
+        )
         sys.exit(130)

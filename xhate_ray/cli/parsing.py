@@ -31,7 +31,12 @@ class Parser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         if mistyped := re.search(r"invalid choice: '(.*?)' \(choose from (.*)\)", message):
-            raise XhateError(unknown("command", mistyped[1], re.findall(r"[\w-]+", mistyped[2])))
+            kind = (
+                option[1] + " value" if (option := re.match(r"argument (--\S+):", message)) else ""
+            )
+            raise XhateError(
+                unknown(kind or "command", mistyped[1], re.findall(r"[\w-]+", mistyped[2]))
+            )
         self.print_usage(sys.stderr)
         raise XhateError(f"{message}. See {self.prog} --help.")
 

@@ -24,7 +24,9 @@ def _tested(results: Results, name: str, title: str, family: list[Comparison]) -
         system, test, p = one.cell.system, one.cell.test, one.p_corrected
         aside = f"±{number((one.high - one.low) / 2)} {'p<0.001' if p < 0.001 else f'p={p:.3f}'}"
         row = results.name(system), system.train.name, system.mlm, test.language
-        entries.append((row, test.domain, Entry(signed(one.difference) + "!" * one.is_clear, aside)))
+        entries.append(
+            (row, test.domain, Entry(signed(one.difference) + "!" * one.is_clear, aside))
+        )
     note = (
         "A paired bootstrap test over test texts. p is corrected by Holm's method for this "
         f"table's {len(family):,} comparisons, and ! marks p<0.05; ± is not corrected. "

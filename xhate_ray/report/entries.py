@@ -21,8 +21,11 @@ def score_entry(results: Results, cell: Cell, metric: str, gain: str = "") -> En
 
 
 def always_abusive_entry(results: Results, test: TestSet, metric: str) -> Entry:
-    score = results.always_abusive(test)[metric]
-    return Entry(number(score.value), _margin(score), lead=0)
+    return score_with_margin(results.always_abusive(test)[metric], lead=0)
+
+
+def score_with_margin(score: Score, lead: float | None = None) -> Entry:
+    return Entry(number(score.value), _margin(score), lead)
 
 
 def legend(results: Results, cells: Sequence[Cell]) -> Labels:

@@ -35,18 +35,20 @@ def terminal(table: Table) -> RichTable:
     return shown
 
 
+def markdown_text(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|&#~!$])", r"\\\1", " ".join(text.split()))
+
+
 def markdown(title: str, notes: Iterable[str], tables: Iterable[Table]) -> str:
-    def escaped(text: str) -> str:
-        return re.sub(r"([\\`*_\[\]<>|&#~!$])", r"\\\1", " ".join(text.split()))
-
     def row(cells: Iterable[str]) -> str:
-        return f"| {' | '.join(map(escaped, cells))} |"
+        return f"| {' | '.join(map(markdown_text, cells))} |"
 
-    blocks = [f"# {escaped(title)}", *map(escaped, notes)]
+    blocks = [f"# {markdown_text(title)}", *map(markdown_text, notes)]
     for table in tables:
         header = [*table.headings, *table.columns]
         body = [row(header), row(["---"] * len(header)), *map(row, table.lines())]
-        blocks += [f"## {escaped(table.title)}", "\n".join(body), *map(escaped, table.notes)]
+        blocks += [f"## {markdown_text(table.title)}", "\n".join(body)]
+        blocks += map(markdown_text, table.notes)
     return "\n\n".join(blocks) + "\n"
 
 

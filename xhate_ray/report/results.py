@@ -120,21 +120,21 @@ class Results:
         folder, seeds = self.folder, dict[int, Floats]()
         if isinstance(system, Outside):
             seeds |= {0: system.read(folder, test)} if system.has(folder, test) else {}
-            return Cell(system, test, [], seeds, _scored(self.labels(test), seeds), complete=True)
+            return Cell(system, test, [], seeds, scored(self.labels(test), seeds), complete=True)
         winner = self.winners[system.identity]
         steps = [step for step in winner if folder.has_predicted(step, test.name)]
         for seed in dict.fromkeys(step.seed for step in steps):
             folds = [folder.probabilities(step, test.name) for step in steps if step.seed == seed]
             seeds[seed] = np.mean(folds, axis=0)
         complete = not self.missing(system) and steps == winner
-        return Cell(system, test, steps, seeds, _scored(self.labels(test), seeds), complete)
+        return Cell(system, test, steps, seeds, scored(self.labels(test), seeds), complete)
 
     def _labels(self, test: TestSet) -> np.ndarray:
         return np.array(self.texts(test.name).labels, dtype=bool)
 
     def _always_abusive(self, test: TestSet) -> dict[str, Score]:
         labels = self.labels(test)
-        return _scored(labels, {0: np.ones(len(labels))})
+        return scored(labels, {0: np.ones(len(labels))})
 
 
 def predicts_one_class(probabilities: Floats) -> bool:
@@ -142,7 +142,7 @@ def predicts_one_class(probabilities: Floats) -> bool:
     return bool(flags.all() or not flags.any())
 
 
-def _scored(labels: np.ndarray, seeds: dict[int, Floats]) -> dict[str, Score]:
+def scored(labels: np.ndarray, seeds: dict[int, Floats]) -> dict[str, Score]:
     by_seed, found = [scores(labels, seed) for seed in seeds.values()], {}
     for metric in METRICS if seeds else ():
         values = [seed[metric] for seed in by_seed]

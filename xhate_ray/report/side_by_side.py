@@ -1,6 +1,7 @@
 """Tables that set systems against each other: heads, encoders, the baseline and outside systems."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from xhate_ray.report.entries import always_abusive_entry, legend, score_entry
 from xhate_ray.report.published import HASOC_NOTE
@@ -39,17 +40,18 @@ def _heads(results: Results, cells: list[Cell]) -> Table:
 
 
 def _systems(results: Results, cells: list[Cell]) -> Table:
-    rows = {(cell.system.train.name, cell.test.domain, cell.test.language): cell for cell in cells}
-    entries = [
-        ((cell.system.train.name, cell.test.domain, cell.test.language), name, entry)
-        for cell in cells
-        for name, entry in [(results.name(cell.system), score_entry(results, cell, results.metric))]
-    ]
-    for row, cell in rows.items():
-        entry = always_abusive_entry(results, cell.test, results.metric)
-        entries.append((row, ALWAYS_ABUSIVE, entry))
-    entries.sort(key=lambda entry: entry[0][:2])
-    headings, notes = ("trained on", "test", "language"), legend(results, cells)
+    entries, rows = [], {}
+    for cell in cells:
+        row = cell.test.domain, cell.test.language, cell.system.train.name
+        entries.append((row, results.name(cell.system), score_entry(results, cell, results.metric)))
+        rows[row] = always_abusive_entry(results, cell.test, results.metric)
+    entries += [(row, ALWAYS_ABUSIVE, entry) for row, entry in rows.items()]
+    order = {(test.domain, test.language): place for place, test in enumerate(results.tests)}
+    entries.sort(key=lambda entry: (entry[0][0], order[entry[0][:2]]))
+    headings, notes = ("test", "language", "trained on"), legend(results, cells)
     is_users = any(system.model != BASELINE for system in results.outside)
     shown = is_users or len(rows) <= _ROWS_ON_TERMINAL
-    return Table.of("systems", "Systems side by side, without MLM", headings, entries, notes, shown)
+    table = Table.of(
+        "systems", "Systems side by side, without MLM", headings, entries, notes, shown
+    )
+    return replace(table, columns=tuple(sorted(table.columns, key=ALWAYS_ABUSIVE.__eq__)))

@@ -78,7 +78,10 @@ def _draw_heat_maps(results: Results, tables: list[Table]) -> None:
     for outdated in set(folder.glob("*.png")) - set(figures):
         outdated.unlink()
     data_notes = filter(None, dict.fromkeys(group.train.note for group in results.plan.groups))
-    caption = [f"Scores are the {METRIC_NAMES[results.metric]}, ± half a 95% interval.", *data_notes]
+    caption = [
+        f"Scores are the {METRIC_NAMES[results.metric]}, ± half a 95% interval.",
+        *data_notes,
+    ]
     for path, table in figures.items():
         with replacing(path) as partial:
             heat_map.draw(table, caption, partial)

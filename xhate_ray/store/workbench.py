@@ -56,7 +56,8 @@ class Workbench:
             if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):  # Else it is done already.
                 raise
         finally:
-            finish_replacing(old)
+            if replace:
+                finish_replacing(old)
         flush(target.parent)
 
 

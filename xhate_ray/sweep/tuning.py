@@ -102,7 +102,9 @@ class _Halving(_Unpickled, tune.schedulers.FIFOScheduler):
     """Tune's own ASHA would stop winners too, and let hard domains compete with easy ones."""
 
     def on_trial_result(self, tune_controller: Any, trial: Trial, result: dict[str, Any]) -> str:
-        if "point" in result and not self.dispatcher.evaluated(trial.trial_id, result["point"]):
+        # Unlike a callback, a scheduler gets the result with its nested keys joined by slashes.
+        point = {k.removeprefix("point/"): v for k, v in result.items() if k.startswith("point/")}
+        if point and not self.dispatcher.evaluated(trial.trial_id, point):
             return self.STOP
         return self.CONTINUE
 

@@ -146,9 +146,15 @@ def _not_found(head: list[Row], width: int, reading: Reading) -> TableError:
             unknown("column", absent[0], map(quoted, cells)).replace('""', '"').split(" Valid")[0]
         )
     shown = ", ".join(map(quoted, cells[:12]))
-    return TableError(
-        f"{hint or 'which columns hold the text and the label?'} This row has {shown}. "
-        "Give --text-column and --label-column a name or a number from 1, and --positive the "
-        f"abusive labels unless they are 1.{' See also --separator.' * (width == 1)}",
-        number,
+    question, way_out = (
+        "which column holds the text?",
+        "Give --text-column a name or a number from 1.",
     )
+    if reading.labelled:
+        question = "which columns hold the text and the label?"
+        way_out = (
+            "Give --text-column and --label-column a name or a number from 1, and --positive the "
+            "abusive labels unless they are 1."
+        )
+    way_out += " See also --separator." * (width == 1)
+    return TableError(f"{hint or question} This row has {shown}. {way_out}", number)

@@ -49,21 +49,26 @@ def kind_of(path: Path) -> str:
 
 
 def lines_of(path: Path, encoding: str) -> Iterator[str]:
+    with _opened(path) as file:
+        yield from decoded_lines(file, path, encoding)
+
+
+def decoded_lines(raw: Any, place: object, encoding: str) -> Iterator[str]:
     """With `\\n` for every kind of line end."""
     way_out = "Name its encoding with --encoding, such as cp1252 or utf-16."
     try:
-        with io.TextIOWrapper(_opened(path), encoding or "utf-8") as file:
+        with io.TextIOWrapper(raw, encoding or "utf-8") as file:
             first = file.readline().removeprefix("\ufeff")
             if "\0" in first:
                 raise UnicodeError
             yield first
             yield from file
     except UnicodeError:
-        raise XhateError(f"{path} is not {encoding or 'UTF-8'}. {way_out}") from None
+        raise XhateError(f"{place} is not {encoding or 'UTF-8'}. {way_out}") from None
     except LookupError:
-        raise XhateError(f'{path}: there is no encoding "{encoding}". {way_out}') from None
+        raise XhateError(f'{place}: there is no encoding "{encoding}". {way_out}') from None
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise XhateError(f"{path} is no whole gzip file: {error}.") from None
+        raise XhateError(f"{place} is no whole gzip file: {error}.") from None
 
 
 def _opened(path: Path) -> Any:

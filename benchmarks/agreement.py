@@ -1,0 +1,90 @@
+"""How far each training path strays from the plain loop: stock modules, padding, plain Adam.
+
+It trains a small random XLM-R with dropout off, on a GPU if there is one.
+"""
+
+import copy
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+from torch import Tensor
+from torch.nn import functional as F
+
+from xhate_ray.models.classifier import Classifier
+from xhate_ray.models.encoder import Encoder
+from xhate_ray.models.masked_lm import MaskedLm
+from xhate_ray.models.pack import Batch, Pack
+from xhate_ray.steps import GpuPath, Precision
+from xhate_ray.training import loop
+from xhate_ray.training.finetune import Classification, Examples, predict
+from xhate_ray.training.hardware import Hardware, accelerate
+from xhate_ray.training.masking import Masking
+from xhate_ray.training.mlm import MaskedModelling
+from xhate_ray.training.replay import replays_for
+
+TOLERANCE = {"fp32": 1e-3, "bf16": 0.05}
+_UPDATES, _LR, _WORDS = 24, 1e-4, 300  # Enough updates to replay a bucket's graph several times.
+
+
+def gaps(hardware: Hardware, path: GpuPath, precision: Precision, mlm: bool) -> dict[str, float]:
+    """The largest difference in a loss and, for a classifier, in a probability after training."""
+    torch.manual_seed(0)
+    rng = np.random.default_rng(0)
+    tokens = [rng.integers(5, _WORDS, rng.integers(3, 50), dtype=np.int32) for _ in range(60)]
+    data = Examples(tokens, rng.integers(2, size=len(tokens)))
+    masking = Masking(4, np.arange(5), np.arange(5, _WORDS))
+    task = MaskedModelling(tokens, [], masking, 8, 1) if mlm else Classification(data, data, 8, 1)
+    stock = _small_model()
+    model = MaskedLm(stock) if mlm else Classifier(Encoder(stock.roberta), dropout=0.0)
+    plain = _Plain(model, "cuda" if hardware.gpu else "cpu")
+    expected = [plain.update(task.batch(update)) for update in range(_UPDATES)]
+    with accelerate(hardware, precision, print) as accelerator:
+        state, sums = loop.start(accelerator, model, _LR, replays_for(model.encoder, path)), [0.0]
+        for _ in range(_UPDATES):
+            loop.update(accelerator, state, task, seed=1)
+            sums.append(state.loss_sum.item())
+        found = {"loss": float(np.abs(np.diff(sums) - expected).max())}
+        if not mlm:
+            pack = Pack.of(tokens)
+            theirs = plain.logits(pack, pack.starts).softmax(dim=1)[:, 1].detach().cpu().numpy()
+            found["probability"] = float(np.abs(predict(state.model, tokens) - theirs).max())
+    return found
+
+
+def _small_model() -> Any:
+    sizes: dict[str, Any] = {
+        "vocab_size": _WORDS,
+        "hidden_size": 64,
+        "num_hidden_layers": 2,
+        "num_attention_heads": 2,
+        "intermediate_size": 128,
+        "initializer_range": 0.1,  # Large enough for attention to matter.
+        "hidden_dropout_prob": 0.0,
+        "attention_probs_dropout_prob": 0.0,
+    }
+    return transformers.XLMRobertaForMaskedLM(transformers.XLMRobertaConfig(**sizes))
+
+
+class _Plain:
+    def __init__(self, ours: Classifier | MaskedLm, device: str) -> None:
+        model: Any = copy.deepcopy(ours).to(device)
+        self.model, self.device = model, device
+        self.head = model.head if isinstance(model, Classifier) else model.stock.lm_head
+        self.optimizer = torch.optim.Adam(model.parameters(), lr=_LR)
+
+    def logits(self, pack: Any, wanted: Any) -> Tensor:
+        ids, real = (torch.as_tensor(part, device=self.device) for part in pack.padded(1))
+        states = self.model.encoder.stock(input_ids=ids, attention_mask=real.long())
+        logits: Tensor = self.head(states.last_hidden_state[real][wanted])
+        return logits
+
+    def update(self, batch: Batch) -> float:
+        targets = torch.as_tensor(batch.targets, device=self.device)
+        loss = F.cross_entropy(self.logits(batch.pack, batch.wanted), targets)
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(self.model.parameters(), 1.0)
+        self.optimizer.step()
+        self.optimizer.zero_grad()
+        return loss.item()

@@ -1,0 +1,75 @@
+"""The HTML report, in a real browser where there is one."""
+
+import csv
+import re
+import shutil
+import subprocess
+from html.parser import HTMLParser
+from pathlib import Path
+
+import pytest
+
+from tests.helpers import command, run_here
+from xhate_ray.report.writing import write_report
+
+MARKUP = "</script><img src=x onerror=\"document.title='run'\"><!-- &amp; <b>bold</b>"
+BROWSER = next(filter(None, map(shutil.which, ("chromium", "google-chrome"))), None)
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.texts = [], []
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, text):
+        self.texts.append(text)
+
+
+@pytest.fixture(scope="module")
+def report(tiny, tmp_path_factory):
+    place, data = tmp_path_factory.mktemp("page"), []
+    for language, original in (("en", None), ("de", "en")):
+        with open(place / f"{language}.csv", "w", newline="") as file:  # One of the two is wrong.
+            csv.writer(file).writerows(
+                [("text", "label"), *((language + MARKUP, n) for n in (0, 1))]
+            )
+        data.append({"domain": "mine", "language": language, "test": file.name})
+        data[-1]["translation_of"] = original
+    model = shutil.copytree(tiny.models[0], place / "<i>model")
+    settings = {"models": model, "test": "mine", "mlm_languages": [], "out": place / "out"}
+    return write_report(run_here(tiny, data=data, **settings)[0].folder).folder / "report.html"
+
+
+def test_the_page_is_one_file_and_names_stay_text(report):
+    page = Page(report.read_text(encoding="utf-8"))
+    assert not {"i", "img", "link", "iframe"} & {tag for tag, _ in page.tags}
+    assert all(a.get("href", "#").startswith("#") and "src" not in a for _, a in page.tags)
+    assert ("details", {"id": "browser", "class": "warning"}) in page.tags, "it is not folded"
+    text = "".join(page.texts)
+    assert text.index("<i>model has a mean F1") < text.index("Across domains and languages")
+    assert "Learning curves" in text
+    assert re.search(r"mine\.de\.test2 texts, [0-9a-f]{64}", text)
+
+
+def test_the_texts_can_be_left_out(report, capsys):
+    shutil.copytree(report.parents[1], "out")
+    assert command(capsys, "report", "out", "--no-texts")[0] == 0
+    assert not any(b"onerror" in file.read_bytes() for file in Path("out/report").glob("*.*"))
+    assert "onerror" in report.read_text(encoding="utf-8")
+
+
+@pytest.mark.skipif(not BROWSER, reason="neither chromium nor google-chrome is installed")
+def test_a_browser_shows_a_text_with_markup_as_text_beside_its_translation(report, tmp_path):
+    opened = report.read_text(encoding="utf-8").replace('id="browser"', 'id="browser" open')
+    (tmp_path / "opened.html").write_text(opened, encoding="utf-8")
+    offline = ["--host-resolver-rules=MAP * ~NOTFOUND", "--disable-background-networking"]
+    options = ["--headless", "--no-sandbox", f"--user-data-dir={tmp_path}", *offline]
+    words = [BROWSER, *options, "--virtual-time-budget=2000", "--dump-dom", "opened.html"]
+    page = Page(subprocess.run(words, capture_output=True, text=True, timeout=120).stdout)
+    assert {"en" + MARKUP, "de" + MARKUP, "tiny: xhate-ray report"} <= set(page.texts)
+    assert any(text.endswith("% wrong") for text in page.texts)
+    assert "img" not in {tag for tag, _ in page.tags}

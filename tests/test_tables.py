@@ -1,0 +1,172 @@
+"""Files as people save them read like clean ones, or are refused with the cause."""
+
+import csv
+import gzip
+import io
+import json
+from pathlib import Path
+
+import pyarrow
+import pyarrow.parquet
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from openpyxl import Workbook
+
+from tests.helpers import command
+from xhate_ray import XhateError
+from xhate_ray.data import tables
+from xhate_ray.data.tables import read_table
+from xhate_ray.data.tables.reading import MAX_TEXT_CHARACTERS, Reading
+
+ROWS = [
+    ("you fool, really", 1),
+    ('a "fine" day; yes', 0),
+    ("two\nlines here", 1),
+    ("NA", 0),
+    ("007", 0),
+]
+
+
+def read(content, name="data.csv", **options):
+    Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
+    data = read_table(name, Reading(**options)).data
+    return list(zip(data.texts, data.labels, strict=True))
+
+
+def written(rows, header=("text", "label"), **dialect):
+    text = io.StringIO()
+    csv.writer(text, **{"lineterminator": "\n"} | dialect).writerows([header] * bool(header) + rows)
+    return text.getvalue()
+
+
+def workbook(*sheets):
+    book, saved = Workbook(), io.BytesIO()
+    for rows in sheets:
+        sheet = book.create_sheet()
+        for row in rows:
+            sheet.append(row)
+    book.save(saved)
+    return saved.getvalue()
+
+
+CLEAN = written(ROWS)
+VARIANTS = {
+    "semicolons": written(ROWS, delimiter=";"),
+    "tabs": written(ROWS, delimiter="\t"),
+    "all quoted": written(ROWS, quoting=csv.QUOTE_ALL),
+    "a byte-order mark": "\ufeff" + CLEAN,
+    "Windows line ends": CLEAN.replace("\n", "\r\n"),
+    "old Mac line ends": CLEAN.replace("\n", "\r"),
+    "header case and spaces": written(ROWS, (" Text", "LABEL ")),
+    "empty rows": "\n" + CLEAN.replace(",0\n", ",0\n\n,\n"),
+    "a title": "Export of March, checked\n\n" + CLEAN,
+    "Excel's hint": "sep=;\n" + written(ROWS, delimiter=";"),
+    "no header": written(ROWS, None),
+    "labels first": written([row[::-1] for row in ROWS], ("label", "text")),
+    "an unnamed index": written([(i, *row) for i, row in enumerate(ROWS)], ("", "text", "label")),
+    "1.0": written([(text, float(label)) for text, label in ROWS]),
+    "TRUE": written([(text, str(bool(label)).upper()) for text, label in ROWS]),
+}
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_a_csv_file_reads_like_the_clean_one(variant):
+    assert read(VARIANTS[variant]) == ROWS
+
+
+def test_every_format_reads_the_same_gzipped_or_not():
+    objects, parquet = [{"text": text, "label": label} for text, label in ROWS], io.BytesIO()
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(objects), parquet)
+    for name, content in {
+        "a.csv": CLEAN.encode(),
+        "a.jsonl": "\n".join(map(json.dumps, objects)).encode(),
+        "a.parquet": parquet.getvalue(),
+        "a.XLSX": workbook([["A title"], [], ["Text", "Label"], *ROWS], [["notes"]]),
+    }.items():
+        assert read(content, name) == read(gzip.compress(content), f"{name}.gz") == ROWS
+
+
+@given(
+    st.lists(st.tuples(st.text('ab ,;\t"\n', min_size=1), st.integers(0, 1)), min_size=1),
+    st.sampled_from(",;\t"),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+)
+def test_what_a_csv_writer_wrote_is_read_back(rows, separator, quoting):
+    assert read(written(rows, delimiter=separator, quoting=quoting)) == rows
+
+
+def test_stray_quotes_in_an_unquoted_tsv_file_merge_no_rows():
+    rows = [('"he said', 1), ("plain words", 0), ('and left"', 0), ('"so" it goes', 1)]
+    for some in (rows, rows[:3]):
+        content = "".join(f"{text}\t{'OFFENSE' if label else 'OTHER'}\n" for text, label in some)
+        assert read(content, positive=("OFFENSE",)) == some
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        ("text,label\na,1\nb,maybe\n", {}, 'row 3: label "maybe" is neither.*--positive'),
+        ("text,label\na,yes\nb,\n", {"positive": ("yes",)}, "row 3: it has no label"),
+        ("text,label\na,yes\nb,no\n", {"positive": ("yse",)}, 'Did you mean "yes"'),
+        ("text,label\na,1\nb, c,0\n", {}, "row 3: it has 3 cells"),
+        ('text,label\na,1\n"b, c,0\nd,1\n', {}, "row 3: a quote is never closed"),
+        ("text,label\na,1\ntext,label\n", {}, "row 3: it repeats the header"),
+        ("a b,1\ntext,label\nc,0\n", {}, "row 1: a labelled text stands above"),
+        ("text,Text,label\na,b,1\n", {}, "two columns are named"),
+        ("tweet,class\na b,x\n", {}, 'has "tweet", "class". Give --text-column'),
+        ("tweet,label\na,1\n", {"text_column": "twet"}, 'Did you mean "tweet"'),
+        ("text,label\n", {}, "no rows"),
+        ("", {}, "no rows"),
+        ("text,label\nblöd,1\n".encode("cp1252"), {}, "not UTF-8.*--encoding"),
+        (CLEAN.encode("utf-16-le"), {}, "not UTF-8.*--encoding"),
+        (f"text,label\n{'a' * (MAX_TEXT_CHARACTERS + 1)},1\n", {}, "row 2: .* the limit"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_what_is_unclear_is_refused_with_its_place_and_cause(content, options, message):
+    with pytest.raises(XhateError, match=f"^data.csv.*{message}"):
+        read(content, **options)
+
+
+def test_other_formats_are_refused_with_their_cause():
+    sheet = [["text", "label"], *ROWS]
+    for name, content, message in [
+        ("a.jsonl", '{"text": "a", "label": 1}\n{"text":', "row 2: each line must be one JSON"),
+        ("a.xlsx", workbook(sheet, sheet), "all fit. Pass --sheet"),
+        ("a.xlsx", CLEAN, "no workbook"),
+        ("a.parquet", CLEAN, "no Parquet file"),
+        ("a.csv.gz", gzip.compress(CLEAN.encode())[:-9], "no whole gzip file"),
+    ]:
+        with pytest.raises(XhateError, match=message):
+            read(content, name)
+
+
+def test_limits_lie_above_real_use_and_an_encoding_can_be_named(monkeypatch):
+    assert read(f"text,label\n{'a' * 1_500_000},1\n") == [("a" * 1_500_000, 1)]
+    assert read(CLEAN.encode("utf-16"), encoding="utf-16") == ROWS
+    monkeypatch.setattr(tables, "MAX_ROWS", 3)
+    with pytest.raises(XhateError, match="the limit is 3 rows"):
+        read(CLEAN)
+
+
+def test_data_check_counts_and_lists_the_labels_that_it_took_as_negative(capsys):
+    Path("a.csv").write_text("post;kind\na b;hate\na b;spam\nc;none\nc;none\nd;Insult\n")
+    options = "--text-column", "post", "--label-column", "2", "--positive", "hate,insult"
+    found = json.loads(command(capsys, "data", "check", "a.csv", *options, "--json")[1])
+    assert [found[key] for key in ("rows", "positives", "repeats", "conflicts")] == [5, 2, 2, 1]
+    assert '"none" (2), "spam" (1)' in command(capsys, "data", "check", "a.csv", *options)[1]
+
+
+@pytest.mark.parametrize(
+    ("name", "reading", "counts"),
+    [
+        ("davidson2017.csv.gz", Reading("tweet", "class", ("0", "1")), (24783, 20620)),
+        ("germeval2018.training.txt", Reading("1", "2", ("OFFENSE",)), (5009, 1688)),
+        ("germeval2018.test.txt", Reading(positive=("OFFENSE",)), (3532, 1202)),
+        ("hatecheck_de.csv", Reading("test_case", "label_gold", ("hateful",)), (3645, 2550)),
+    ],
+)
+def test_published_files_read_with_their_counts(name, reading, counts, real_data):
+    data = read_table(str(real_data / "own_files" / name), reading).data
+    assert (len(data.texts), sum(data.labels)) == counts

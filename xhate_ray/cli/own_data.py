@@ -1,0 +1,83 @@
+"""`xhate data check` and `xhate init`: from a user's files to an experiment."""
+
+import dataclasses
+import json
+import shlex
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from xhate_ray.cli.reading_options import add_reading_options, reading_in
+from xhate_ray.cli.template import experiment_file
+from xhate_ray.data.health import examine, listed
+from xhate_ray.data.tables import read_table
+from xhate_ray.display import Display
+from xhate_ray.errors import XhateError
+from xhate_ray.files import write_text
+
+
+def add_commands(commands: Any) -> None:
+    data = commands.add_parser("data", help="check a labelled file: xhate data check FILE")
+    about = "show what would be read from a labelled file"
+    check = data.add_subparsers(required=True).add_parser("check", help=about, description=about)
+    check.add_argument("file", help="CSV, TSV, JSON Lines, Parquet or a workbook, gzipped or not")
+    check.add_argument("--json", action="store_true", help="print one JSON object")
+    add_reading_options(check, labelled=True)
+    check.set_defaults(command=_check)
+
+    about = "write a commented experiment for your files"
+    init = commands.add_parser("init", help=about, description=about)
+    about = "train, dev or test by their names; else the first trains and the others test"
+    init.add_argument("files", nargs="*", type=Path, help=about)
+    for use in ("train", "dev", "test"):
+        init.add_argument(f"--{use}", nargs="+", action="extend", type=Path, metavar="FILE")
+    init.add_argument("--language", type=str.lower, help="of files whose name does not say [en]")
+    init.add_argument("--out", type=Path, default=Path("experiment.toml"), help="[%(default)s]")
+    init.add_argument("--force", action="store_true", help="overwrite it")
+    add_reading_options(init, labelled=True)
+    init.set_defaults(command=_init)
+
+
+def _check(arguments: Namespace) -> int:
+    reading = reading_in(arguments)
+    health = examine(read_table(arguments.file, reading), reading)
+    if arguments.json:
+        print(json.dumps(dataclasses.asdict(health), indent=2))
+        return 0
+    share, display = health.positives / health.rows, Display()
+    facts = {
+        "read as": health.read_as,
+        "rows": f"{health.rows:,}",
+        "abusive": f"{health.positives:,} ({share:.1%}): {listed(health.positive_labels)}",
+        "not abusive": f"{health.rows - health.positives:,}: {listed(health.negative_labels)}",
+        "characters": ", ".join(f"{name} {n:,}" for name, n in health.characters.items()),
+        "repeats": f"{health.repeats:,}",
+        "conflicts": f"{health.conflicts:,}",
+    }
+    for name, fact in facts.items():
+        display.say(f"{name:<13}{fact}")
+    for line in health.warnings:
+        display.warn(line)
+    return 0
+
+
+def _init(arguments: Namespace) -> int:
+    target, display = arguments.out, Display()
+    files = [("", file) for file in arguments.files]
+    files += [
+        (use, file) for use in ("train", "dev", "test") for file in vars(arguments)[use] or ()
+    ]
+    if not files:
+        raise XhateError("name your files: xhate init train.csv test.csv")
+    if target.exists() and not arguments.force:
+        raise XhateError(f"{target} exists. Pass --out or --force.")
+    for _, file in files:
+        if not file.is_file():
+            raise XhateError(f"{file} is no file.")
+    content, doubts = experiment_file(files, reading_in(arguments), arguments.language, target)
+    write_text(target, content)
+    for line in doubts:
+        display.warn(line)
+    edit = "Settle the lines marked TODO" if doubts else "Look it over"
+    display.say(f"Wrote {target}. {edit}, then: xhate run {shlex.quote(str(target))}")
+    return 0

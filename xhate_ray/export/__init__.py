@@ -1,0 +1,1 @@
+"""From a winner to a model of its own, and predicting with one."""

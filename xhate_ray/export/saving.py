@@ -1,0 +1,80 @@
+"""Write a winner as a folder that needs neither the results folder nor the base model."""
+
+import copy
+import uuid
+from pathlib import Path
+
+import numpy as np
+from safetensors.torch import save_file
+
+from xhate_ray import pretrained
+from xhate_ray.data.splits import train_and_dev
+from xhate_ray.errors import XhateError
+from xhate_ray.export.card import model_card
+from xhate_ray.export.manifest import FORMAT, HEAD_WEIGHTS, MANIFEST, Manifest
+from xhate_ray.export.predicting import head_of, load_member
+from xhate_ray.metrics import THRESHOLD
+from xhate_ray.models.loading import load_tokenizer
+from xhate_ray.models.pack import Pack
+from xhate_ray.models.stock_classifier import as_stock_classifier
+from xhate_ray.plans import Group
+from xhate_ray.report.results import Results
+from xhate_ray.steps import LINEAR, Finetune
+from xhate_ray.store.folder import DEV, write_json
+from xhate_ray.store.workbench import Workbench
+from xhate_ray.training.batches import tokenise
+from xhate_ray.training.finetune import load_finetuned, predict
+
+_CHECKED_TEXTS, _PROBE_TEXTS = 32, 4
+_ROUNDING_AT_MOST = 0.05  # On average. The stored probabilities may come from bf16.
+
+
+def save(results: Results, group: Group, steps: list[Finetune], target: Path) -> float:
+    """Return how far its probabilities of some dev texts are from the stored ones, at most."""
+    first = steps[0]
+    manifest = Manifest(FORMAT, first.head, THRESHOLD, first.max_tokens, first.folds)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    bench = Workbench(target.with_name(f".{uuid.uuid4().hex[:8]}.{target.name}"), target)
+    try:
+        with bench.publishing() as staging:
+            members = list(zip(steps, manifest.members(staging), strict=True))
+            are_stock = [_save_member(results, step, member) for step, member in members]
+            gaps = np.concatenate([_gaps(results, step, member) for step, member in members])
+            if not gaps.mean() <= _ROUNDING_AT_MOST:
+                raise XhateError(f"{first.label}: its weights do not give its stored predictions.")
+            write_json(staging / MANIFEST, manifest)
+            card = model_card(results, group, steps, manifest, all(are_stock))
+            (staging / "README.md").write_text(card, encoding="utf-8")
+    finally:
+        bench.clear()
+    return float(gaps.max())
+
+
+def _save_member(results: Results, step: Finetune, target: Path) -> bool:
+    """Return whether it is a stock classifier, rather than an encoder."""
+    folder, pinned = results.folder, results.folder.pins().models[step.model.name]
+    if step.parent:
+        start = folder.adapted_model(step.parent)
+    else:
+        start = pretrained.fetch(pinned.location, pinned.revision)
+        if pretrained.inspect(pinned.location, start).revision != pinned.revision:
+            raise XhateError(f"the model {start} has changed since it was fine-tuned. Restore it.")
+    model = load_finetuned(step, start, folder.weights(step))
+    probe = Pack.of(tokenise(start, _dev_texts(results, step)[:_PROBE_TEXTS], step.max_tokens))
+    stock = as_stock_classifier(model, probe) if step.head == LINEAR else None
+    (stock or model.encoder.stock).save_pretrained(target)
+    save_file(head_of(model).state_dict(), target / HEAD_WEIGHTS)
+    tokenizer = copy.copy(load_tokenizer(start))
+    tokenizer.model_max_length = step.max_tokens
+    tokenizer.save_pretrained(target)
+    return stock is not None
+
+
+def _gaps(results: Results, step: Finetune, member: Path) -> np.ndarray:
+    tokens = tokenise(member, _dev_texts(results, step), step.max_tokens)
+    found = predict(load_member(member, step.head), tokens)
+    return np.abs(found - results.folder.probabilities(step, DEV)[: len(found)])
+
+
+def _dev_texts(results: Results, step: Finetune) -> tuple[str, ...]:
+    return train_and_dev(step, results.texts)[1].texts[:_CHECKED_TEXTS]
