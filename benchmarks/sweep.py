@@ -77,7 +77,7 @@ def peer(options: argparse.Namespace, scratch: str) -> None:
         report_to="none",
         disable_tqdm=True,
     )
-    trainer = transformers.Trainer(
+    trainer: Any = transformers.Trainer(
         args=arguments,
         model_init=model,
         train_dataset=rows("gao.train"),

@@ -51,7 +51,7 @@ def findings(results: Results, comparisons: Comparisons) -> Iterator[str]:
 
 def _transfer(results: Results, cells: list[Cell]) -> Iterator[str]:
     for model, own in _by(cells, lambda cell: results.name(cell.system)).items():
-        parts, by_situation = [], _by(own, lambda cell: (cell.in_domain, cell.at_home))
+        parts, by_situation = list[str](), _by(own, lambda cell: (cell.in_domain, cell.at_home))
         for situation in filter(by_situation.__contains__, _SITUATIONS):
             some = by_situation[situation]
             score = number(fmean(cell.scores[results.metric].value for cell in some))

@@ -37,7 +37,7 @@ def expecting(
 
 
 def problems_on(node: Node, expected: Expectation, uses_gpus: bool, download: bool) -> list[str]:
-    there = NodeAffinitySchedulingStrategy(node.id, soft=False)
+    there: Any = NodeAffinitySchedulingStrategy(node.id, soft=False)
     # A process that has counted the GPUs would go on seeing them all, so no trial may reuse it.
     task: Any = ray.remote(num_cpus=0, max_calls=1, scheduling_strategy=there)(problems_here)
     try:

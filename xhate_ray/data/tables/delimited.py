@@ -93,9 +93,12 @@ def _quoted_by_a_writer(table: Table) -> bool:
 
 def _rows(lines: Lines, separator: str, quoting: bool, spaced: bool = False) -> Iterator[Row]:
     csv.field_size_limit(2 * MAX_TEXT_CHARACTERS)
-    style = csv.QUOTE_MINIMAL if quoting else csv.QUOTE_NONE
     reader = csv.reader(
-        lines(), delimiter=separator, quoting=style, strict=True, skipinitialspace=spaced
+        lines(),
+        delimiter=separator,
+        quoting=csv.QUOTE_MINIMAL if quoting else csv.QUOTE_NONE,
+        strict=True,
+        skipinitialspace=spaced,
     )
     number = 1
     try:

@@ -7,7 +7,7 @@ import numpy as np
 
 from xhate_ray.data.benchmark import TestSet
 from xhate_ray.metrics import THRESHOLD
-from xhate_ray.report.results import Cell, Results
+from xhate_ray.report.results import Cell, Results, System
 
 _MOST_ROWS, _MOST_CHARACTERS = 2000, 2000
 
@@ -25,7 +25,7 @@ def _aligned_sets(results: Results, tests: list[TestSet]) -> dict[str, Any]:
     labels = results.labels(tests[0])
     rows = np.linspace(0, len(labels) - 1, min(len(labels), _MOST_ROWS)).round().astype(int)
     systems = []
-    for system in (*results.plan.groups, *results.outside):
+    for system in list[System]([*results.plan.groups, *results.outside]):
         cells = [cell for test in tests if (cell := results.cell(system, test)).seeds]
         adapted = f", {system.mlm} {system.mlm_language}" * bool(system.parent)
         name = f"{results.name(system)}{adapted}, trained on {system.train.name}"
