@@ -60,7 +60,8 @@ def command(capsys, *words):
 
 def as_toml(experiment, path, **settings):
     values = experiment.replace(**settings).model_dump(mode="json", exclude_unset=True)
-    path.write_text("".join(f"{key} = {json.dumps(value)}\n" for key, value in values.items()))
+    lines = (f"{key} = {json.dumps(v)}\n" for key, v in values.items() if v is not None)
+    path.write_text("".join(lines))
     return path
 
 

@@ -44,6 +44,8 @@ def test_a_mistake_gets_advice_and_no_traceback(words, advice, capsys):
         ("lr = [1e-5", "Unclosed array"),
         ("seeds = [true]", "a number is needed"),
         ("format = 2", "reads format 1"),
+        ("# Nothing yet.", "it sets nothing"),
+        ('format = "1"\nname = "a/b"', "'a/b' is no name"),
         ("self = 2", "unknown setting"),
     ],
 )

@@ -78,7 +78,7 @@ def test_rounded_ids_shared_texts_and_the_papers_scores_are_reported(tiny, tmp_p
     recipe = Experiment.load("hasoc").replace(models=tiny.models, data_dir=tmp_path, **settings)
     report = write_report(run_here(recipe)[0].folder)
     notes = " ".join(report.notes)
-    assert "rounded 30 tweet ids of hasoc_2020_de_train.xlsx" in notes
+    assert "30 of the ids of hasoc_2020_de_train.xlsx look rounded" in notes
     assert "1 of the texts of hasoc2020.de.test also stand in hasoc2020-de.train" in notes
     assert "Scores are the macro F1" in notes
     assert "differ from the protocol: epochs 1, folds 2." in notes

@@ -81,7 +81,7 @@ def test_a_study_resumes_and_grows_without_training_a_point_twice(tiny, tmp_path
     run_here(experiment, at_most=2)
     before = published_steps("out")
     said = run(as_toml(experiment, tmp_path / "e.toml"), "--trials", "6")
-    assert said.count("dev F1 ") - said.count("dev F1,") == 4
+    assert said.count(": dev F1 ") == 4
     assert before.items() < published_steps("out").items()
     assert len(published_steps("out")) == 6
     assert {row["search"] for row in score_rows("out")} == {"optuna"}

@@ -75,6 +75,11 @@ def test_a_csv_file_reads_like_the_clean_one(variant):
     assert read(VARIANTS[variant]) == ROWS
 
 
+@pytest.mark.parametrize("one", ["1,0", "1E+00", "1.000000000000000000e+00", " true"])
+def test_a_label_may_be_written_as_programs_write_numbers(one):
+    assert read(f"text\tlabel\na\t{one}\nb\t0e0\n") == [("a", 1), ("b", 0)]
+
+
 def test_every_format_reads_the_same_gzipped_or_not():
     objects, parquet = [{"text": text, "label": label} for text, label in ROWS], io.BytesIO()
     pyarrow.parquet.write_table(pyarrow.Table.from_pylist(objects), parquet)
@@ -113,6 +118,7 @@ def test_stray_quotes_in_an_unquoted_tsv_file_merge_no_rows():
         ('text,label\na,1\n"b, c,0\nd,1\n', {}, "row 3: a quote is never closed"),
         ("text,label\na,1\ntext,label\n", {}, "row 3: it repeats the header"),
         ("a b,1\ntext,label\nc,0\n", {}, "row 1: a labelled text stands above"),
+        ("text,label\n,1\n ,0\n", {}, "every text is empty"),
         ("text,Text,label\na,b,1\n", {}, "two columns are named"),
         ("tweet,class\na b,x\n", {}, 'has "tweet", "class". Give --text-column'),
         ("tweet,label\na,1\n", {"text_column": "twet"}, 'Did you mean "tweet"'),

@@ -176,7 +176,9 @@ class Experiment(pydantic.BaseModel):
         content = read_text(path)
         try:
             settings = tomllib.loads(content)
-            if (found := settings.pop("format", FORMAT)) != FORMAT:
+            if not settings:
+                raise XhateError("it sets nothing. `xhate init` writes an experiment.")
+            if str(found := settings.pop("format", FORMAT)) != str(FORMAT):
                 raise XhateError(f"format is {found!r}; this xhate-ray reads format {FORMAT}.")
             name = slug(path.stem) or "experiment"
             return cls(**{"name": name} | settings).anchored(path.parent)
@@ -233,5 +235,7 @@ def _explain(error: Any) -> str:
         return unknown(f"{setting} value", str(value), choices)
     if error["type"] == "too_short":
         return f"{setting}: at least one value is needed."
+    if error["type"] == "string_pattern_mismatch":
+        return f"{setting}: {value!r} is no name. Use letters a-z and digits, joined by - or _."
     cause = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
     return f"{setting}: {value!r} is not valid: {cause}."

@@ -68,9 +68,7 @@ class _File:
             warn(f"{self.path} has {rows:,} rows; the released file has {self.rows:,}.")
         if not (rounded := _rounded_ids(found.table)):
             return found.data
-        note = (
-            f"A spreadsheet has rounded {rounded:,} tweet ids of {self.name}. No id is used here."
-        )
+        note = f"{rounded:,} of the ids of {self.name} look rounded by a spreadsheet. None is used."
         return replace(found.data, notes=(note,))
 
 

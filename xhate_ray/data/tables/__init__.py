@@ -39,6 +39,8 @@ def _labelled(table: Table, labels: Labels) -> LabelledTable:
             raise TableError(f"the limit is {limit}. Use a sample.", number)
     if not texts:
         raise TableError("it has a header and no rows.")
+    if not any(map(str.strip, texts)):
+        raise TableError("every text is empty. Is --text-column right?")
     labels.check_found([label for _, label in counts])
     negative, positive = (
         {label: count for (value, label), count in counts.most_common() if value == wanted}

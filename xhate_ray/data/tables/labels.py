@@ -9,12 +9,13 @@ from xhate_ray.errors import unknown
 
 MOST_LABELS = 100
 _MISSING = ("", "nan", "null", "n/a", "#n/a")
+_WHOLE_NUMBER = r"^(-?\d+)(?:\.0+|,00?)?(?:e[+-]?0+)?$"  # "1,000" may be a thousand.
 
 
 @lru_cache(maxsize=1024)
 def canonical(label: str) -> str:
-    """`1.0`, ` TRUE` and `1` are one label, and so are `Hate` and `hate`."""
-    label = re.sub(r"^(-?\d+)[.,]0{1,2}$|^(-?\d+)\.0+$", r"\1\2", label.strip().casefold())
+    """`1.0`, `1e+00`, ` TRUE` and `1` are one label, and so are `Hate` and `hate`."""
+    label = re.sub(_WHOLE_NUMBER, r"\1", label.strip().casefold())
     return {"true": "1", "false": "0"}.get(label, label)
 
 
