@@ -121,7 +121,7 @@ def test_a_full_disk_fails_trials_with_that_cause_and_leaves_no_half_step(tiny, 
     private_mounts = ["unshare", "--map-root-user", "--mount"]
     if not shutil.which("unshare") or subprocess.run([*private_mounts, "true"]).returncode:
         pytest.skip("a small disk of our own needs Linux's user namespaces")
-    experiment = tiny.replace(seeds=[1, 2, 3], cpus_per_trial=None)
+    experiment = tiny.replace(seeds=[1, 2, 3])
     as_toml(experiment, tmp_path / "e.toml")
     (tmp_path / "disk").mkdir()
     words = [*private_mounts, sys.executable, "-c", FILL_THE_DISK]

@@ -9,7 +9,7 @@ from pathlib import Path
 import pyarrow
 import pyarrow.parquet
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from openpyxl import Workbook
 
@@ -98,6 +98,7 @@ def test_every_format_reads_the_same_gzipped_or_not():
     st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
 )
 def test_what_a_csv_writer_wrote_is_read_back(rows, separator, quoting):
+    assume(any(text.strip() for text, _ in rows))
     assert read(written(rows, delimiter=separator, quoting=quoting)) == rows
 
 

@@ -73,7 +73,8 @@ def _save_member(results: Results, step: Finetune, target: Path) -> bool:
 def _gaps(results: Results, step: Finetune, member: Path) -> np.ndarray:
     tokens = tokenise(member, _dev_texts(results, step), step.max_tokens)
     found = predict(load_member(member, step.head), tokens)
-    return abs(found - results.folder.probabilities(step, DEV)[: len(found)])
+    gaps: np.ndarray = abs(found - results.folder.probabilities(step, DEV)[: len(found)])
+    return gaps
 
 
 def _dev_texts(results: Results, step: Finetune) -> tuple[str, ...]:
