@@ -132,8 +132,8 @@ def test_a_step_that_kills_every_worker_fails_in_the_end(cluster, tiny, monkeypa
 
 def test_a_node_that_comes_late_is_used_and_its_loss_loses_nothing(cluster, tiny, tmp_path):
     def hold_until_the_node_is_gone(order, log):
-        arrive(order)
-        wait_for((order.out.parent / "gone").exists)
+        is_on_late_node = arrive(order) == 4  # That worker outlives its node by a moment.
+        wait_for(lambda: (order.out.parent / "gone").exists() and not is_on_late_node)
         publish_noise(order, log)
 
     with ThreadPoolExecutor() as background:  # Only the main thread can start a node.

@@ -4,12 +4,16 @@ import ctypes
 import gc
 import os
 import platform
+from functools import cache
 
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 _TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3  # Parameters of mallopt.
 
 
+@cache
 def keep_within_trial() -> None:
+    # Otherwise each collection after a trial walks all that torch and transformers have imported.
+    gc.freeze()
     # Each pack has a shape of its own, and oneDNN would keep 1,024 kernels of 0.7 MB for them.
     for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
         os.environ.setdefault(cache, "96")
