@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import xhate_ray
 from tests.helpers import as_toml, command, published_steps, run_here, settled
-from xhate_ray import Experiment, XhateError, selection
+from xhate_ray import Experiment, XhateError, progress, selection
 from xhate_ray.store.folder import RECORD, write_json
 from xhate_ray.sweep.preparation import Preparation
 
@@ -120,3 +120,12 @@ def test_inputs_that_have_changed_are_refused(tiny, tmp_path):
             file.write("\n")
         with pytest.raises(XhateError, match=f"{what} .* has changed"):
             settled(experiment)
+
+
+def test_the_time_left_waits_for_a_step_that_trains(tiny):
+    def seconds_left_after_one_more_step():
+        backlog = run_here(tiny, at_most=1, mlm="filt")[0].backlog
+        return progress.status_of(backlog, {}, {}, slots=1).seconds_left
+
+    assert seconds_left_after_one_more_step() is None, "only the corpus is drawn"
+    assert seconds_left_after_one_more_step() > 0

@@ -93,6 +93,4 @@ def test_differences_flags_and_the_parts_of_a_loss(scripted):
     rows = {row["language"]: row for row in report.scores if cell.items() <= row.items()}
     assert rows["en"]["seed_sd"] == pytest.approx(scipy.stats.tstd(f1(1, 2)), abs=1e-4)
     assert [rows[name]["beats_always_abusive"] for name in ("en", "tr")] == [True, False]
-    assert "Of these 2 differences, 0 are clear losses and 2 clear gains." in " ".join(
-        report.findings
-    )
+    assert "Clear losses: 0 of 2. Clear gains: 2." in " ".join(report.findings)

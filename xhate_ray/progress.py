@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from statistics import fmean
 
 from xhate_ray.backlog import Backlog
-from xhate_ray.steps import Finetune, Step
+from xhate_ray.steps import Corpus, Finetune, Step
 from xhate_ray.store import lock
 from xhate_ray.store.folder import ResultsFolder, read_json, write_json
 from xhate_ray.store.records import Failure, Point
@@ -132,20 +132,23 @@ def _seconds_left(
         if seconds := own.get(step.key) or (cost and cost.seconds):
             for family in _families(step):
                 seen[family].append(seconds)
-    if not seen or not slots:
+    if () not in seen or not slots:
         return None
     typical = {family: fmean(seconds) for family, seconds in seen.items()}
     left = [0.0]
     for key, job in backlog.open.items():
         if key not in stuck:
-            whole = own.get(key) or next(typical[f] for f in _families(job.step) if f in typical)
+            relatives = (typical[family] for family in _families(job.step) if family in typical)
+            whole = own.get(key) or next(relatives, 0.0)
             spent = running[key].latest.get("seconds", 0) if key in running else 0
             left.append(max(0.0, whole - spent))
     return max(sum(left) / slots, *left)
 
 
 def _families(step: Step) -> list[tuple[str, ...]]:
-    """From the closest to the widest."""
+    """From the closest to the widest, which is all training. A corpus says nothing of that."""
+    if isinstance(step, Corpus):
+        return [(step.kind,)]
     if isinstance(step, Finetune):
         return [(step.kind, step.train, step.model.name), (step.kind, step.train), (step.kind,), ()]
     return [(step.kind,), ()]

@@ -30,7 +30,7 @@ def findings(results: Results, comparisons: Comparisons) -> Iterator[str]:
         return
     yield from _transfer(results, [cell for cell in cells if not cell.system.parent])
     weak = sum(is_no_better(results, cell) for cell in cells)
-    yield f"{weak:,} of {len(cells):,} scores do not beat always answering abusive."
+    yield f"Scores that do not beat always answering abusive: {weak:,} of {len(cells):,}."
     yield from _against_baseline(results, cells)
     if family := comparisons.languages:
         by_language = _by(family, lambda one: one.cell.test.language)
@@ -42,7 +42,7 @@ def findings(results: Results, comparisons: Comparisons) -> Iterator[str]:
         lead = signed(fmean(one.difference for one in family))
         yield f"MLM on filtered text scores {lead} against random text. {_verdict(family)}"
     if collapsed := sum(len(one_class_trials(results, group)) for group in results.plan.groups):
-        yield f"{collapsed:,} of {len(results.dev):,} trials give every dev text the same class."
+        yield f"Trials that give all dev texts one class: {collapsed:,} of {len(results.dev):,}."
     if spreads := [cell.scores[results.metric].seed_sd for cell in cells if len(cell.seeds) > 1]:
         yield f"Between seeds, a score's standard deviation is {number(fmean(spreads))} on average."
     else:
@@ -82,11 +82,9 @@ def _against_baseline(results: Results, cells: list[Cell]) -> Iterator[str]:
 def _verdict(family: list[Comparison]) -> str:
     clear = [one.difference for one in family if one.is_clear]
     if not clear:
-        return f"None of these {len(family):,} differences is beyond chance."
-    return (
-        f"Of these {len(family):,} differences, {sum(x < 0 for x in clear):,} are clear losses and "
-        f"{sum(x > 0 for x in clear):,} clear gains."
-    )
+        return f"No difference is beyond chance ({len(family):,} tested)."
+    losses, gains = sum(x < 0 for x in clear), sum(x > 0 for x in clear)
+    return f"Clear losses: {losses:,} of {len(family):,}. Clear gains: {gains:,}."
 
 
 def _by(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
