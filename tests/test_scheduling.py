@@ -198,6 +198,7 @@ def test_trial_sizes_follow_the_nodes(tiny):
     assert size(node(2)) == (False, 2)
     assert size(node(0), node(64)) == (False, 4)
     assert size(node(64, gigabytes=20)) == (False, 16)
+    assert size(node(64, gigabytes=20), mlm=["none", "filt"]) == (False, 32)
     assert size(node(8), node(8, gpus=1)) == size(node(0), expected=True) == (True, 1)
     assert size(node(8, gpus=1), device="cpu") == (False, 4)
     assert Supply(workers=("10.0.0.1", "10.0.0.2")).absent([node(1)]) == ["10.0.0.2"]

@@ -203,9 +203,12 @@ def test_mlflow_shows_one_finished_run_a_step_through_ray_attach(lab):
 
 
 def test_ray_down_stops_ray_and_later_commands_run_here(lab):
+    def runs_ray(host):
+        return "raylet" in run(lab, "sleep 1; ps -e -o stat=,comm= | grep -v ^Z", host)
+
     run(lab, "ray down --yes cluster.yaml")
-    assert "raylet" not in run(lab, "ps -e -o stat=,comm= | grep -v ^Z", "head")
-    assert "raylet" not in run(lab, "ps -e -o stat=,comm= | grep -v ^Z", "one")
+    assert not runs_ray("head")
+    wait_for(lambda: not runs_ray("one"))  # Ray stops the head alone, and workers then give up.
     assert "Submitting" not in run(lab, "xhate run demo --plan")
     run(lab, "bash deploy/node.sh stop-mlflow", "head")
     wait_for(lambda: ":5000" not in run(lab, "sleep 1; ss -Hltn", "head"), 30)

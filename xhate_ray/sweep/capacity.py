@@ -12,7 +12,7 @@ from xhate_ray.experiment import Experiment
 from xhate_ray.sweep.order import Slot
 
 _MOST_USEFUL_CPUS = 4  # Beyond this, another trial does more with a core than another thread.
-_BYTES_PER_CPU_TRIAL = 5e9
+_BYTES_TO_FINE_TUNE, _BYTES_TO_ADAPT = 5e9, 7.5e9  # XLM-R base on a CPU.
 
 
 @dataclass(frozen=True)
@@ -81,6 +81,7 @@ def slot_for(experiment: Experiment, nodes: list[Node], gpus_expected: bool) -> 
         return Slot(True, experiment.cpus_per_trial or 1, experiment.trials_per_gpu)
     working = [node for node in nodes if node.cpus]
     fewest = min((node.cpus for node in working), default=1)
-    for_memory = (math.ceil(n.cpus / max(1, n.memory // _BYTES_PER_CPU_TRIAL)) for n in working)
+    needed = _BYTES_TO_FINE_TUNE if set(experiment.mlm) == {"none"} else _BYTES_TO_ADAPT
+    for_memory = (math.ceil(node.cpus / max(1, node.memory // needed)) for node in working)
     default = min(fewest, max([_MOST_USEFUL_CPUS, *for_memory]))
     return Slot(gpu=False, cpus=experiment.cpus_per_trial or default)
