@@ -105,8 +105,7 @@ def _table(entry: _Entry, reading: Reading, base: Path, doubts: list[str]) -> li
         except XhateError as error:
             # The message may quote a text, and an experiment file is often shared.
             doubts.append(str(error))
-            todo = "TODO: set the keys below. `xhate data check` tries them out as options."
-            lines += [line, f"# {todo}"]
+            lines.append(f"{line}  # TODO: set the keys below. `xhate data check` tries them out.")
     if "train" in entry.files and "dev" not in entry.files:
         lines.append('# dev = "dev.csv"  # Without one, a tenth of the training texts is held out.')
     given = {key: v for key, v in asdict(reading).items() if v != getattr(Reading(), key)}
