@@ -15,8 +15,8 @@ def keep_within_trial() -> None:
     # Otherwise each collection after a trial walks all that torch and transformers have imported.
     gc.freeze()
     # Each pack has a shape of its own, and oneDNN would keep 1,024 kernels of 0.7 MB for them.
-    for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
-        os.environ.setdefault(cache, "96")
+    for setting in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(setting, "96")
     # glibc returns large blocks to the kernel, and each update would fault them in again.
     if _GLIBC:
         _GLIBC.mallopt(_TRIM_THRESHOLD, 2**31 - 1)
