@@ -158,6 +158,16 @@ xhate_ray.run({str(sweep.file)!r}, out={str(sweep.out)!r})"""
     assert state() == before
 
 
+def test_a_ray_that_cannot_start_is_an_error_without_a_traceback(tiny, tmp_path):
+    (deep := tmp_path / ("too long for a socket " * 5)).mkdir()
+    file = as_toml(tiny, tmp_path / "tiny.toml")
+    words = [sys.executable, *XHATE, "run", file]
+    run = subprocess.run(words, env=os.environ | {"RAY_TMPDIR": str(deep)}, capture_output=True)
+    assert run.returncode == 2
+    assert f"Ray did not start in {deep}".encode() in run.stderr
+    assert b"Traceback" not in run.stderr
+
+
 def test_a_sweep_shows_live_progress_survives_logout_and_stops_cleanly(tiny, tmp_path, capsys):
     endless = {"max_evaluations": 10**6, "patience": 10**6, "lr": 3e-3}
     file = as_toml(tiny, tmp_path / "endless.toml", out="out", **endless)

@@ -114,15 +114,27 @@ def _private() -> Iterator[None]:
         try:
             tokens.reset_cache()
             with environment(settings):
-                ray.init(
-                    "local",
-                    include_dashboard=False,
-                    object_store_memory=100_000_000,  # Everything large goes through the folder.
-                    _temp_dir=scratch,
-                    **_QUIET,
-                )
+                _start(scratch)
             yield
         finally:
             ray.shutdown()
             tokens.reset_cache()
             ray_constants.ENABLE_RAY_CLUSTER = may_cluster
+
+
+def _start(scratch: str) -> None:
+    import ray
+
+    try:
+        ray.init(
+            "local",
+            include_dashboard=False,
+            object_store_memory=100_000_000,  # Everything large goes through the folder.
+            _temp_dir=scratch,
+            **_QUIET,
+        )
+    except Exception as error:  # Ray's own time limit raises a bare Exception.
+        raise XhateError(
+            f"Ray did not start in {Path(scratch).parent} (RAY_TMPDIR): {str(error).rstrip('.')}. "
+            "If this machine is very busy, run the same command again later."
+        ) from error
