@@ -105,7 +105,7 @@ class Experiment(pydantic.BaseModel):
     metric: Annotated[MainMetric, AnyCase] | None = None
     """The dev score that chooses: f1_abusive or f1_macro. By default the benchmark's."""
     precision: Annotated[Precision, AnyCase] = "auto"
-    """auto is bf16 where the hardware has it, else fp32. Weights are always float32."""
+    """auto is bf16 where that is faster, else fp32. Weights are always float32."""
 
     # Intermediate MLM.
     skip_mlm: Many[Location] = ("bert-base-cased", pretrained.MBERT)

@@ -4,6 +4,7 @@ import platform
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -16,6 +17,14 @@ from xhate_ray.training import memory
 
 Log = Callable[[dict[str, float]], None]
 
+_CPU_INFO = Path("/proc/cpuinfo")
+
+
+def gains_from_bf16(cpu_info: str) -> bool:
+    """Without AMX, which virtual machines often hide, a Xeon multiplies slower in bf16."""
+    words = set(cpu_info.split())
+    return "amx_bf16" in words or {"AuthenticAMD", "avx512_bf16"} <= words
+
 
 @dataclass(frozen=True)
 class Hardware:
@@ -26,10 +35,10 @@ class Hardware:
         if asked != "auto":
             return asked
         if self.gpu:
-            native = torch.cuda.is_bf16_supported(including_emulation=False)
+            faster = torch.cuda.is_bf16_supported(including_emulation=False)
         else:
-            native = torch.cpu._is_avx512_bf16_supported()
-        return "bf16" if native else "fp32"
+            faster = platform.system() == "Linux" and gains_from_bf16(_CPU_INFO.read_text())
+        return "bf16" if faster else "fp32"
 
     def describe(self) -> str:
         if self.gpu:
