@@ -94,3 +94,23 @@ def test_differences_flags_and_the_parts_of_a_loss(scripted):
     assert rows["en"]["seed_sd"] == pytest.approx(scipy.stats.tstd(f1(1, 2)), abs=1e-4)
     assert [rows[name]["beats_always_abusive"] for name in ("en", "tr")] == [True, False]
     assert "Clear losses: 0 of 2. Clear gains: 2." in " ".join(report.findings)
+
+
+def test_a_model_trained_in_the_target_language_is_in_no_loss_of_translation(tiny, tmp_path):
+    file = tmp_path / "chat.csv"
+    file.write_text("text,label\n" + "".join(f"Satz {n},{n % 2}\n" for n in range(40)))
+    data = [{"domain": "chat", "language": "de", "train": file}]
+    axes = {"train": ["forum", "chat"], "test": "forum", "languages": ["en", "de"]}
+    only_de = {"mlm_languages": [], "corpus": []}
+    folder = run_here(tiny, data=data, lr=3e-3, max_evaluations=1, **axes, **only_de)[0].folder
+    labels = np.array(folder.texts("forum.en.test").labels, dtype=np.float32)
+    half = labels * (np.arange(40) >= 10)
+    for group in folder.sweep().groups:
+        for test in group.tests:
+            scores = labels if test.language == group.train.language else half
+            write_probabilities(folder.of(group.finetunes[0]), test.name, scores)
+
+    report = write_report(folder)
+    assert f"by {100 * f1_score(labels, half) - 100:+.1f} in de" in " ".join(report.findings)
+    split = next(table for table in report.tables if table.name == "loss-parts")
+    assert list(split.rows) == [("tiny-xlm-roberta", "forum", "de")]

@@ -47,7 +47,8 @@ def _split_losses(results: Results) -> Table:
             continue
         original = test.twin or test
         path = results.cell(same, original), results.cell(system, original), cell
-        if all(stage.scores for stage in path):
+        # Trained in another language, a model would have that loss counted as the domain's.
+        if all(stage.scores for stage in path) and all(stage.at_home for stage in path[:2]):
             home, other_domain, both = (stage.scores[results.metric].value for stage in path)
             parts = f"= {signed(other_domain - home)} {signed(both - other_domain)}"
             row = model, system.train.name, test.language

@@ -32,12 +32,15 @@ def findings(results: Results, comparisons: Comparisons) -> Iterator[str]:
     weak = sum(is_no_better(results, cell) for cell in cells)
     yield f"Scores that do not beat always answering abusive: {weak:,} of {len(cells):,}."
     yield from _against_baseline(results, cells)
-    if family := comparisons.languages:
+    if family := [one for one in comparisons.languages if _leaves_home(one.cell)]:
         by_language = _by(family, lambda one: one.cell.test.language)
         means = {name: fmean(one.difference for one in some) for name, some in by_language.items()}
         worst_first = sorted(means, key=means.__getitem__)
         listed = ", ".join(f"{signed(means[name])} in {name}" for name in worst_first)
-        yield f"Translating the texts moves a score by {listed} on average. {_verdict(family)}"
+        yield (
+            f"Translating the texts out of a model's training language moves its score by {listed} "
+            f"on average. {_verdict(family)}"
+        )
     if family := comparisons.filtering:
         lead = signed(fmean(one.difference for one in family))
         yield f"MLM on filtered text scores {lead} against random text. {_verdict(family)}"
@@ -47,6 +50,11 @@ def findings(results: Results, comparisons: Comparisons) -> Iterator[str]:
         yield f"Between seeds, a score's standard deviation is {number(fmean(spreads))} on average."
     else:
         yield "Every score is from one seed, and another seed can move it by several points."
+
+
+def _leaves_home(cell: Cell) -> bool:
+    """A model that was trained in the translation's language gains, and would hide the losses."""
+    return cell.test.original in cell.system.train.languages and not cell.at_home
 
 
 def _transfer(results: Results, cells: list[Cell]) -> Iterator[str]:
