@@ -8,7 +8,7 @@ from tests.tiny import tiny_tokenizer
 from xhate_ray import XhateError
 from xhate_ray.data.benchmark import LabelledTexts
 from xhate_ray.data.cue_lists import cues_for, read_terms
-from xhate_ray.data.cue_matching import CueMatcher
+from xhate_ray.data.cue_matching import CueMatcher, fold
 from xhate_ray.data.cue_ranking import rank_words
 from xhate_ray.data.xhate import LANGUAGES
 
@@ -124,3 +124,8 @@ def test_translation_runs_the_named_model_and_checks_its_languages(capsys, tmp_p
     assert tuple(originals[2:]) == cues_for("en", ["paper"]).terms
     code, _, error = command(capsys, "cues", "translate", "paper", "--to", "tr", "--model", "t5")
     assert (code, "translates into de, not tr" in error) == (2, True)
+
+
+@given(st.text(" \t\n\x1f\x85\xa0\u2003\u2028\u3000ab"))
+def test_any_spacing_folds_to_single_spaces(text):
+    assert fold(text, "en") == " ".join(text.split())

@@ -10,7 +10,10 @@ _DOTLESS_I = {"tr", "az"}
 
 def fold(text: str, language: str) -> str:
     """One spelling for texts that differ only in letter case, spacing or Unicode form."""
-    text = unicodedata.normalize("NFC", " ".join(text.split()))
+    # Splitting is a fifth of a corpus's time. Of all white space, only the space is printable.
+    if "  " in text or not text.isprintable():
+        text = " ".join(text.split())
+    text = unicodedata.normalize("NFC", text.strip())
     if language in _DOTLESS_I:
         text = text.replace("İ", "i").replace("I", "ı")
     return text.casefold()
