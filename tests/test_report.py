@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from rich.console import Console
 from sklearn.metrics import f1_score
 
 import xhate_ray
@@ -196,3 +197,10 @@ def test_a_folder_of_format_1_opens_whole(capsys):
     assert command(capsys, "status", "old/out")[0] == 0
     plan = xhate_ray.plan("old/experiment.toml")
     assert (plan.done, plan.to_train, plan.to_retrain, plan.missing_inputs) == (4, 0, 0, [])
+
+
+def test_long_headings_wrap_on_a_terminal_and_labels_and_scores_stay_whole():
+    entries = [(("hasoc2020",), f"{'long-' * 8}{n}", Entry("78.5", "±3.9")) for n in range(3)]
+    console = Console(width=80, record=True)
+    console.print(formats.terminal(Table.of("name", "title", ("test",), entries)))
+    assert console.export_text().splitlines()[-1].split() == ["hasoc2020", *["78.5", "±3.9"] * 3]

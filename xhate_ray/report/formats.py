@@ -29,7 +29,9 @@ def terminal(table: Table) -> RichTable:
     for heading in table.headings:
         shown.add_column(Text(heading), overflow="fold")
     for column in table.columns:
-        shown.add_column(Text(column), no_wrap=True)
+        # A long heading gives way before the rows' labels do, and a score never.
+        widest = max((len(str(row.get(column, ""))) for row in table.rows.values()), default=0)
+        shown.add_column(Text(column), overflow="fold", no_wrap=len(column) <= 2 * widest)
     for line in table.lines():
         shown.add_row(*map(Text, line))
     return shown
