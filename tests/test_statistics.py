@@ -101,8 +101,8 @@ def test_a_model_trained_in_the_target_language_is_in_no_loss_of_translation(tin
     file.write_text("text,label\n" + "".join(f"Satz {n},{n % 2}\n" for n in range(40)))
     data = [{"domain": "chat", "language": "de", "train": file}]
     axes = {"train": ["forum", "chat"], "test": "forum", "languages": ["en", "de"]}
-    only_de = {"mlm_languages": [], "corpus": []}
-    folder = run_here(tiny, data=data, lr=3e-3, max_evaluations=1, **axes, **only_de)[0].folder
+    no_mlm = {"mlm_languages": [], "corpus": []}
+    folder = run_here(tiny, data=data, lr=3e-3, max_evaluations=1, **axes, **no_mlm)[0].folder
     labels = np.array(folder.texts("forum.en.test").labels, dtype=np.float32)
     half = labels * (np.arange(40) >= 10)
     for group in folder.sweep().groups:

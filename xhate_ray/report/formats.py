@@ -29,7 +29,7 @@ def terminal(table: Table) -> RichTable:
     for heading in table.headings:
         shown.add_column(Text(heading), overflow="fold")
     for column in table.columns:
-        # A long heading gives way before the rows' labels do, and a score never.
+        # A column that is mostly heading wraps, or it would squeeze the rows' labels.
         widest = max((len(str(row.get(column, ""))) for row in table.rows.values()), default=0)
         shown.add_column(Text(column), overflow="fold", no_wrap=len(column) <= 2 * widest)
     for line in table.lines():
