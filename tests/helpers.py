@@ -35,7 +35,8 @@ def order_for(preparation, job):
     experiment, folder = preparation.experiment, preparation.folder
     models, slot = folder.pins().models, Slot(gpu=False, cpus=1)
     keep, minutes = experiment.keep_weights, experiment.checkpoint_minutes
-    return Order(job, folder.path, slot, models, keep, minutes)
+    parts = experiment.accumulation_steps
+    return Order(job, folder.path, slot, models, keep, minutes, accumulation_steps=parts)
 
 
 def run_here(experiment, at_most=None, **settings):

@@ -191,13 +191,16 @@ def test_trial_sizes_follow_the_nodes(tiny):
     def node(cpus, gpus=0, gigabytes=500):
         return Node("id", "host", "10.0.0.1", cpus, gpus, gigabytes * 1e9)
 
-    def size(*nodes, expected=False, **settings):
-        slot = slot_for(tiny.replace(cpus_per_trial=None, **settings), list(nodes), expected)
+    def size(*nodes, expected=False, weights=0, **settings):
+        slot = slot_for(
+            tiny.replace(cpus_per_trial=None, **settings), list(nodes), expected, weights
+        )
         return slot.gpu, slot.cpus
 
     assert size(node(2)) == (False, 2)
     assert size(node(0), node(64)) == (False, 4)
-    assert size(node(64, gigabytes=20)) == (False, 16)
+    assert size(node(64, gigabytes=22)) == (False, 16)
+    assert size(node(64, gigabytes=22), weights=303_000_000) == (False, 64)
     assert size(node(64, gigabytes=20), mlm=["none", "filt"]) == (False, 32)
     assert size(node(8), node(8, gpus=1)) == size(node(0), expected=True) == (True, 1)
     assert size(node(8, gpus=1), device="cpu") == (False, 4)

@@ -18,6 +18,7 @@ from xhate_ray.setting_types import (
     AnyCase,
     Axis,
     Count,
+    FlagRates,
     Length,
     Location,
     Many,
@@ -27,6 +28,8 @@ from xhate_ray.setting_types import (
     Rate,
     Seed,
     Share,
+    Tally,
+    Threshold,
 )
 from xhate_ray.steps import LINEAR, GpuPath, MainMetric, Precision, Variant, slug
 
@@ -107,6 +110,27 @@ class Experiment(pydantic.BaseModel):
     precision: Annotated[Precision, AnyCase] = "auto"
     """auto is bf16 where that is faster, else fp32. Weights are always float32."""
 
+    # The recipe, and its ingredients.
+    recipe: Annotated[Literal["paper", "robust"], AnyCase] = "paper"
+    """paper or robust. It gives a value to each setting of this section that you leave out."""
+    balance_classes: bool = False
+    """Weight the loss so that both classes count alike."""
+    warmup_updates: Tally = 0
+    """Raise the learning rate evenly over this many updates."""
+    decay: bool = False
+    """Lower it evenly towards zero at the last update that --epochs or --max-evaluations allows."""
+    freeze_embeddings: bool = False
+    """Keep the embeddings as they were pretrained."""
+    freeze_layers: Tally = 0
+    """Keep so many of the lowest layers as they were, and the embeddings too."""
+    ensemble: bool = False
+    """Average the seeds' probabilities, instead of their scores."""
+    threshold: Threshold = 0.5
+    """The probability from which a text is abusive, or dev for the one that scores best there."""
+    flag_rate: FlagRates = ()
+    """Give each other language the threshold that flags this share of its unlabelled test texts:
+    source for the share flagged in the training language, 0.1, or LANG=0.1."""
+
     # Intermediate MLM.
     skip_mlm: Many[Location] = ("bert-base-cased", pretrained.MBERT)
     """Models that are not adapted. By default those for which the paper reports no MLM."""
@@ -150,6 +174,8 @@ class Experiment(pydantic.BaseModel):
     """Trials that share one card."""
     gpu_path: Annotated[GpuPath, AnyCase] = "standard"
     """standard; or, untested, graphs (CUDA graphs and flash attention) or compiled (both)."""
+    accumulation_steps: Count = 1
+    """Compute each batch in this many parts, where memory is short. The update stays the same."""
     keep_weights: Annotated[Literal["winners", "all", "none"], AnyCase] = "winners"
     """Whose fine-tuned weights stay on disk: winners, all or none. MLM runs always keep theirs."""
     report_texts: bool = True

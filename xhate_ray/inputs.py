@@ -110,6 +110,11 @@ class Inputs:
             found = pretrained.inspect(location, pretrained.fetch(location, revision))
             self._refuse_change(f"the model {location}", revision, found.revision)
             self.pins.models[name] = found
+        layers, frozen = self.pins.models[name].layers, plan.finetunes[0].regimen.freeze_layers
+        if layers and frozen > layers:
+            raise XhateError(
+                f"model {name} has {layers} layers, so --freeze-layers {frozen} is too many."
+            )
         limit = self.pins.models[name].max_tokens
         adapted = any(run.model.name == name for run in plan.mlm_runs)
         for setting in ["max_tokens"] + ["mlm_max_tokens"] * adapted:

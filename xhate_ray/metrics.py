@@ -13,29 +13,41 @@ THRESHOLD = 0.5
 Floats = NDArray[np.floating]
 
 
-def flagged(probabilities: ArrayLike) -> NDArray[np.bool_]:
-    """Which texts count as abusive."""
-    return np.asarray(probabilities) >= THRESHOLD
+def flagged(probabilities: ArrayLike, threshold: float = THRESHOLD) -> NDArray[np.bool_]:
+    """Which texts count as abusive. In float32, the threshold could round onto a probability."""
+    return np.asarray(probabilities, dtype=np.float64) >= threshold
 
 
-def scores(labels: ArrayLike, probabilities: ArrayLike) -> dict[str, float]:
+def scores(
+    labels: ArrayLike, probabilities: ArrayLike, threshold: float = THRESHOLD
+) -> dict[str, float]:
     """Every metric. AUROC is NaN where the labels hold one class."""
     once = np.ones((1, np.size(labels)))
     return {
-        metric: float(weighted_score(metric, labels, probabilities, once)[0]) for metric in METRICS
+        metric: float(weighted_score(metric, labels, probabilities, once, threshold)[0])
+        for metric in METRICS
     }
 
 
 def weighted_score(
-    metric: str, labels: ArrayLike, probabilities: ArrayLike, weights: Floats
+    metric: str,
+    labels: ArrayLike,
+    probabilities: ArrayLike,
+    weights: Floats,
+    threshold: float = THRESHOLD,
 ) -> Floats:
     """One score for each row of `weights`, which has the shape (resamples, texts)."""
     abusive = np.asarray(labels, dtype=bool)
     if metric == "auroc":
         return 100 * _auroc(abusive, np.asarray(probabilities), weights)
-    flags = flagged(probabilities)
+    flags = flagged(probabilities, threshold)
     outcomes = np.stack([abusive & flags, ~abusive & flags, abusive & ~flags, ~abusive & ~flags])
-    hits, false_alarms, misses, rest = outcomes.astype(weights.dtype) @ weights.T
+    return score_of_counts(metric, *outcomes.astype(weights.dtype) @ weights.T)
+
+
+def score_of_counts(
+    metric: str, hits: Floats, false_alarms: Floats, misses: Floats, rest: Floats
+) -> Floats:
     f1_abusive = _share(2 * hits, false_alarms + misses)
     by_metric = {
         "f1_abusive": f1_abusive,

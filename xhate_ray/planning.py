@@ -15,6 +15,7 @@ from xhate_ray.data.benchmark import Benchmark, TestSet, TrainSet
 from xhate_ray.data.corpus_sources import name_of as corpus_name
 from xhate_ray.errors import XhateError, unknown
 from xhate_ray.experiment import Experiment
+from xhate_ray.ingredients import recipe_of
 from xhate_ray.plans import CorpusInputs, Group, Pins, Plan
 from xhate_ray.search import GridPoint, Search, Space
 from xhate_ray.steps import HEADS, Corpus, Finetune, Input, Mlm
@@ -41,7 +42,14 @@ def make_plan(experiment: Experiment, benchmark: Benchmark, pins: Pins) -> Plan:
     if size > MAX_FINETUNES:
         raise XhateError(f"the grid has {size:,} fine-tunes; the limit is {MAX_FINETUNES:,}.")
     groups = [
-        Group(train, readable, tuple(planner.finetunes(model, parent, head, train)), planner.search)
+        Group(
+            train,
+            readable,
+            tuple(planner.finetunes(model, parent, head, train)),
+            planner.search,
+            planner.recipe.name,
+            planner.recipe.decision,
+        )
         for (model, parent, readable), head, train in itertools.product(*crossed)
     ]
     return Plan(tuple(groups), tuple(planner.notices))
@@ -59,6 +67,8 @@ def _check_combinations(experiment: Experiment) -> None:
     _check_names("head", experiment.head, HEADS)
     if experiment.folds == 1:
         raise XhateError("folds: an ensemble needs 2 or more, and 0 is one model.")
+    if experiment.accumulation_steps > 1 and experiment.gpu_path != "standard":
+        raise XhateError("--accumulation-steps goes with --gpu-path standard.")
     if experiment.search == "optuna" and not experiment.trials:
         raise XhateError("--search optuna needs --trials N.")
     for setting in ("trials", "lr_range", "dropout_range"):
@@ -80,6 +90,9 @@ class _Planner:
     def __init__(self, experiment: Experiment, benchmark: Benchmark, pins: Pins) -> None:
         self.experiment, self.benchmark, self.pins = experiment, benchmark, pins
         self.notices: list[str] = []
+        self.recipe = recipe_of(experiment)
+        if self.recipe.decision.ensemble and len(experiment.seeds) == 1:
+            self.notices.append("With one seed there is no ensemble. Add some with --seeds.")
         own_tests = dict.fromkeys(own.domain for own in experiment.data if own.test)
         self.domains = self._or_own("test", own_tests)
         self.folds = range(1, experiment.folds + 1) or [0]
@@ -105,6 +118,8 @@ class _Planner:
         if experiment.languages:
             tests = [test for test in tests if test.language in experiment.languages]
         _check_names("MLM language", experiment.mlm_languages, (test.language for test in tests))
+        rated = (language for language, _ in self.recipe.decision.flag_rates if language)
+        _check_names("flag_rate language", rated, (test.language for test in every))
         return tests
 
     def train_sets(self, tests: list[TestSet]) -> list[TrainSet]:
@@ -195,6 +210,7 @@ class _Planner:
                 folds=experiment.folds,
                 fold=fold,
                 draw=draw,
+                regimen=self.recipe.regimen,
             )
 
     def _or_own(self, setting: str, own: Iterable[str]) -> tuple[str, ...]:

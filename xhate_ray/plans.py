@@ -6,9 +6,12 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from xhate_ray.data.benchmark import TestSet, TrainSet
+from xhate_ray.decisions import Decision
 from xhate_ray.pretrained import Pretrained
 from xhate_ray.search import GridPoint, Search
 from xhate_ray.steps import LINEAR, Corpus, Finetune, Input, Mlm, Step, digest
+
+PAPER = "paper"
 
 
 @dataclass(frozen=True)
@@ -31,12 +34,15 @@ class Pins:
 
 @dataclass(frozen=True)
 class Group:
-    """The grid of one (start checkpoint, head, train set). One of its points wins."""
+    """The grid of one (start checkpoint, head, train set, recipe). One of its points wins."""
 
     train: TrainSet
     tests: tuple[TestSet, ...]
     finetunes: tuple[Finetune, ...]
     search: Search = field(default_factory=Search)
+    recipe: str = PAPER
+    """With each ingredient that departs from it. Groups that train alike share their steps."""
+    decision: Decision = field(default_factory=Decision)
 
     @property
     def model(self) -> str:
@@ -61,8 +67,16 @@ class Group:
     @property
     def identity(self) -> tuple[str, ...]:
         """Its place in the tables."""
-        head = [self.head] * (self.head != LINEAR)
-        return self.model, self.mlm, self.mlm_language, self.train.name, *head
+        return self._identity(self.recipe * (self.recipe != PAPER))
+
+    @property
+    def trained_as(self) -> tuple[str, ...]:
+        """Its identity, but for what its recipe does after training."""
+        return self._identity(self.finetunes[0].regimen.label)
+
+    def _identity(self, recipe: str) -> tuple[str, ...]:
+        unusual = filter(None, [self.head * (self.head != LINEAR), recipe])
+        return self.model, self.mlm, self.mlm_language, self.train.name, *unusual
 
     @property
     def label(self) -> str:
@@ -105,7 +119,7 @@ class Plan:
 
     @cached_property
     def finetunes(self) -> list[Finetune]:
-        return [step for group in self.groups for step in group.finetunes]
+        return list({step.key: step for g in self.groups for step in g.finetunes}.values())
 
     @cached_property
     def mlm_runs(self) -> list[Mlm]:

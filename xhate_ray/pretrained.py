@@ -41,6 +41,7 @@ class Pretrained:
     """An estimate: a fine-tune stores only the embedding rows that its data uses."""
     layer_weights: int = 0
     """Those outside the embedding table, which is what a token's time goes by. 0 if unknown."""
+    layers: int | None = None
 
 
 def canonical(model: str, base: Path) -> str:
@@ -138,6 +139,7 @@ def inspect(location: str, folder: Path) -> Pretrained:
         bytes=4 * weights,
         finetuned_bytes=4 * (weights - unused),
         layer_weights=weights - sum(math.prod(s) for s in shapes.values() if s == table),
+        layers=config.get("num_hidden_layers", config.get("n_layers")),
     )
 
 

@@ -1,9 +1,12 @@
 """The kinds of value that settings take, with the spellings that people use for them."""
 
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field
+
+from xhate_ray.decisions import read_flag_rate
 
 T = TypeVar("T")
 
@@ -36,6 +39,26 @@ def _rising(ends: tuple[float, ...]) -> tuple[float, ...]:
     return ends
 
 
+def _threshold(value: Any) -> Any:
+    with suppress(ValueError, TypeError):
+        if 0 < float(value) < 1:
+            return float(value)
+    if _lowered(value) != "dev":
+        raise ValueError("write dev, or a probability between 0 and 1")
+    return "dev"
+
+
+def _flag_rates(value: Any) -> Any:
+    """In one spelling and order, since they become part of a recipe's name."""
+    entries = [f"{k}={v}" for k, v in value.items()] if isinstance(value, dict) else _listed(value)
+    if not isinstance(entries, list | tuple):
+        return value
+    rates = {read_flag_rate(str(entry)) for entry in entries if _lowered(entry) != "none"}
+    if len(dict(rates)) < len(rates):
+        raise ValueError("it gives one language two rates")
+    return [f"{language}={rate}".lstrip("=") for language, rate in sorted(rates)]
+
+
 AnyCase, Number = BeforeValidator(_lowered), BeforeValidator(_no_boolean)
 Many = Annotated[tuple[T, ...], BeforeValidator(_listed), AfterValidator(_distinct)]
 Axis = Annotated[Many[T], Field(min_length=1)]
@@ -48,3 +71,6 @@ Rate = Annotated[float, Field(gt=0, lt=1), Number]
 Share = Annotated[float, Field(ge=0, lt=1), Number]
 Amount = Annotated[float, Field(gt=0, allow_inf_nan=False), Number]
 Length = Annotated[int, Field(ge=8), Number]
+Tally = Annotated[int, Field(ge=0, le=10**9), Number]
+Threshold = Annotated[float | Literal["dev"], BeforeValidator(_threshold)]
+FlagRates = Annotated[tuple[str, ...], BeforeValidator(_flag_rates)]

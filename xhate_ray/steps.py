@@ -46,6 +46,28 @@ class Input:
     """A hub revision or a digest of the content. Empty in a plan made before the first run."""
 
 
+@dataclass(frozen=True)
+class Regimen:
+    """How a fine-tune departs from the paper's training. By default it does not."""
+
+    balance_classes: bool = False
+    warmup_updates: int = 0
+    decay: bool = False
+    freeze_embeddings: bool = False
+    freeze_layers: int = 0
+    """Above frozen embeddings."""
+
+    @property
+    def label(self) -> str:
+        parts = {
+            "balanced": self.balance_classes,
+            f"warmup{self.warmup_updates}": self.warmup_updates,
+            "decay": self.decay,
+            f"frozen{self.freeze_layers or ''}": self.freeze_embeddings,
+        }
+        return "-".join(part for part, applies in parts.items() if applies)
+
+
 class _Keyed:
     kind: ClassVar[str]
     version: ClassVar[int] = 1
@@ -135,6 +157,7 @@ class Finetune(_Keyed):
     """Counted from 1: the part of `train_data` that stands in for a dev set."""
     draw: int = 0
     """Counted from 1 in a step that only holds the place of a point that Optuna will draw."""
+    regimen: Regimen = Regimen()
 
     @property
     def select_by(self) -> str:
@@ -150,7 +173,8 @@ class Finetune(_Keyed):
     @property
     def group_label(self) -> str:
         start = self.parent.label if self.parent else _short(self.model)
-        return "_".join([start, *[self.head] * (self.head != LINEAR), slug(self.train)])
+        head = self.head * (self.head != LINEAR)
+        return "_".join(filter(None, [start, head, slug(self.train), self.regimen.label]))
 
     @property
     def label(self) -> str:

@@ -13,6 +13,7 @@ _SECTIONS = {
     "name": "the sweep",
     "search": "the search",
     "english_only": "fine-tuning",
+    "recipe": "the recipe",
     "skip_mlm": "intermediate MLM",
     "data_dir": "where it runs",
 }

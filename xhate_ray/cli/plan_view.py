@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from xhate_ray.disk import gigabytes
 from xhate_ray.display import Display, duration, plural
+from xhate_ray.plans import PAPER
 from xhate_ray.report.formats import terminal
 from xhate_ray.report.table import Entry, Table
 from xhate_ray.steps import Step
@@ -23,6 +24,8 @@ def show_plan(preparation: Preparation, display: Display) -> None:
             f"; {axis} from {ends[0]} to {ends[1]} instead" for axis, ends in ranges.items() if ends
         )
         display.say(f"Search: {search.name}{''.join(drawn)}.")
+    if (recipe := preparation.plan.groups[0].recipe) != PAPER:
+        display.say(f"Recipe: {recipe}.")
     display.say(f"Results folder: {preview.out}")
     for notice in preview.notices:
         display.say(notice)

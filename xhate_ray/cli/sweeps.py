@@ -33,12 +33,12 @@ def add_commands(commands: Any) -> None:
     doctor.set_defaults(command=_doctor)
 
 
-def add_run_options(parser: ArgumentParser, recipe: Experiment | None = None) -> None:
+def add_run_options(parser: ArgumentParser, scripted: Experiment | None = None) -> None:
     parser.add_argument("--plan", action="store_true", help="show the steps and train nothing")
     parser.add_argument("--json", action="store_true", help="print the plan as one JSON object")
     _add_place(parser)
-    add_settings(parser, recipe)
-    parser.set_defaults(command=_run, recipe=recipe)
+    add_settings(parser, scripted)
+    parser.set_defaults(command=_run, scripted=scripted)
 
 
 def perform(action: str, experiment: Experiment, local: bool) -> int:
@@ -68,7 +68,7 @@ def _add_place(parser: ArgumentParser) -> None:
 def _run(arguments: Namespace) -> int:
     if arguments.json and not arguments.plan:
         raise XhateError("--json goes with --plan.")
-    experiment = arguments.recipe or Experiment.load(arguments.experiment)
+    experiment = arguments.scripted or Experiment.load(arguments.experiment)
     action = "json" if arguments.json else "plan" if arguments.plan else "run"
     return _route(action, experiment.replace(**settings_in(arguments)), arguments)
 

@@ -1,12 +1,18 @@
 """An exported model's README: what it is, what it scored, and where it should not be trusted."""
 
+from collections.abc import Sequence
+from pathlib import Path
 from statistics import fmean
 
+from xhate_ray.data.benchmark import TestSet
 from xhate_ray.data.health import overlaps
+from xhate_ray.decisions import Decision
 from xhate_ray.export.manifest import Manifest
 from xhate_ray.metrics import METRICS
-from xhate_ray.plans import Group
+from xhate_ray.plans import PAPER
 from xhate_ray.report import formats
+from xhate_ray.report.caveats import ingredients
+from xhate_ray.report.deciders import Decider
 from xhate_ray.report.entries import score_with_margin
 from xhate_ray.report.results import METRIC_NAMES, Results, scored
 from xhate_ray.report.table import ALWAYS_ABUSIVE, Entry, Table, number
@@ -24,6 +30,9 @@ classify("Have a nice day.", truncation=True)
 This stock head imitates one linear layer through very small and very large weights. Make a new head
 before training the model further.
 """
+_ONE_MEMBER = """
+`pipeline` runs one model at threshold 0.5. It knows nothing of an ensemble, or of `xhate.json`.
+"""
 _WITH_ENCODER = """
 `AutoModel` loads the encoder. The logits are `head.1.weight` and `head.1.bias` of
 `head.safetensors`, applied to the first token's last hidden state.
@@ -31,9 +40,10 @@ _WITH_ENCODER = """
 
 
 def model_card(
-    results: Results, group: Group, steps: list[Finetune], manifest: Manifest, is_stock: bool
+    results: Results, decider: Decider, tests: list[TestSet], manifest: Manifest, is_stock: bool
 ) -> str:
-    step, train = steps[0], group.train
+    group, step = decider.group, decider.steps[0]
+    train, dev = group.train, fmean(results.dev[one.key] for one in decider.steps)
     adapted = f", adapted by MLM ({group.mlm}, {group.mlm_language})" * bool(group.parent)
     about = [
         f"A binary classifier of abusive language, made with xhate-ray from {group.model} at "
@@ -41,12 +51,15 @@ def model_card(
         + f"It is an ensemble of {step.folds} folds. "
         * bool(step.folds)
         + f"It was trained on {train.name} ({', '.join(train.languages)}) with learning rate "
-        f"{step.lr:g}, dropout {step.dropout:g}, batch size {step.batch_size}, seed {step.seed}.",
-        f"It was chosen on dev, where its {METRIC_NAMES[step.metric]} is "
-        f"{number(fmean(results.dev[one.key] for one in steps))}. A text counts as abusive from a "
-        f"probability of {manifest.threshold}.",
+        f"{step.lr:g}, dropout {step.dropout:g}, batch size {step.batch_size}, "
+        f"{named_seeds(decider.steps)}.",
+        f"It was chosen on dev, where its {METRIC_NAMES[step.metric]} is {number(dev)} at "
+        f"threshold 0.5{', on average over its members' * (len(decider.steps) > 1)}. "
+        f"A text counts as abusive from a probability of {manifest.threshold:.3g}.",
     ]
-    table, weak = _scores(results, group, step.seed)
+    if group.recipe != PAPER:
+        about.append(f"In its recipe, {group.recipe}, {'; '.join(ingredients(group))}.")
+    table, weak = _scores(results, decider, tests, manifest)
     limits = [
         train.note,
         f"It does not beat always answering abusive on: {', '.join(weak)}." * bool(weak),
@@ -56,12 +69,16 @@ def model_card(
         "tested for bias against groups or dialects. Let a person review what it flags.",
         f"It reads only a text's first {manifest.max_tokens} tokens. Its probabilities are not "
         "calibrated.",
+        "A language's threshold was set on its unlabelled test texts, and fits only texts with "
+        "as much abuse. `xhate calibrate` sets it on your own."
+        * bool(manifest.language_thresholds),
         "The licences of the base model and of the training data apply.",
         *overlaps([(train, group.tests)], results.texts),
     ]
     usage = _WITH_XHATE
     if is_stock:
-        usage += _WITH_PIPELINE.format(folder="THIS_FOLDER" + "/fold1" * bool(step.folds))
+        usage += _WITH_PIPELINE.format(folder=manifest.members(Path("THIS_FOLDER"))[0])
+        usage += _ONE_MEMBER * (group.decision != Decision() or len(decider.steps) > 1)
     elif group.head == LINEAR:
         usage += _WITH_ENCODER
     bullets = "".join(f"- {formats.markdown_text(line)}\n" for line in limits if line)
@@ -69,16 +86,27 @@ def model_card(
     return f"{top}\n## Limits\n\n{bullets}\n## Use\n\n{usage}"
 
 
-def _scores(results: Results, group: Group, seed: int) -> tuple[Table, list[str]]:
+def named_seeds(steps: Sequence[Finetune]) -> str:
+    seeds = dict.fromkeys(str(step.seed) for step in steps)
+    return f"seed{'s' * (len(seeds) > 1)} {', '.join(seeds)}"
+
+
+def _scores(
+    results: Results, decider: Decider, tests: list[TestSet], manifest: Manifest
+) -> tuple[Table, list[str]]:
     """And the test sets on which it is no better than always answering abusive."""
     entries, weak, main = [], [], results.metric
-    for test in group.tests:
-        if (probabilities := results.cell(group, test).seeds.get(seed)) is not None:
-            found, row = scored(results.labels(test), {seed: probabilities}), test.name
-            floor = results.always_abusive(test)[main].value
-            entries.append(((row,), "texts", Entry(f"{len(probabilities):,}")))
-            entries += [((row,), metric, score_with_margin(found[metric])) for metric in METRICS]
-            entries.append(((row,), f"{ALWAYS_ABUSIVE}, {main}", Entry(number(floor))))
-            weak += [row] * (found[main].value <= floor)
-    note = "Of this seed alone. ± is half the width of a 95% bootstrap interval over test texts."
+    for test in tests:
+        labels, row = results.labels(test), (test.name,)
+        threshold = manifest.language_thresholds.get(test.language, manifest.threshold)
+        found = scored(labels, {0: decider.probabilities(test)}, [threshold])
+        floor = results.always_abusive(test)[main].value
+        entries.append((row, "texts", Entry(f"{len(labels):,}")))
+        entries += [(row, "threshold", Entry(f"{threshold:.3g}"))] * bool(
+            manifest.language_thresholds
+        )
+        entries += [(row, metric, score_with_margin(found[metric])) for metric in METRICS]
+        entries.append((row, f"{ALWAYS_ABUSIVE}, {main}", Entry(number(floor))))
+        weak += [test.name] * (found[main].value <= floor)
+    note = "Of this export alone. ± is half the width of a 95% bootstrap interval over test texts."
     return Table.of("scores", "Measured scores", ("test set",), entries, [note]), weak

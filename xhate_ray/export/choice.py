@@ -6,16 +6,17 @@ from statistics import fmean
 
 from xhate_ray.errors import XhateError, unknown
 from xhate_ray.plans import Group
+from xhate_ray.report.deciders import by_decider
 from xhate_ray.report.results import Results
 from xhate_ray.steps import Finetune
 
-AXES = ("model", "head", "mlm", "mlm_language", "train")
+AXES = ("model", "head", "mlm", "mlm_language", "train", "recipe")
 
 
 def choose(
     results: Results, wanted: Mapping[str, str], seed: int | None
 ) -> tuple[Group, list[Finetune]]:
-    """A group, and one seed of its winner: a step, or an ensemble's folds."""
+    """A group, and its winner's steps of one seed, or of all if it is an ensemble."""
     groups = list(results.plan.groups)
     for axis, value in wanted.items():
         names = {_value(group, axis) for group in groups} - {""}
@@ -27,7 +28,9 @@ def choose(
         raise XhateError(f"which training set? Pass {_options('--train', trains)}.")
     if len(languages := {group.mlm_language for group in groups} - {""}) > 1:
         raise XhateError(f"which MLM? Pass --mlm none, or {_options('--mlm-language', languages)}.")
-    if missing := sum(map(results.missing, groups)):
+    if len(recipes := {group.recipe for group in groups}) > 1:
+        raise XhateError(f"which recipe? Pass {_options('--recipe', recipes)}.")
+    if missing := results.missing(*groups):
         raise XhateError(f"the winner is not known yet: {missing:,} trials are missing.")
     if len({(g.finetunes[0].folds, g.finetunes[0].metric) for g in groups}) > 1:
         raise XhateError("these runs were scored on dev in different ways. See --model and --head.")
@@ -40,7 +43,7 @@ def choose(
     by_seed = {step.seed: [s for s in winner if s.seed == step.seed] for step in winner}
     if seed is not None and seed not in by_seed:
         raise XhateError(unknown("seed", str(seed), map(str, by_seed)))
-    steps = max(by_seed.values(), key=dev) if seed is None else by_seed[seed]
+    steps = max(by_decider(group, winner).values(), key=dev) if seed is None else by_seed[seed]
     if not all(results.folder.weights(step).exists() for step in steps):
         raise XhateError(
             f"the weights of {steps[0].label} were not kept. "

@@ -1,6 +1,6 @@
 """`xhate.json`: what an exported model says of itself. A later field needs a default."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from xhate_ray.errors import XhateError
@@ -22,10 +22,17 @@ class Manifest(_Versioned):
     threshold: float
     max_tokens: int
     folds: int
+    seeds: tuple[int, ...] = ()
+    """Of an ensemble over seeds."""
+    language_thresholds: dict[str, float] = field(default_factory=dict)
+    """They take the place of `threshold`."""
+    dev_flag_rate: float | None = None
+    """The share of the dev texts that `threshold` flags."""
 
     def members(self, folder: Path) -> list[Path]:
         """Each is a `from_pretrained` folder. Their probabilities are averaged."""
-        return [folder / f"fold{fold + 1}" for fold in range(self.folds)] or [folder]
+        seeds = [folder / f"seed{seed}" for seed in self.seeds] or [folder]
+        return [seed / f"fold{fold + 1}" for seed in seeds for fold in range(self.folds)] or seeds
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -34,8 +41,9 @@ def read_manifest(folder: Path) -> Manifest:
     if (found := read_json(path, _Versioned).format) > FORMAT:
         raise XhateError(f"{folder} has format {found}. Upgrade xhate-ray to read it.")
     manifest = read_json(path, Manifest)
-    if manifest.head not in HEADS or not 0 <= manifest.threshold <= 1:
-        raise XhateError(f"{path}: the head is unknown, or the threshold is not from 0 to 1.")
+    thresholds = manifest.threshold, *manifest.language_thresholds.values()
+    if manifest.head not in HEADS or not all(0 <= threshold <= 1 for threshold in thresholds):
+        raise XhateError(f"{path}: the head is unknown, or a threshold is not from 0 to 1.")
     for member in manifest.members(folder):
         for name in ("config.json", HEAD_WEIGHTS):
             if not (member / name).is_file():

@@ -8,16 +8,17 @@ import numpy as np
 from safetensors.torch import save_file
 
 from xhate_ray import pretrained
+from xhate_ray.data.benchmark import TestSet
 from xhate_ray.data.splits import train_and_dev
 from xhate_ray.errors import XhateError
 from xhate_ray.export.card import model_card
 from xhate_ray.export.manifest import FORMAT, HEAD_WEIGHTS, MANIFEST, Manifest
 from xhate_ray.export.predicting import head_of, load_member
-from xhate_ray.metrics import THRESHOLD
 from xhate_ray.models.loading import load_tokenizer
 from xhate_ray.models.pack import Pack
 from xhate_ray.models.stock_classifier import as_stock_classifier
 from xhate_ray.plans import Group
+from xhate_ray.report.deciders import Decider
 from xhate_ray.report.results import Results
 from xhate_ray.steps import LINEAR, Finetune
 from xhate_ray.store.folder import DEV, write_json
@@ -31,8 +32,9 @@ _ROUNDING_AT_MOST = 0.05  # On average. The stored probabilities may come from b
 
 def save(results: Results, group: Group, steps: list[Finetune], target: Path) -> float:
     """Return how far its probabilities of some dev texts are from the stored ones, at most."""
-    first = steps[0]
-    manifest = Manifest(FORMAT, first.head, THRESHOLD, first.max_tokens, first.folds)
+    first, decider = steps[0], results.decider(group, steps)
+    tests = [test for test in group.tests if set(steps) <= set(results.cell(group, test).steps)]
+    manifest = _manifest(decider, tests)
     target.parent.mkdir(parents=True, exist_ok=True)
     bench = Workbench(target.with_name(f".{uuid.uuid4().hex[:8]}.{target.name}"), target)
     try:
@@ -43,11 +45,31 @@ def save(results: Results, group: Group, steps: list[Finetune], target: Path) ->
             if not gaps.mean() <= _ROUNDING_AT_MOST:
                 raise XhateError(f"{first.label}: its weights do not give its stored predictions.")
             write_json(staging / MANIFEST, manifest)
-            card = model_card(results, group, steps, manifest, all(are_stock))
+            card = model_card(results, decider, tests, manifest, all(are_stock))
             (staging / "README.md").write_text(card, encoding="utf-8")
     finally:
         bench.clear()
     return float(gaps.max())
+
+
+def _manifest(decider: Decider, tests: list[TestSet]) -> Manifest:
+    """A language's threshold is set on all its test sets together: new texts name no domain."""
+    step, group, by_language = decider.steps[0], decider.group, {}
+    if group.decision.flag_rates:
+        by_language = dict.fromkeys(group.train.languages, decider.general_threshold)
+        for language in dict.fromkeys(test.language for test in tests):
+            by_language[language] = decider.threshold(*(t for t in tests if t.language == language))
+    seeds = tuple(dict.fromkeys(step.seed for step in decider.steps))
+    return Manifest(
+        FORMAT,
+        step.head,
+        decider.general_threshold,
+        step.max_tokens,
+        step.folds,
+        seeds=seeds if len(seeds) > 1 else (),
+        language_thresholds=by_language,
+        dev_flag_rate=decider.rate_on_dev,
+    )
 
 
 def _save_member(results: Results, step: Finetune, target: Path) -> bool:

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from xhate_ray.errors import XhateError
 from xhate_ray.models.attention import PackedAttention
 from xhate_ray.models.dropout import replace_dropouts
 from xhate_ray.models.fixed_attention import FixedAttention
@@ -46,6 +47,18 @@ class Encoder(nn.Module):
     def last_layers(self, pack: Pack, count: int) -> list[Tensor]:
         """Every token's state in the last layers, or all if there are fewer: (tokens, width)."""
         return self._packed(pack, None)[-count:] if self.packs else self._padded(pack, count)
+
+    def freeze(self, layers: int) -> None:
+        """Keep the embeddings, and so many of the lowest layers, as they were pretrained."""
+        stock, depth = self.stock, self.stock.config.num_hidden_layers
+        stacks = (m for m in stock.modules() if isinstance(m, nn.ModuleList) and len(m) == depth)
+        lowest = next(stacks, nn.ModuleList())[:layers]
+        if len(lowest) < layers:  # Some encoders use one layer again and again.
+            raise XhateError(
+                f"freeze_layers is {layers}, but the model has {len(lowest)} to freeze."
+            )
+        for module in (getattr(stock, "embeddings", stock.get_input_embeddings()), lowest):
+            module.requires_grad_(False)
 
     def compile_layers(self) -> None:
         """One compilation serves every layer and every number of tokens."""

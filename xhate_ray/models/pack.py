@@ -1,6 +1,6 @@
 """A batch of texts in one row, without padding."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -63,6 +63,24 @@ class Batch(NamedTuple):
     pack: Pack | FixedPack
     wanted: Ints | Tensor
     targets: Ints | Tensor
+
+    def split(self, parts: int) -> Iterator[tuple["Batch", float]]:
+        """Whole texts, about as many tokens in each part, with each part's share of the targets."""
+        pack, wanted, targets = self
+        if parts == 1:
+            yield self, 1.0
+            return
+        assert isinstance(pack, Pack)
+        part_of_text = (pack.starts + pack.lengths // 2) * parts // len(pack.ids)
+        for part in np.unique(part_of_text):
+            lengths, first = (
+                pack.lengths[part_of_text == part],
+                pack.starts[part_of_text == part][0],
+            )
+            end = first + lengths.sum()
+            if (inside := (first <= wanted) & (wanted < end)).any():
+                smaller = Pack(pack.ids[first:end], lengths)
+                yield Batch(smaller, wanted[inside] - first, targets[inside]), float(inside.mean())
 
 
 def on_device(values: np.ndarray | Tensor, device: torch.device) -> Tensor:

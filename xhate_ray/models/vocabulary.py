@@ -28,6 +28,7 @@ class UsedRows(nn.Embedding):
         rows = full.weight.detach()[used]
         pad_row = None if pad_id is None else int(row_of_id[pad_id])
         super().__init__(len(rows), full.embedding_dim, pad_row, _weight=rows)
+        self.requires_grad_(full.weight.requires_grad)
         self.register_buffer("ids", used, persistent=False)
         self.register_buffer("row_of_id", row_of_id, persistent=False)
 

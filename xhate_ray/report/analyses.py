@@ -6,7 +6,6 @@ import numpy as np
 
 from xhate_ray.data.benchmark import TestSet
 from xhate_ray.data.cue_matching import CueMatcher
-from xhate_ray.metrics import flagged
 from xhate_ray.report.comparisons import filt_and_rand
 from xhate_ray.report.results import Cell, Results
 from xhate_ray.report.table import Entry, Labels, Table
@@ -69,7 +68,7 @@ def _only_right_in(results: Results, one: Cell, other: Cell) -> Iterator[np.ndar
     """For each seed of both: the rows that `one` gets right and `other` wrong."""
     labels = results.labels(one.test)
     for seed in one.seeds.keys() & other.seeds.keys():
-        yield (flagged(one.seeds[seed]) == labels) & (flagged(other.seeds[seed]) != labels)
+        yield (one.flags(seed) == labels) & (other.flags(seed) != labels)
 
 
 def _count(shares: Shares, row: Labels, column: str, hits: np.ndarray) -> None:

@@ -6,21 +6,28 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import ArrayLike
 
-from xhate_ray.metrics import Floats, weighted_score
+from xhate_ray.metrics import THRESHOLD, Floats, weighted_score
 
 RESAMPLES = 1000
 _WEIGHTS_AT_ONCE = 4_000_000
 
 
-def resampled(metric: str, labels: ArrayLike, seeds: Sequence[Floats]) -> Floats:
-    """A score for each resample, averaged over the seeds' probabilities.
+def resampled(
+    metric: str,
+    labels: ArrayLike,
+    seeds: Sequence[Floats],
+    thresholds: Sequence[float] = (),
+    importance: Floats | None = None,
+) -> Floats:
+    """A score for each resample, averaged over the seeds' probabilities, each at its threshold.
 
     Sets of one size get the same resamples, so a translation's rows move with the original's.
     """
-    parts = [
-        np.mean([weighted_score(metric, labels, seed, weights) for seed in seeds], axis=0)
-        for weights in _weights(np.size(labels))
-    ]
+    answers, parts = list(zip(seeds, thresholds or [THRESHOLD] * len(seeds), strict=True)), []
+    for counts in _weights(np.size(labels)):
+        weights = counts if importance is None else counts * importance
+        found = [weighted_score(metric, labels, seed, weights, cut) for seed, cut in answers]
+        parts.append(np.mean(found, axis=0))
     return np.concatenate(parts)
 
 

@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Iterator
 
 from xhate_ray.data.health import overlaps
+from xhate_ray.decisions import SOURCE, Decision
 from xhate_ray.experiment import Experiment
+from xhate_ray.plans import PAPER, Group
 from xhate_ray.report.published import CORPUS_SIZES, MLM_EPOCHS
 from xhate_ray.report.results import METRIC_NAMES, Results
 from xhate_ray.steps import Mlm
@@ -14,20 +16,42 @@ _PROTOCOL_SETTINGS = ("max_tokens", "patience", "max_evaluations")
 def general_notes(results: Results) -> Iterator[str]:
     groups = results.plan.groups
     yield from filter(None, dict.fromkeys(group.train.note for group in groups))
+    recipes = {group.recipe: group for group in groups if group.recipe != PAPER}
     yield (
         f"Scores are the {METRIC_NAMES[results.metric]} unless named otherwise, at threshold 0.5, "
         "for the point with the best dev F1, averaged over its seeds. ± is half the width of a "
         "95% bootstrap interval over test texts."
     )
+    for name, group in recipes.items():
+        yield f"The recipe {name} departs from the protocol: {'; '.join(ingredients(group))}."
     if (searches := sorted({group.search.name for group in groups})) != ["grid"]:
         yield f"The search was not the protocol's whole grid: {'; '.join(searches)}."
-    if missing := sum(map(results.missing, groups)):
+    if missing := results.missing(*groups):
         yield f"This sweep is unfinished: {missing:,} of its fine-tunes are missing."
     if departures := sorted(set(_departures(results))):
         yield f"Settings that differ from the protocol: {', '.join(departures)}."
     yield from overlaps(((group.train, group.tests) for group in groups), results.texts)
     for name in results.plan.data_names:
         yield from results.texts(name).notes
+
+
+def ingredients(group: Group) -> Iterator[str]:
+    """In words."""
+    regimen, decision = group.finetunes[0].regimen, group.decision
+    threshold = "tuned on dev" if decision.threshold == "dev" else decision.threshold
+    phrases = {
+        "the loss is class-balanced": regimen.balance_classes,
+        f"warm-up lasts {regimen.warmup_updates:,} updates": regimen.warmup_updates,
+        "the learning rate decays": regimen.decay,
+        "the embeddings are frozen": regimen.freeze_embeddings,
+        f"so are the layers up to number {regimen.freeze_layers}": regimen.freeze_layers,
+        "the seeds' probabilities are averaged": decision.ensemble,
+        f"the threshold is {threshold}": decision.threshold != Decision().threshold,
+    }
+    yield from (phrase for phrase, applies in phrases.items() if applies)
+    for language, rate in decision.flag_rates:
+        share = "the training language's rate" if rate == SOURCE else f"a rate of {rate:g}"
+        yield f"unlabelled test texts in {language or 'each other language'} are flagged at {share}"
 
 
 def is_reduced(results: Results, run: Mlm) -> bool:

@@ -59,7 +59,7 @@ def comparable(one: Cell, other: Cell) -> bool:
         drawn = group.search.space is not None  # Then each group has points of its own.
         points = len(group.points) if drawn else [point[0].point for point in group.points]
         steps = [replace(s, parent=None, lr=0, dropout=0, batch_size=0) for s in group.points[0]]
-        return group.search, points, steps
+        return group.search, group.decision, points, steps
 
     return bool(one.steps and other.steps) and tuning(one) == tuning(other)
 

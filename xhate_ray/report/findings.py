@@ -6,6 +6,7 @@ from statistics import fmean
 from typing import TypeVar
 
 from xhate_ray.report.comparisons import Comparison, Comparisons
+from xhate_ray.report.deciders import ENSEMBLE
 from xhate_ray.report.entries import is_no_better
 from xhate_ray.report.results import METRIC_NAMES, Cell, Results
 from xhate_ray.report.table import number, signed
@@ -44,11 +45,11 @@ def findings(results: Results, comparisons: Comparisons) -> Iterator[str]:
     if family := comparisons.filtering:
         lead = signed(fmean(one.difference for one in family))
         yield f"MLM on filtered text scores {lead} against random text. {_verdict(family)}"
-    if collapsed := sum(len(one_class_trials(results, group)) for group in results.plan.groups):
+    if collapsed := len({s.key for g in results.plan.groups for s in one_class_trials(results, g)}):
         yield f"Trials that give all dev texts one class: {collapsed:,} of {len(results.dev):,}."
     if spreads := [cell.scores[results.metric].seed_sd for cell in cells if len(cell.seeds) > 1]:
         yield f"Between seeds, a score's standard deviation is {number(fmean(spreads))} on average."
-    else:
+    elif all(ENSEMBLE not in cell.seeds for cell in cells):
         yield "Every score is from one seed, and another seed can move it by several points."
 
 

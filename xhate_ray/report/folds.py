@@ -5,9 +5,10 @@ from statistics import fmean
 
 import numpy as np
 
-from xhate_ray.data.splits import train_and_dev
+from xhate_ray.decisions import Decision
 from xhate_ray.metrics import scores
 from xhate_ray.plans import Group
+from xhate_ray.report.entries import BY_RATE
 from xhate_ray.report.results import Results
 from xhate_ray.report.table import Entry, Table, number
 from xhate_ray.store.folder import DEV
@@ -27,6 +28,11 @@ def fold_tables(results: Results) -> Iterator[Table]:
             "Each fold keeps the state that is best on its held-out texts, so held-out and "
             "out-of-fold scores are optimistic. The ensemble averages the folds' probabilities."
         )
+        if any(g.decision != Decision() for g in results.plan.groups):
+            note += (
+                " It alone follows a recipe's thresholds, and is marked "
+                f"{BY_RATE} where those were set on unlabelled test texts."
+            )
         headings = "model", "trained on", "part"
         yield Table.of("folds", "Folds and ensembles, by macro F1", headings, entries, [note])
 
@@ -44,7 +50,7 @@ def _scores(results: Results, group: Group) -> Iterator[tuple[str, str, float]]:
     labels = {}
     for fold in sorted({step.fold for step in winner}):
         steps = [step for step in winner if step.fold == fold]
-        labels[fold] = np.array(train_and_dev(steps[0], results.texts)[1].labels)
+        labels[fold] = np.array(results.dev_labels(steps[0]))
         held_out = [folder.probabilities(step, DEV) for step in steps]
         yield f"fold {fold}", _HELD_OUT, _mean_score(labels[fold], held_out)
         for column, cell in columns.items():
@@ -57,7 +63,7 @@ def _scores(results: Results, group: Group) -> Iterator[tuple[str, str, float]]:
         ]
         yield "out of fold", _HELD_OUT, _mean_score(np.concatenate([*labels.values()]), by_seed)
         for column, cell in columns.items():
-            yield "ensemble", column, cell.scores[_METRIC].value
+            yield "ensemble" + BY_RATE * cell.reads_test_texts, column, cell.scores[_METRIC].value
 
 
 def _mean_score(labels: np.ndarray, seeds: list[np.ndarray]) -> float:

@@ -18,6 +18,7 @@ _LATEX = {
     "|": r"\textbar{}",
     "†": r"\dag{}",
     "‡": r"\ddag{}",
+    "§": r"\S{}",
     "±": r"$\pm$",
     "[": "{[}",  # After a row's end, it would open an optional argument.
     "*": "{*}",

@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from xhate_ray.data.benchmark import TestSet
-from xhate_ray.plans import Group
+from xhate_ray.plans import PAPER, Group
 from xhate_ray.steps import LINEAR
 from xhate_ray.store.outside import Outside
 
@@ -28,7 +28,7 @@ HASOC_NOTE = (
 def published_score(group: Group | Outside, test: TestSet, metric: str) -> float | None:
     if isinstance(group, Outside) or group.head != LINEAR or group.finetunes[0].folds:
         return None
-    if group.mlm_language not in ("", test.language):
+    if group.recipe != PAPER or group.mlm_language not in ("", test.language):
         return None
     cell = group.model, group.mlm, group.train.name, test.domain, test.language, metric
     return _scores().get(cell)

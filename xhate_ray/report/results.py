@@ -1,7 +1,8 @@
 """Each group's winner, and its scores on each test set."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from statistics import fmean
 
@@ -9,9 +10,11 @@ import numpy as np
 
 from xhate_ray import selection
 from xhate_ray.data.benchmark import TestSet
-from xhate_ray.metrics import METRICS, Floats, flagged, scores
-from xhate_ray.plans import Group, Plan
+from xhate_ray.data.splits import train_and_dev
+from xhate_ray.metrics import METRICS, THRESHOLD, Floats, flagged, scores
+from xhate_ray.plans import PAPER, Group, Plan
 from xhate_ray.report import bootstrap
+from xhate_ray.report.deciders import Decider, by_decider, flag_rate, source_of
 from xhate_ray.steps import LINEAR, Finetune, MainMetric
 from xhate_ray.store.folder import ResultsFolder
 from xhate_ray.store.outside import Outside, outside_systems
@@ -37,11 +40,13 @@ class Cell:
     steps: list[Finetune]
     """The winning point's steps that have predicted this set."""
     seeds: dict[int, Floats]
-    """Each seed's probabilities: the mean over its folds."""
+    """Each seed's probabilities: the mean over its folds. An ensemble stands as one seed."""
+    thresholds: dict[int, float]
     scores: dict[str, Score]
     """Empty while there is no such seed."""
     complete: bool
     """False while a step is missing that could change it."""
+    deciders: dict[int, Decider] = field(default_factory=dict)
 
     @property
     def group(self) -> Group:
@@ -65,7 +70,15 @@ class Cell:
 
     @property
     def one_class(self) -> bool:
-        return any(map(predicts_one_class, self.seeds.values()))
+        return any(is_one_class(self.flags(seed)) for seed in self.seeds)
+
+    @property
+    def reads_test_texts(self) -> bool:
+        """Its threshold was set on them, without their labels."""
+        return bool(self.steps) and flag_rate(self.group, self.test) is not None
+
+    def flags(self, seed: int) -> np.ndarray:
+        return flagged(self.seeds[seed], self.thresholds[seed])
 
 
 class Results:
@@ -88,6 +101,7 @@ class Results:
         """One for all tables, so that no table mixes two."""
         models = {group.model for group in groups} | {system.model for system in self.outside}
         self._namesakes = Counter(model.rpartition("/")[2] for model in models)
+        self._dev_sets: dict[object, Sequence[int]] = {}
         self._cells: dict[tuple[tuple[str, ...], TestSet], Cell] = {}
 
     @cached_property
@@ -103,31 +117,46 @@ class Results:
         return self._cells[key]
 
     def name(self, system: System) -> str:
-        """Without its owner on the hub, where that is still clear, and with an unusual head."""
+        """Without its owner on the hub, where that is clear, and with an unusual head or recipe."""
         short = system.model.rpartition("/")[2]
         model = short if self._namesakes[short] == 1 else system.model
-        return model if system.head in ("", LINEAR) else f"{model} + {system.head}"
+        head = f" + {system.head}" * (system.head not in ("", LINEAR))
+        return model + head + f" ({system.recipe})" * (system.recipe not in ("", PAPER))
 
-    def missing(self, group: Group) -> int:
-        pruned = self.pruned[group.identity]
-        return sum(s.key not in self.dev and s.point not in pruned for s in group.finetunes)
+    def decider(self, group: Group, steps: Sequence[Finetune]) -> Decider:
+        return Decider(group, steps, self.folder.probabilities, self.dev_labels)
+
+    def dev_labels(self, step: Finetune) -> Sequence[int]:
+        if (key := (step.train_data, step.dev_data, step.folds, step.fold)) not in self._dev_sets:
+            self._dev_sets[key] = train_and_dev(step, self.texts)[1].labels
+        return self._dev_sets[key]
+
+    def missing(self, *groups: Group) -> int:
+        wanted = {
+            s.key for g in groups for s in g.finetunes if s.point not in self.pruned[g.identity]
+        }
+        return sum(key not in self.dev for key in wanted)
 
     def lead(self, cell: Cell, metric: str) -> float:
         """Points ahead of "always abusive"."""
         return cell.scores[metric].value - self.always_abusive(cell.test)[metric].value
 
     def _cell(self, system: System, test: TestSet) -> Cell:
-        folder, seeds = self.folder, dict[int, Floats]()
+        folder, labels = self.folder, self.labels(test)
         if isinstance(system, Outside):
-            seeds |= {0: system.read(folder, test)} if system.has(folder, test) else {}
-            return Cell(system, test, [], seeds, scored(self.labels(test), seeds), complete=True)
-        winner = self.winners[system.identity]
-        steps = [step for step in winner if folder.has_predicted(step, test.name)]
-        for seed in dict.fromkeys(step.seed for step in steps):
-            folds = [folder.probabilities(step, test.name) for step in steps if step.seed == seed]
-            seeds[seed] = np.mean(folds, axis=0)
+            seeds: dict[int, Floats] = (
+                {0: system.read(folder, test)} if system.has(folder, test) else {}
+            )
+            cuts = dict.fromkeys(seeds, THRESHOLD)
+            return Cell(system, test, [], seeds, cuts, scored(labels, seeds), complete=True)
+        winner, needed = self.winners[system.identity], {test, source_of(system, test) or test}
+        steps = [s for s in winner if all(folder.has_predicted(s, one.name) for one in needed)]
+        deciders = {k: self.decider(system, some) for k, some in by_decider(system, steps).items()}
+        seeds = {seed: decider.probabilities(test) for seed, decider in deciders.items()}
+        cuts = {seed: decider.threshold(test) for seed, decider in deciders.items()}
+        found = scored(labels, seeds, cuts.values())
         complete = not self.missing(system) and steps == winner
-        return Cell(system, test, steps, seeds, scored(self.labels(test), seeds), complete)
+        return Cell(system, test, steps, seeds, cuts, found, complete, deciders)
 
     def _labels(self, test: TestSet) -> np.ndarray:
         return np.array(self.texts(test.name).labels, dtype=bool)
@@ -137,16 +166,18 @@ class Results:
         return scored(labels, {0: np.ones(len(labels))})
 
 
-def predicts_one_class(probabilities: Floats) -> bool:
-    flags = flagged(probabilities)
+def is_one_class(flags: np.ndarray) -> bool:
     return bool(flags.all() or not flags.any())
 
 
-def scored(labels: np.ndarray, seeds: dict[int, Floats]) -> dict[str, Score]:
-    by_seed, found = [scores(labels, seed) for seed in seeds.values()], {}
+def scored(
+    labels: np.ndarray, seeds: dict[int, Floats], thresholds: Iterable[float] = ()
+) -> dict[str, Score]:
+    cuts, found = list(thresholds) or [THRESHOLD] * len(seeds), {}
+    by_seed = [scores(labels, *answers) for answers in zip(seeds.values(), cuts, strict=True)]
     for metric in METRICS if seeds else ():
         values = [seed[metric] for seed in by_seed]
         spread = float(np.std(values, ddof=1)) if len(values) > 1 else np.nan
-        resampled = bootstrap.resampled(metric, labels, list(seeds.values()))
+        resampled = bootstrap.resampled(metric, labels, list(seeds.values()), cuts)
         found[metric] = Score(fmean(values), *bootstrap.interval(resampled), spread, resampled)
     return found

@@ -1,15 +1,18 @@
-"""`scores.csv`, with a row for each cell and metric, and `comparisons.csv`."""
+"""`scores.csv`, with a row for each cell and metric; `comparisons.csv` and `recipe_gains.csv`."""
 
 import csv
 import io
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from statistics import fmean
 from typing import Any
 
 from xhate_ray.report.comparisons import Comparisons
+from xhate_ray.report.deciders import ENSEMBLE, basis
 from xhate_ray.report.formats import spreadsheet_text
 from xhate_ray.report.published import published_score
-from xhate_ray.report.results import Cell, Results
+from xhate_ray.report.recipe_gains import Gain
+from xhate_ray.report.results import Cell, Results, System
 
 _CELL = ("model", "mlm", "mlm_language", "train", "test", "language")
 _TUNING = ("lr", "dropout", "batch_size")
@@ -17,9 +20,16 @@ COLUMNS = (
     *(*_CELL, "metric", "score", "n", "low", "high", "always_abusive", "published"),
     *(*_TUNING, "seeds", "complete", "head", "folds", "search"),
     *("seed_sd", "beats_always_abusive", "one_class"),
+    *("recipe", "ensemble", "threshold", "threshold_from", "dev_score"),
 )
 COMPARISON_COLUMNS = (
     *("question", *_CELL, "head", "metric", "difference", "low", "high", "p", "p_corrected"),
+    "recipe",
+)
+_SYSTEM = ("model", "head", "mlm", "mlm_language", "train", "recipe")
+GAIN_COLUMNS = (
+    *(*_SYSTEM, "test", "languages", "condition", "metric"),
+    *("paper", "score", "difference", "low", "high", "complete", "same_seeds"),
 )
 
 
@@ -36,12 +46,16 @@ def score_rows(results: Results) -> Iterator[dict[str, Any]]:
                 "always_abusive": _rounded(results.always_abusive(cell.test)[metric].value),
                 "published": published_score(cell.system, cell.test, metric),
                 **{name: getattr(winner, name, None) for name in (*_TUNING, "folds")},
-                "seeds": len(cell.seeds),
+                "seeds": len({step.seed for step in cell.steps}) or 1,
                 "complete": cell.complete,
                 "search": cell.group.search.name if winner else "",
                 "seed_sd": _rounded(score.seed_sd),
                 "beats_always_abusive": round(results.lead(cell, metric), 9) > 0,
                 "one_class": cell.one_class,
+                "ensemble": ENSEMBLE in cell.seeds,
+                "threshold": round(fmean(cell.thresholds.values()), 6),
+                "threshold_from": basis(cell.group, cell.test) if winner else "fixed",
+                "dev_score": winner and _rounded(fmean(results.dev[s.key] for s in cell.steps)),
             }
             yield {column: row[column] for column in COLUMNS}
 
@@ -58,6 +72,12 @@ def comparison_rows(comparisons: Comparisons, metric: str) -> Iterator[dict[str,
             }
 
 
+def gain_rows(gains: Iterable[Gain]) -> Iterator[dict[str, Any]]:
+    for gain in gains:
+        row = _system(gain.group) | vars(gain) | {"difference": gain.score - gain.paper}
+        yield {c: _rounded(row[c]) if isinstance(row[c], float) else row[c] for c in GAIN_COLUMNS}
+
+
 def as_csv(columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> str:
     text = io.StringIO()
     writer = csv.DictWriter(text, columns, lineterminator="\n")
@@ -70,15 +90,17 @@ def as_csv(columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> str:
 
 
 def _place(cell: Cell) -> dict[str, Any]:
-    system, test = cell.system, cell.test
+    return _system(cell.system) | {"test": cell.test.domain, "language": cell.test.language}
+
+
+def _system(system: System) -> dict[str, Any]:
     return {
         "model": system.model,
         "head": system.head,
         "mlm": system.mlm,
         "mlm_language": system.mlm_language,
         "train": system.train.name,
-        "test": test.domain,
-        "language": test.language,
+        "recipe": system.recipe,
     }
 
 

@@ -10,7 +10,7 @@ from xhate_ray.report.comparisons import comparable
 from xhate_ray.report.entries import always_abusive_entry, legend, score_entry
 from xhate_ray.report.results import Cell, Results
 from xhate_ray.report.table import ALWAYS_ABUSIVE, Entry, Table, signed
-from xhate_ray.steps import slug
+from xhate_ray.steps import digest, slug
 
 _VARIANTS = ("none", "rand", "filt")
 
@@ -50,7 +50,7 @@ def _language_tables(results: Results, model: str, cells: list[Cell]) -> Iterato
     if set_up and len({(_set_up(cell), cell.test) for cell in set_up}) == len(set_up):
         yield _table(
             results,
-            f"languages-{slug(model)}",
+            f"languages-{_in_file_name(model)}",
             f"Language by domain: {model}",
             sorted(set_up, key=lambda cell: _set_up(cell) != "SAME"),
             {"set-up": _set_up, "language": _language},
@@ -58,7 +58,7 @@ def _language_tables(results: Results, model: str, cells: list[Cell]) -> Iterato
         )
     yield _table(
         results,
-        f"cross-{slug(model)}",
+        f"cross-{_in_file_name(model)}",
         f"Across domains and languages: {model}",
         cells,
         {"trained on": _train, "language": _language},
@@ -99,7 +99,9 @@ def _mlm_tables(results: Results, model: str, cells: list[Cell]) -> Iterator[Tab
     if home := sorted((c for c in shown if c.at_home), key=lambda cell: trains.index(_train(cell))):
         title = f"Intermediate MLM in the language of training (the paper's Table 4): {model}"
         rows = {"trained on": _train, "MLM": variant}
-        yield _table(results, f"mlm-domains-{slug(model)}", title, home, rows, notes(home), gain)
+        yield _table(
+            results, f"mlm-domains-{_in_file_name(model)}", title, home, rows, notes(home), gain
+        )
     if abroad := [cell for cell in abroad if _set_up(cell) or _train(cell) not in placed]:
         title = f"Intermediate MLM in the target language (the paper's Table 5): {model}"
 
@@ -110,7 +112,7 @@ def _mlm_tables(results: Results, model: str, cells: list[Cell]) -> Iterator[Tab
 
         abroad.sort(key=lambda c: (set_up(c) != "SAME", set_up(c), adapted.index(_language(c))))
         rows = {"set-up": set_up, "language": _language, "MLM": variant}
-        name = f"mlm-languages-{slug(model)}"
+        name = f"mlm-languages-{_in_file_name(model)}"
         yield _table(results, name, title, abroad, rows, notes(abroad), gain)
 
 
@@ -127,7 +129,7 @@ def _every_metric(results: Results, model: str, cells: list[Cell]) -> Table:
         entries += [(row, m, always_abusive_entry(results, test, m)) for m in METRICS]
     plain = ((row, metric, Entry(entry.main, entry.aside)) for row, metric, entry in entries)
     headings = "MLM", "trained on", "test", "language"
-    name, title = f"metrics-{slug(model)}", f"Every metric: {model}"
+    name, title = f"metrics-{_in_file_name(model)}", f"Every metric: {model}"
     return Table.of(name, title, headings, plain, legend(results, cells), on_terminal=False)
 
 
@@ -175,3 +177,8 @@ def _train(cell: Cell) -> str:
 
 def _language(cell: Cell) -> str:
     return cell.test.language
+
+
+def _in_file_name(model: str) -> str:
+    """A slug has a longest length, and recipes may differ only beyond it."""
+    return slug(model) if slug(model) != slug(f"{model}x") else f"{slug(model)}-{digest(model)[:6]}"

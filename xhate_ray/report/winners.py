@@ -2,8 +2,9 @@
 
 from statistics import fmean
 
+from xhate_ray.metrics import flagged
 from xhate_ray.plans import Group
-from xhate_ray.report.results import Results, predicts_one_class
+from xhate_ray.report.results import Results, is_one_class
 from xhate_ray.report.table import NOT_YET, Entry, Table, number
 from xhate_ray.steps import Finetune
 from xhate_ray.store.folder import DEV
@@ -21,7 +22,7 @@ def winners_table(results: Results) -> Table:
 
 def one_class_trials(results: Results, group: Group) -> list[Finetune]:
     finished = (step for step in group.finetunes if step.key in results.dev)
-    return [s for s in finished if predicts_one_class(results.folder.probabilities(s, DEV))]
+    return [s for s in finished if is_one_class(flagged(results.folder.probabilities(s, DEV)))]
 
 
 def _facts(results: Results, group: Group) -> dict[str, str]:

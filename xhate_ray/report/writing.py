@@ -14,12 +14,15 @@ from xhate_ray.report.comparisons import compare
 from xhate_ray.report.differences import difference_tables
 from xhate_ray.report.findings import findings
 from xhate_ray.report.folds import fold_tables
+from xhate_ray.report.recipe_gains import gain_tables, recipe_gains
 from xhate_ray.report.results import METRIC_NAMES, Results
 from xhate_ray.report.score_rows import (
     COLUMNS,
     COMPARISON_COLUMNS,
+    GAIN_COLUMNS,
     as_csv,
     comparison_rows,
+    gain_rows,
     score_rows,
 )
 from xhate_ray.report.side_by_side import side_by_side_tables
@@ -44,9 +47,14 @@ def write_report(folder: ResultsFolder, with_texts: bool | None = None) -> Repor
     results, target = Results(folder), folder.report
     comparisons, settings = compare(results), results.sweep.experiment
     scored = [*transfer_tables(results), *side_by_side_tables(results)]
+    gains = list(recipe_gains(results))
     sections = {
         "Transfer": [table for table in scored if table.is_heat_map],
-        "Differences": [*difference_tables(results, comparisons), *seed_tables(results)],
+        "Differences": [
+            *gain_tables(results, gains),
+            *difference_tables(results, comparisons),
+            *seed_tables(results),
+        ],
         "Training": [*fold_tables(results), *effect_tables(results), winners_table(results)],
         "Errors": [*analysis_tables(results)],
         "Every metric": [table for table in scored if not table.is_heat_map],
@@ -61,6 +69,7 @@ def write_report(folder: ResultsFolder, with_texts: bool | None = None) -> Repor
     write_text(target / "scores.csv", as_csv(COLUMNS, report.scores))
     compared = comparison_rows(comparisons, results.metric)
     write_text(target / "comparisons.csv", as_csv(COMPARISON_COLUMNS, compared))
+    write_text(target / "recipe_gains.csv", as_csv(GAIN_COLUMNS, gain_rows(gains)))
     title, lead_in = f"Transfer tables: {settings['name']}", report.findings + report.notes
     write_text(target / "report.md", formats.markdown(title, lead_in, report.tables))
     write_text(target / "tables.tex", formats.latex(report.tables))

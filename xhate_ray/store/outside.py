@@ -32,6 +32,7 @@ class Outside:
     head: ClassVar[str] = ""
     mlm: ClassVar[str] = "none"
     mlm_language: ClassVar[str] = ""
+    recipe: ClassVar[str] = ""
     parent: ClassVar[None] = None
 
     @property

@@ -12,7 +12,8 @@ from xhate_ray.experiment import Experiment
 from xhate_ray.sweep.order import Slot
 
 _MOST_USEFUL_CPUS = 4  # Beyond this, another trial does more with a core than another thread.
-_BYTES_TO_FINE_TUNE, _BYTES_TO_ADAPT = 5e9, 7.5e9  # XLM-R base on a CPU.
+# XLM-R base on a CPU, in float32, and the weights of its layers.
+_BYTES_TO_FINE_TUNE, _BYTES_TO_ADAPT, _BASE_WEIGHTS = 5.5e9, 7.5e9, 87e6
 
 
 @dataclass(frozen=True)
@@ -75,13 +76,16 @@ def supply(on_cluster: bool) -> Supply:
     return Supply(scales=bool(kinds), gpus=any(k.get("resources", {}).get("GPU") for k in kinds))
 
 
-def slot_for(experiment: Experiment, nodes: list[Node], gpus_expected: bool) -> Slot:
+def slot_for(
+    experiment: Experiment, nodes: list[Node], gpus_expected: bool, layer_weights: int = 0
+) -> Slot:
     has_gpus = gpus_expected or any(node.gpus for node in nodes)
     if experiment.device == "gpu" or (experiment.device == "auto" and has_gpus):
         return Slot(True, experiment.cpus_per_trial or 1, experiment.trials_per_gpu)
     working = [node for node in nodes if node.cpus]
     fewest = min((node.cpus for node in working), default=1)
     needed = _BYTES_TO_FINE_TUNE if set(experiment.mlm) == {"none"} else _BYTES_TO_ADAPT
+    needed *= max(1, layer_weights / _BASE_WEIGHTS)
     for_memory = (math.ceil(node.cpus / max(1, node.memory // needed)) for node in working)
     default = min(fewest, max([_MOST_USEFUL_CPUS, *for_memory]))
     return Slot(gpu=False, cpus=experiment.cpus_per_trial or default)

@@ -68,6 +68,7 @@ class Dispatcher:
             keep_weights=self.experiment.keep_weights,
             checkpoint_minutes=self.experiment.checkpoint_minutes,
             gpu_path=self.experiment.gpu_path,
+            accumulation_steps=self.experiment.accumulation_steps,
         )
 
     def started(self, trial_id: str, host: str) -> None:

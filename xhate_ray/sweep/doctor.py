@@ -51,7 +51,7 @@ def examine(experiment: Experiment, with_sweep: bool, local: bool, display: Disp
         connection.connected(local) as address,
         checks.expecting(place, models, corpora) as expected,
     ):
-        fleet = Fleet(experiment, address, display)
+        fleet = Fleet(experiment, models, address, display)
         try:
             fleet.require_room()
             tell(fleet.describe(), [])

@@ -121,7 +121,7 @@ def _train(
         connection.connected(local) as address,
         checks.expecting(folder.path, models, preparation.needed_corpora()) as expected,
     ):
-        fleet = Fleet(experiment, address, display)
+        fleet = Fleet(experiment, models, address, display)
         fleet.await_gpus()
         display.say(f"Training on {fleet.describe()}.")
         for absentee in fleet.absentees():

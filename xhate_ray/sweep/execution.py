@@ -39,7 +39,7 @@ def execute(order: Order, log: Callable[[Point], None]) -> None:
     step = job.step
     if job.action == "train" and folder.of(step).exists():
         return  # An earlier attempt published it, and died before it could say so.
-    hardware = Hardware(order.slot.gpu, order.slot.cpus)
+    hardware = Hardware(order.slot.gpu, order.slot.cpus, order.accumulation_steps)
     work = _Work(order, job, folder, hardware, log)
     if job.action == "predict":
         assert isinstance(step, Finetune)
@@ -93,7 +93,8 @@ class _Work:
 
     def fine_tune(self, step: Finetune, staging: Path) -> Training:
         train, dev = (self._examples(step, part) for part in train_and_dev(step, self.folder.texts))
-        task = finetune.Classification(train, dev, step.batch_size, step.seed)
+        balanced = step.regimen.balance_classes
+        task = finetune.Classification(train, dev, step.batch_size, step.seed, balanced)
         weights = None if self.order.keep_weights == "none" else staging / WEIGHTS
         with accelerate(self.hardware, step.precision, self.log) as accelerator:
             model, outcome = finetune.finetune(

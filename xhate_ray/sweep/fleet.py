@@ -5,6 +5,7 @@ import time
 from xhate_ray.display import Display, plural
 from xhate_ray.errors import XhateError
 from xhate_ray.experiment import Experiment
+from xhate_ray.pretrained import Pretrained
 from xhate_ray.steps import Corpus, Step
 from xhate_ray.sweep import capacity
 from xhate_ray.sweep.capacity import Node
@@ -14,12 +15,19 @@ _WAIT_FOR_GPUS_SECONDS = 60
 
 
 class Fleet:
-    def __init__(self, experiment: Experiment, address: str | None, display: Display) -> None:
+    def __init__(
+        self,
+        experiment: Experiment,
+        models: list[Pretrained],
+        address: str | None,
+        display: Display,
+    ) -> None:
+        self._largest = max((model.layer_weights for model in models), default=0)
         self._experiment, self._address, self._display = experiment, address, display
         self.supply = capacity.supply(on_cluster=address is not None)
         self.shunned: set[str] = set()
         self.nodes = capacity.live_nodes()
-        self.slot = capacity.slot_for(experiment, self.nodes, self.supply.gpus)
+        self.slot = capacity.slot_for(experiment, self.nodes, self.supply.gpus, self._largest)
 
     @property
     def slots(self) -> int:
@@ -85,7 +93,7 @@ class Fleet:
         for node in before.values():
             self._display.say(f"Node {node.name} has left.", "yellow")
         # Once there were GPUs, their loss must not move days of training onto CPUs.
-        self.slot = capacity.slot_for(self._experiment, self.nodes, self.slot.gpu)
+        self.slot = capacity.slot_for(self._experiment, self.nodes, self.slot.gpu, self._largest)
         if before and not self.slots:
             self._display.say("No node is left that can take a trial. Waiting for one.", "yellow")
 

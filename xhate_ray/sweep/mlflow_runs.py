@@ -160,7 +160,7 @@ class RunWriter:
         return run
 
     def _parent_run(self, group: Group, started: float) -> _Run:
-        return self._run(digest(group.identity), group.label, started, {"kind": "group"})
+        return self._run(digest(group.trained_as), group.label, started, {"kind": "group"})
 
     def _run(self, key: str, name: str, started: float, tags: dict[str, str]) -> _Run:
         if key not in self._runs:
@@ -235,6 +235,7 @@ def _parameters(step: Step) -> dict[str, str]:
     values: dict[str, Any] = {f.name: getattr(step, f.name) for f in dataclasses.fields(step)}
     values.pop("parent", None)
     values.pop("draw", None)
+    values |= vars(values.pop("regimen")) if isinstance(step, Finetune) else {}
     if not isinstance(step, Mlm | Finetune):
         return {name: _shown(value) for name, value in values.items()}
     adapted = step if isinstance(step, Mlm) else step.parent

@@ -37,3 +37,4 @@ class Order:
     keep_weights: str
     checkpoint_minutes: float
     gpu_path: GpuPath = "standard"
+    accumulation_steps: int = 1

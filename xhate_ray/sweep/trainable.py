@@ -51,5 +51,7 @@ def _cause(error: Exception) -> str:
     if "No space left" in message or "quota exceeded" in message:
         return "the disk is full. Make room, and run the same command again."
     if isinstance(error, MemoryError) or "out of memory" in message or "allocate memory" in message:
-        return f"out of memory. Lower --batch-size or --max-tokens. {message}".strip()
+        return (
+            f"out of memory. Raise --accumulation-steps, or lower --max-tokens. {message}".strip()
+        )
     return message if isinstance(error, XhateError) else f"{type(error).__name__}: {message}"

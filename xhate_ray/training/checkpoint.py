@@ -32,6 +32,7 @@ class State:
 
     model: nn.Module
     optimizer: torch.optim.Optimizer
+    lr: float
     loss_sum: Tensor
     """Since the last evaluation."""
     replays: Replays | None = None
@@ -43,10 +44,16 @@ class State:
         for moments in self.optimizer.state.values():
             for value in moments.values():
                 value.zero_()
-        self.optimizer.param_groups[0]["lr"].fill_(lr)
         self.optimizer.zero_grad(set_to_none=False)
         self.loss_sum.zero_()
-        self.best, self.progress = {}, Progress()
+        self.lr, self.best, self.progress = lr, {}, Progress()
+
+    def scale_rate(self, share: float) -> None:
+        group = self.optimizer.param_groups[0]
+        if isinstance(group["lr"], Tensor):  # A graph knows its address.
+            group["lr"].fill_(self.lr * share)
+        else:
+            group["lr"] = self.lr * share
 
     def release(self) -> None:
         """Four times the model's size, and predicting needs none of it."""
@@ -55,9 +62,14 @@ class State:
         self.best, self.replays = {}, None
 
 
+def trainable(model: nn.Module) -> dict[str, nn.Parameter]:
+    """Unlike `state_dict`, this lists a tied weight once."""
+    return {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
+
+
 def weights_of(model: nn.Module) -> Weights:
-    """The live parameters. Unlike `state_dict`, this lists a tied weight once."""
-    return {name: parameter.detach() for name, parameter in model.named_parameters()}
+    """The live values. Frozen weights are never stored: the start checkpoint has them."""
+    return {name: weight.detach() for name, weight in trainable(model).items()}
 
 
 def load_weights(model: nn.Module, weights: Weights) -> None:

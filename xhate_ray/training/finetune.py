@@ -1,6 +1,7 @@
 """Fine-tune a classifier, and predict with one."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from torch.nn import functional as F
 
 from xhate_ray.metrics import scores
 from xhate_ray.models.classifier import Classifier
-from xhate_ray.models.pack import Batch, Ints, Pack, on_device
+from xhate_ray.models.pack import IGNORED, Batch, Ints, Pack, on_device
 from xhate_ray.models.vocabulary import OnlyRows
 from xhate_ray.steps import Finetune, GpuPath
 from xhate_ray.training import rig
@@ -41,6 +42,8 @@ class Classification:
     dev: Examples
     batch_size: int
     seed: int
+    balanced: bool = False
+    """Each class has half of the training set's loss, however rare it is."""
 
     def batch(self, update: int) -> Batch:
         texts = training_batch(len(self.train.labels), self.batch_size, self.seed, update)
@@ -49,7 +52,18 @@ class Classification:
 
     def loss(self, model: nn.Module, batch: Batch) -> Tensor:
         logits = model(batch.pack)
-        return F.cross_entropy(logits, on_device(batch.targets, logits.device))
+        targets = on_device(batch.targets, logits.device)
+        if not self.balanced:
+            return F.cross_entropy(logits, targets)
+        # torch's weighted mean would divide by the batch's weights, and so undo them in part.
+        weights = torch.where(targets == 1, 0.5 / self._abusive, 0.5 / (1 - self._abusive))
+        losses = F.cross_entropy(logits, targets, reduction="none")
+        return (weights * losses).sum() / (targets != IGNORED).sum()
+
+    @cached_property
+    def _abusive(self) -> float:
+        """Their share of the training texts."""
+        return float(self.train.labels.mean())
 
     def evaluate(self, model: nn.Module) -> dict[str, float]:
         dev_scores = scores(self.dev.labels, predict(model, self.dev.tokens))
@@ -76,6 +90,8 @@ def finetune(
         max_updates=eval_every * step.max_evaluations,
         select_by=step.select_by,
         patience=step.patience,
+        warmup_updates=step.regimen.warmup_updates,
+        decay=step.regimen.decay,
     )
     ids = task.token_ids()
     with rig.rigged(accelerator, step, start, ids, gpu_path) as (model, state):

@@ -30,6 +30,8 @@ def gains_from_bf16(cpu_info: str) -> bool:
 class Hardware:
     gpu: bool = False
     threads: int = 1
+    accumulation_steps: int = 1
+    """The parts that a batch is computed in, so that it fits the memory."""
 
     def precision(self, asked: Precision) -> str:
         if asked != "auto":
@@ -68,6 +70,7 @@ def accelerate(hardware: Hardware, precision: Precision, log: Log) -> Iterator[A
     accelerator = Accelerator(
         cpu=not hardware.gpu,
         mixed_precision="bf16" if hardware.precision(precision) == "bf16" else "no",
+        gradient_accumulation_steps=hardware.accumulation_steps,
         log_with=_Relay(log),
     )
     accelerator.init_trackers("xhate-ray")

@@ -13,7 +13,14 @@ from torch import Tensor, nn
 from xhate_ray.errors import XhateError
 from xhate_ray.models.pack import Batch
 from xhate_ray.training import memory
-from xhate_ray.training.checkpoint import Checkpoints, Progress, State, load_weights, weights_of
+from xhate_ray.training.checkpoint import (
+    Checkpoints,
+    Progress,
+    State,
+    load_weights,
+    trainable,
+    weights_of,
+)
 from xhate_ray.training.replay import Replays
 
 _UPDATES_BETWEEN_TRIMS = 100
@@ -23,7 +30,8 @@ class Task(Protocol):
     def batch(self, update: int) -> Batch:
         """It follows from the update's number alone, so that a resumed run meets the same."""
 
-    def loss(self, model: nn.Module, batch: Batch) -> Tensor: ...
+    def loss(self, model: nn.Module, batch: Batch) -> Tensor:
+        """A mean over the batch's targets."""
 
     def evaluate(self, model: nn.Module) -> dict[str, float]:
         """Scores on held-out data."""
@@ -39,6 +47,15 @@ class Schedule:
     patience: int | None = None
     """Stop after this many evaluations in a row without a better score."""
     evaluate_first: bool = False
+    warmup_updates: int = 0
+    decay: bool = False
+
+    def share_of_rate(self, update: int) -> float:
+        """Of the learning rate, for an update counted from 0. No update is wasted on a zero."""
+        if update < self.warmup_updates:
+            return (update + 1) / self.warmup_updates
+        left, after_warmup = self.max_updates - update, self.max_updates - self.warmup_updates
+        return left / after_warmup if self.decay else 1.0
 
     def best(self, curve: list[dict[str, float]]) -> dict[str, float]:
         """The point whose state is kept. Of equal scores the first wins: better means greater."""
@@ -69,35 +86,38 @@ def start(
     if device.type == "cpu":
         _keep_embedding_gradients(model)
     optimizer = torch.optim.Adam(
-        model.parameters(),
+        trainable(model).values(),
         lr=torch.tensor(lr, device=device) if replays else lr,  # A graph would fix a number.
         eps=1e-8,
         fused=True,
         capturable=replays is not None and device.type == "cuda",
     )
-    return State(model, accelerator.prepare(optimizer), torch.zeros((), device=device), replays)
+    return State(model, accelerator.prepare(optimizer), lr, torch.zeros((), device=device), replays)
 
 
 def _keep_embedding_gradients(model: nn.Module) -> None:
     """Add a batch's few rows to a standing gradient, instead of making a table-sized one."""
     for module in model.modules():
-        if isinstance(module, nn.Embedding):
+        if isinstance(module, nn.Embedding) and module.weight.requires_grad:
             module.sparse = True
             module.weight.grad = torch.zeros_like(module.weight)
 
 
 def update(accelerator: Accelerator, state: State, task: Task, seed: int) -> None:
+    """On one batch, whose gradient adds up over the accelerator's accumulation steps."""
     progress = state.progress
     # Dropout follows from the seed and the update alone, so a resumed run repeats it exactly.
     torch.manual_seed(int(np.random.SeedSequence([seed, progress.updates]).generate_state(1)[0]))
 
     def learn(batch: Batch) -> None:
-        loss = task.loss(state.model, batch)
-        accelerator.backward(loss)
+        steps = accelerator.gradient_accumulation_steps
+        for part, share in batch.split(steps):
+            loss = task.loss(state.model, part) * share
+            accelerator.backward(loss * steps)  # It divides by them, as if all parts were equal.
+            state.loss_sum += loss.detach()  # Reading it here would make the host wait for a GPU.
         accelerator.clip_grad_norm_(state.model.parameters(), 1.0)
         state.optimizer.step()
         state.optimizer.zero_grad(set_to_none=False)
-        state.loss_sum += loss.detach()  # Reading it here would make the host wait for a GPU.
 
     batch = task.batch(progress.updates)
     if not state.model.training:
@@ -146,6 +166,7 @@ def train(
         evaluate({})
     diverged = False
     while progress.updates < (horizon := schedule.horizon(curve)):
+        state.scale_rate(schedule.share_of_rate(progress.updates))
         update(accelerator, state, task, schedule.seed)
         if progress.updates % schedule.eval_every == 0 or progress.updates == horizon:
             since = progress.updates - (curve[-1]["update"] if curve else 0)

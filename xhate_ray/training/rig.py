@@ -24,6 +24,8 @@ from xhate_ray.training.replay import replays_for
 
 def new_classifier(step: Finetune, start: Path) -> Classifier:
     encoder = Encoder(load_encoder(start, with_pooler=step.head != LINEAR))
+    if step.regimen.freeze_embeddings:
+        encoder.freeze(step.regimen.freeze_layers)
     torch.manual_seed(step.seed)
     return Classifier(encoder, step.dropout, step.head)
 
@@ -59,7 +61,7 @@ def rigged(
 ) -> Iterator[tuple[Classifier, State]]:
     """Within the block the model has only the embedding rows `ids`."""
     place = accelerator.device, accelerator.mixed_precision, gpu_path
-    key = start, step.model, step.head, ids.tobytes(), place
+    key = start, step.model, step.head, step.regimen, ids.tobytes(), place
     rig = _kept.pop(key, None)  # One that a failed trial has used is not used again.
     forget()
     rig = rig or _Rig(accelerator, step, start, ids, gpu_path)

@@ -67,7 +67,7 @@ def against_published(results: Results) -> Chart | None:
 
 
 def learning_curves(results: Results) -> Iterator[Chart]:
-    for group in results.plan.groups:
+    for group in {group.trained_as: group for group in results.plan.groups}.values():
         best = results.winners[group.identity]
         finished = [results.records[s.key] for s in group.finetunes if s.key in results.records]
         lines = []

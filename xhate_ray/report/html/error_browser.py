@@ -1,12 +1,13 @@
 """What the page's error browser shows: test texts, their translations, and each prediction."""
 
 import base64
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 
 from xhate_ray.data.benchmark import TestSet
-from xhate_ray.metrics import THRESHOLD
+from xhate_ray.metrics import flagged
 from xhate_ray.report.results import Cell, Results, System
 
 _MOST_ROWS, _MOST_CHARACTERS = 2000, 2000
@@ -18,7 +19,7 @@ def content(results: Results) -> dict[str, Any]:
         original = test.twin or test
         aligned.setdefault(original, {original: None})[test] = None
     sets = [_aligned_sets(results, list(tests)) for tests in aligned.values()]
-    return {"threshold": round(100 * THRESHOLD), "sets": [one for one in sets if one["systems"]]}
+    return {"sets": [one for one in sets if one["systems"]]}
 
 
 def _aligned_sets(results: Results, tests: list[TestSet]) -> dict[str, Any]:
@@ -45,9 +46,10 @@ def _aligned_sets(results: Results, tests: list[TestSet]) -> dict[str, Any]:
 
 
 def _percents(cell: Cell, rows: np.ndarray) -> str:
-    """A byte a text. Rounding down keeps each on its side of the threshold."""
+    """A byte a text. Its highest bit says whether the text is flagged."""
     mean = np.mean([seed[rows] for seed in cell.seeds.values()], axis=0, dtype=np.float64)
-    return base64.b64encode((100 * mean).astype(np.uint8).tobytes()).decode()
+    flags = flagged(mean, fmean(cell.thresholds.values()))
+    return base64.b64encode((100 * mean + 128 * flags).astype(np.uint8).tobytes()).decode()
 
 
 def _cut(text: str) -> str:

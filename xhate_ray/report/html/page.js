@@ -1,6 +1,7 @@
 // The error browser. Users' texts reach the page through textContent alone.
 const byId = (id) => document.getElementById(id);
-const { threshold, sets } = JSON.parse(byId("data").textContent);
+const { sets } = JSON.parse(byId("data").textContent);
+const FLAGGED = 128; // Added to a percentage.
 const PAGE = 25;
 let shown = PAGE;
 
@@ -28,7 +29,7 @@ function show() {
     return { language, texts, bytes: percents[language] && atob(percents[language]) };
   });
   const wrongIn = (row) =>
-    languages.map(({ bytes }) => bytes && bytes.charCodeAt(row) >= threshold !== !!set.labels[row]);
+    languages.map(({ bytes }) => bytes && bytes.charCodeAt(row) >= FLAGGED !== !!set.labels[row]);
   const wanted = filters[byId("filter").value];
   const rows = [...set.labels.keys()].filter((row) => wanted(set.labels[row], wrongIn(row)));
 
@@ -38,7 +39,7 @@ function show() {
     article.append(element("h3", `Text ${set.rows[row]}, labelled ${label}`));
     languages.forEach(({ language, texts, bytes }, index) => {
       const wrong = wrongIn(row)[index];
-      const verdict = bytes ? `${bytes.charCodeAt(row)}%${wrong ? " wrong" : ""}` : "";
+      const verdict = bytes ? `${bytes.charCodeAt(row) % FLAGGED}%${wrong ? " wrong" : ""}` : "";
       const line = element("p", "");
       line.append(
         element("span", language),

@@ -1,0 +1,107 @@
+"""What decides about a text: one seed of a winner, or the ensemble of its seeds.
+
+It is handed dev labels, and has no way to a test set's.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from xhate_ray import thresholds
+from xhate_ray.data.benchmark import TestSet
+from xhate_ray.decisions import SOURCE, FlagRate
+from xhate_ray.metrics import Floats, flagged
+from xhate_ray.plans import Group
+from xhate_ray.steps import Finetune
+from xhate_ray.store.folder import DEV
+
+ENSEMBLE = -1  # In the place of a seed.
+
+
+@dataclass(frozen=True)
+class Decider:
+    group: Group
+    steps: Sequence[Finetune]
+    """Their probabilities are averaged."""
+    read: Callable[[Finetune, str], Floats]
+    dev_labels: Callable[[Finetune], Sequence[int]]
+
+    def probabilities(self, test: TestSet) -> Floats:
+        return self._mean(self.steps, test.name)
+
+    @cached_property
+    def general_threshold(self) -> float:
+        if (threshold := self.group.decision.threshold) != "dev":
+            return threshold
+        labels = np.concatenate([self.dev_labels(steps[0]) for steps in self._folds])
+        return thresholds.best_scoring(self.steps[0].metric, labels, self._dev)
+
+    def threshold(self, *tests: TestSet) -> float:
+        """One for test sets of one language. Only a flag rate reads their texts."""
+        if flag_rate(self.group, tests[0]) is None:
+            return self.general_threshold
+        found = [self.probabilities(test) for test in tests]
+        rate = np.average([self.rate(test) for test in tests], weights=[*map(len, found)])
+        return thresholds.flagging(float(rate), np.concatenate(found))
+
+    def rate(self, test: TestSet) -> float:
+        """The share to flag, of a set that has a flag rate."""
+        if (rate := flag_rate(self.group, test)) != SOURCE:
+            assert rate is not None
+            return rate
+        if source := source_of(self.group, test):
+            return float(flagged(self.probabilities(source), self.threshold(source)).mean())
+        return self.rate_on_dev
+
+    @property
+    def rate_on_dev(self) -> float:
+        return float(flagged(self._dev, self.general_threshold).mean())
+
+    @cached_property
+    def _dev(self) -> Floats:
+        """With folds, each text's comes from the fold that held it out."""
+        return np.concatenate([self._mean(steps, DEV) for steps in self._folds])
+
+    @property
+    def _folds(self) -> list[list[Finetune]]:
+        folds = sorted({step.fold for step in self.steps})
+        return [[step for step in self.steps if step.fold == fold] for fold in folds]
+
+    def _mean(self, steps: Sequence[Finetune], name: str) -> Floats:
+        mean: Floats = np.mean([self.read(step, name) for step in steps], axis=0)
+        return mean
+
+
+def by_decider(group: Group, steps: Sequence[Finetune]) -> dict[int, list[Finetune]]:
+    """By seed, or all as one `ENSEMBLE`."""
+    seeds = dict.fromkeys(step.seed for step in steps)
+    if group.decision.ensemble and len(seeds) > 1:
+        return {ENSEMBLE: list(steps)}
+    return {seed: [step for step in steps if step.seed == seed] for seed in seeds}
+
+
+def flag_rate(group: Group, test: TestSet) -> FlagRate | None:
+    return group.decision.flag_rate(test.language, test.language in group.train.languages)
+
+
+def source_of(group: Group, test: TestSet) -> TestSet | None:
+    """The set whose flag rate this one copies: of its domain, in a language of training."""
+    if flag_rate(group, test) != SOURCE:
+        return None
+    at_home = (
+        other
+        for other in (test.twin, *group.tests)
+        if other and other.domain == test.domain and other.language in group.train.languages
+    )
+    return next(at_home, None)
+
+
+def basis(group: Group, test: TestSet) -> str:
+    """What a set's threshold comes from."""
+    if (rate := flag_rate(group, test)) is None:
+        return "dev" if group.decision.threshold == "dev" else "fixed"
+    if rate != SOURCE:
+        return f"rate {rate:g}"
+    return f"rate of {source.name if (source := source_of(group, test)) else DEV}"

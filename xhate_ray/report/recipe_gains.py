@@ -1,0 +1,147 @@
+"""What a recipe gains over `paper`, with the same encoder and training set.
+
+Translations share their labels, which flatters a threshold that copies the source's flag rate. So
+the gain is also given without such thresholds, and where abuse is rare in the target languages.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from statistics import fmean
+
+import numpy as np
+
+from xhate_ray import thresholds
+from xhate_ray.metrics import Floats, weighted_score
+from xhate_ray.plans import PAPER, Group
+from xhate_ray.report import bootstrap
+from xhate_ray.report.entries import PROVISIONAL
+from xhate_ray.report.results import Cell, Results
+from xhate_ray.report.table import Entry, Table, number, signed
+
+RARE = 0.1
+MEAN = "(mean)"  # In the place of a test domain.
+_MAIN, _OTHERS = "f1_macro", ("f1_abusive", "auroc")
+
+Scored = tuple[float, Floats]
+"""A score, and its value in each resample."""
+
+
+@dataclass(frozen=True)
+class Gain:
+    group: Group
+    test: str
+    languages: str
+    condition: str
+    metric: str
+    paper: float
+    score: float
+    low: float
+    high: float
+    """The ends of the difference's interval."""
+    complete: bool
+    same_seeds: bool
+
+
+def recipe_gains(results: Results) -> Iterator[Gain]:
+    groups = {group.identity: group for group in results.plan.groups}
+    rescored = cache(partial(_rescored, results))
+    for group in groups.values():
+        rival = groups.get(replace(group, recipe=PAPER).identity)
+        if rival is None or rival is group:
+            continue
+        pairs = [(results.cell(group, test), results.cell(rival, test)) for test in group.tests]
+        pairs = [(a, b) for a, b in pairs if a.fits_its_mlm and a.steps and b.steps]
+        for at_home in (False, True):
+            by_domain = defaultdict(list)
+            for pair in (alike := [pair for pair in pairs if pair[0].at_home == at_home]):
+                by_domain[pair[0].test.domain].append(pair)
+            for test, some in (by_domain | ({MEAN: alike} if len(by_domain) > 1 else {})).items():
+                yield from _gains(test, some, rescored)
+
+
+def gain_tables(results: Results, gains: Sequence[Gain]) -> Iterator[Table]:
+    entries = []
+    for gain in gains:
+        group, marks = gain.group, "~" * (not gain.same_seeds) + PROVISIONAL * (not gain.complete)
+        difference = signed(gain.score - gain.paper) + marks
+        adapted = f", {group.mlm} {group.mlm_language}" * bool(group.parent)
+        system = f"{results.name(group)}{adapted}, on {group.train.name}"
+        aside = f"±{number((gain.high - gain.low) / 2)} from {number(gain.paper)}"
+        if gain.metric == _MAIN:
+            entries.append(((system, gain.condition), gain.test, Entry(difference, aside)))
+    if entries:
+        notes = [
+            "Means over test sets, with half the width of a paired 95% bootstrap interval over "
+            "test texts. It holds the trained models and their thresholds fixed.",
+            f"At {RARE:.0%} abusive, the target languages' texts are reweighted to that share, "
+            "while the source's stay as they are. Flag rates are set on unlabelled test texts.",
+            *["Marked ~: the seeds differ."] * any(not gain.same_seeds for gain in gains),
+            *[f"Marked {PROVISIONAL}: provisional."] * any(not gain.complete for gain in gains),
+        ]
+        title = f"What a recipe gains over {PAPER}, in macro F1"
+        yield Table.of("recipe-gains", title, ("system", "tested in"), entries, notes)
+
+
+def _gains(
+    test: str, pairs: list[tuple[Cell, Cell]], rescored: Callable[..., Scored]
+) -> Iterator[Gain]:
+    cells = [cell for cell, _ in pairs]
+    where = "training language" if cells[0].at_home else "target languages"
+    scorers: dict[tuple[str, str], Callable[[Cell], Scored]] = {
+        (where, metric): partial(_as_it_stands, metric) for metric in (_MAIN, *_OTHERS)
+    }
+    variants = {}
+    if any(cell.reads_test_texts for cell in cells):
+        variants["no flag rate"] = (False, False)
+    has_both_classes = not any(np.isnan(cell.scores["auroc"].value) for cell in cells)
+    if has_both_classes and not cells[0].at_home:
+        rare = f"{RARE:.0%} abusive"
+        variants |= {rare: (True, True)} | {f"{rare}, {v}": (True, False) for v in variants}
+    for name, variant in variants.items():
+        scorers[f"{where}, {name}", _MAIN] = partial(rescored, *variant)
+    for (condition, metric), scorer in scorers.items():
+        sides = ([*map(scorer, side)] for side in zip(*pairs, strict=True))
+        (score, ours), (paper, theirs) = (
+            (fmean(value for value, _ in side), np.mean([draws for _, draws in side], axis=0))
+            for side in sides
+        )
+        yield Gain(
+            cells[0].group,
+            test,
+            " ".join(dict.fromkeys(cell.test.language for cell in cells)),
+            condition,
+            metric,
+            paper,
+            score,
+            *bootstrap.interval(ours - theirs),
+            complete=all(cell.complete for pair in pairs for cell in pair),
+            same_seeds=all(_seeds(cell) == _seeds(rival) for cell, rival in pairs),
+        )
+
+
+def _as_it_stands(metric: str, cell: Cell) -> Scored:
+    return cell.scores[metric].value, cell.scores[metric].resampled
+
+
+def _rescored(results: Results, rare: bool, by_rate: bool, cell: Cell) -> Scored:
+    labels = results.labels(cell.test)
+    weights = np.ones(len(labels))
+    if rare:  # The limit of resampling each class again and again, without its noise.
+        weights = np.where(labels, RARE / labels.mean(), (1 - RARE) / (1 - labels.mean()))
+    seeds, cuts = list(cell.seeds.values()), []
+    for decider, seed in zip(cell.deciders.values(), seeds, strict=True):
+        if by_rate and cell.reads_test_texts:
+            cuts.append(thresholds.flagging(decider.rate(cell.test), seed, weights))
+        else:
+            cuts.append(decider.general_threshold)
+    value = fmean(
+        weighted_score(_MAIN, labels, seed, weights[None], cut)[0]
+        for seed, cut in zip(seeds, cuts, strict=True)
+    )
+    return value, bootstrap.resampled(_MAIN, labels, seeds, cuts, weights)
+
+
+def _seeds(cell: Cell) -> set[int]:
+    return {step.seed for step in cell.steps}
