@@ -15,6 +15,7 @@ from tests.helpers import command, mlflow_runs, run_here, score_rows, settled
 from xhate_ray import Experiment, XhateError, thresholds
 from xhate_ray.data.benchmark import LabelledTexts
 from xhate_ray.data.splits import train_and_dev
+from xhate_ray.decisions import Decision
 from xhate_ray.ingredients import recipe_of
 from xhate_ray.report.recipe_gains import recipe_gains
 from xhate_ray.report.results import Results
@@ -56,6 +57,16 @@ def test_a_recipe_is_named_after_what_it_changes():
     assert name(flag_rate={"de": 0.1}, freeze_layers=2) == "paper+freeze_layers=2+flag_rate=de=0.1"
 
 
+def test_robust_freezes_the_lower_half_of_any_model_and_yields_to_a_setting(tiny):
+    (group,) = settled(tiny, recipe="Robust", seeds=[1, 2]).plan.groups
+    assert (group.recipe, group.decision) == ("robust", Decision("dev", ensemble=True))
+    assert group.finetunes == settled(tiny, freeze_layers=1, seeds=[1, 2]).plan.groups[0].finetunes
+    (group,) = settled(tiny, recipe="robust", freeze_layers=0).plan.groups
+    assert (group.recipe, group.finetunes[0].regimen) == ("robust+no_freeze_layers", Regimen())
+    assert recipe_of(Experiment.load("robust").replace(recipe="paper")).name == "paper"
+    assert xhate_ray.plan("robust").finetunes == 12
+
+
 def test_the_keys_of_steps_with_and_without_ingredients_stay():
     fields = Input("m", "1"), None, "t", (), (), 1e-5, 0.1, 32, 1, 256, 20, 10, 200, "auto"
     regimen = Regimen(True, 30, True, True, 6)
@@ -71,6 +82,7 @@ def test_the_keys_of_steps_with_and_without_ingredients_stay():
     [
         ({"threshold": 50}, "write dev, or a probability"),
         ({"threshold": True}, "write dev, or a probability"),
+        ({"freeze_layers": 0.5}, "write a number of layers, or half"),
         ({"flag_rate": "10%"}, "write source, a share between 0 and 1"),
         ({"flag_rate": ["de=0.1", "de=source"]}, "one language two rates"),
         ({"flag_rate": "deu=0.1"}, 'unknown flag_rate language "deu". Did you mean "de"'),

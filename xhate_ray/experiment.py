@@ -19,6 +19,7 @@ from xhate_ray.setting_types import (
     Axis,
     Count,
     FlagRates,
+    Layers,
     Length,
     Location,
     Many,
@@ -121,8 +122,8 @@ class Experiment(pydantic.BaseModel):
     """Lower it evenly towards zero at the last update that --epochs or --max-evaluations allows."""
     freeze_embeddings: bool = False
     """Keep the embeddings as they were pretrained."""
-    freeze_layers: Tally = 0
-    """Keep so many of the lowest layers as they were, and the embeddings too."""
+    freeze_layers: Layers = 0
+    """Keep so many of the lowest layers as they were, or half, and the embeddings too."""
     ensemble: bool = False
     """Average the seeds' probabilities, instead of their scores."""
     threshold: Threshold = 0.5

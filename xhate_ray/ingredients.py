@@ -5,31 +5,43 @@ from typing import Any
 
 from xhate_ray.decisions import Decision, read_flag_rate
 from xhate_ray.experiment import Experiment
+from xhate_ray.setting_types import HALF
 from xhate_ray.steps import Regimen
 
 _OF_TRAINING = tuple(field.name for field in fields(Regimen))
 _ALL = (*_OF_TRAINING, "ensemble", "threshold", "flag_rate")
+_DEPARTURES: dict[str, dict[str, Any]] = {
+    "paper": {},
+    # Chosen without XHate's test sets: see docs/results.
+    "robust": {"freeze_layers": HALF, "ensemble": True, "threshold": "dev"},
+}
 
 
 @dataclass(frozen=True)
 class Recipe:
     name: str
     """Such as `robust` or `paper+ensemble+threshold=dev`."""
-    regimen: Regimen
+    training: dict[str, Any]
     decision: Decision
+
+    def regimen(self, layers: int | None) -> Regimen:
+        """For a model of that depth, which a plan before the first run does not know."""
+        frozen = self.training["freeze_layers"]
+        count = (layers or 0) // 2 if frozen == HALF else frozen
+        embeddings = self.training["freeze_embeddings"] or bool(frozen)
+        return Regimen(**self.training | {"freeze_embeddings": embeddings, "freeze_layers": count})
 
 
 def recipe_of(experiment: Experiment) -> Recipe:
-    shipped = Experiment.load(experiment.recipe)
-    values = {name: getattr(shipped, name) for name in _ALL}
+    values = {name: Experiment.model_fields[name].default for name in _ALL}
+    values |= _DEPARTURES[experiment.recipe]
     own = {name: getattr(experiment, name) for name in _ALL if name in experiment.model_fields_set}
     changes = [_spelled(name, value) for name, value in own.items() if value != values[name]]
     values |= own
-    values["freeze_embeddings"] |= values["freeze_layers"] > 0  # One key for one training.
     rates = tuple(map(read_flag_rate, values["flag_rate"]))
     return Recipe(
         "+".join([experiment.recipe, *changes]),
-        Regimen(**{name: values[name] for name in _OF_TRAINING}),
+        {name: values[name] for name in _OF_TRAINING},
         Decision(values["threshold"], rates, values["ensemble"]),
     )
 

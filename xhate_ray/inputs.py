@@ -16,8 +16,10 @@ from xhate_ray.data.health import overlaps
 from xhate_ray.data.splits import train_and_dev
 from xhate_ray.errors import XhateError
 from xhate_ray.experiment import Experiment
+from xhate_ray.ingredients import recipe_of
 from xhate_ray.planning import make_plan, model_locations
 from xhate_ray.plans import CorpusInputs, Plan
+from xhate_ray.setting_types import HALF
 from xhate_ray.steps import Corpus, Input, digest
 from xhate_ray.store.folder import ResultsFolder, write_json
 
@@ -110,8 +112,11 @@ class Inputs:
             found = pretrained.inspect(location, pretrained.fetch(location, revision))
             self._refuse_change(f"the model {location}", revision, found.revision)
             self.pins.models[name] = found
-        layers, frozen = self.pins.models[name].layers, plan.finetunes[0].regimen.freeze_layers
-        if layers and frozen > layers:
+        layers = self.pins.models[name].layers
+        frozen = recipe_of(self.experiment).training["freeze_layers"]
+        if frozen == HALF and not layers:
+            raise XhateError(f"model {name} does not state its depth. Pass --freeze-layers N.")
+        if frozen != HALF and layers and frozen > layers:
             raise XhateError(
                 f"model {name} has {layers} layers, so --freeze-layers {frozen} is too many."
             )

@@ -190,6 +190,8 @@ class _Planner:
         else:
             undrawn = GridPoint(0.0, 0.0, max(experiment.batch_size))
             places = [(draw + 1, undrawn) for draw in range(self.point_count)]
+        known = self.pins.models.get(pinned_model.name)
+        regimen = self.recipe.regimen(known.layers if known else None)
         epochs, seeds = experiment.epochs, sorted(experiment.seeds)
         for (draw, point), seed, fold in itertools.product(places, seeds, self.folds):
             yield Finetune(
@@ -210,7 +212,7 @@ class _Planner:
                 folds=experiment.folds,
                 fold=fold,
                 draw=draw,
-                regimen=self.recipe.regimen,
+                regimen=regimen,
             )
 
     def _or_own(self, setting: str, own: Iterable[str]) -> tuple[str, ...]:

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from xhate_ray.decisions import read_flag_rate
 
 T = TypeVar("T")
+HALF = "half"
 
 
 def _listed(value: Any) -> Any:
@@ -48,6 +49,14 @@ def _threshold(value: Any) -> Any:
     return "dev"
 
 
+def _layers(value: Any) -> Any:
+    if str(value).strip().isdecimal():
+        return int(value)
+    if _lowered(value) != HALF:
+        raise ValueError("write a number of layers, or half")
+    return HALF
+
+
 def _flag_rates(value: Any) -> Any:
     """In one spelling and order, since they become part of a recipe's name."""
     entries = [f"{k}={v}" for k, v in value.items()] if isinstance(value, dict) else _listed(value)
@@ -74,3 +83,4 @@ Length = Annotated[int, Field(ge=8), Number]
 Tally = Annotated[int, Field(ge=0, le=10**9), Number]
 Threshold = Annotated[float | Literal["dev"], BeforeValidator(_threshold)]
 FlagRates = Annotated[tuple[str, ...], BeforeValidator(_flag_rates)]
+Layers = Annotated[int | Literal["half"], BeforeValidator(_layers)]

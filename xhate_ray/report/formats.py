@@ -42,15 +42,16 @@ def markdown_text(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>|&#~!$])", r"\\\1", " ".join(text.split()))
 
 
-def markdown(title: str, notes: Iterable[str], tables: Iterable[Table]) -> str:
-    def row(cells: Iterable[str]) -> str:
-        return f"| {' | '.join(map(markdown_text, cells))} |"
+def markdown_table(table: Table) -> str:
+    header = [*table.headings, *table.columns]
+    lines = header, ["---"] * len(header), *table.lines()
+    return "\n".join(f"| {' | '.join(map(markdown_text, cells))} |" for cells in lines)
 
+
+def markdown(title: str, notes: Iterable[str], tables: Iterable[Table]) -> str:
     blocks = [f"# {markdown_text(title)}", *map(markdown_text, notes)]
     for table in tables:
-        header = [*table.headings, *table.columns]
-        body = [row(header), row(["---"] * len(header)), *map(row, table.lines())]
-        blocks += [f"## {markdown_text(table.title)}", "\n".join(body)]
+        blocks += [f"## {markdown_text(table.title)}", markdown_table(table)]
         blocks += map(markdown_text, table.notes)
     return "\n\n".join(blocks) + "\n"
 

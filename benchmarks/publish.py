@@ -1,0 +1,68 @@
+"""Add results folders' scores to docs/results, and redraw that page's tables and figures.
+
+A row replaces the published one of the same cell. Unfinished cells are left out, and so are texts.
+"""
+
+import argparse
+import csv
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from benchmarks import published_tables
+from benchmarks.published_tables import Rows
+from xhate_ray.report import formats, heat_map
+from xhate_ray.report.recipe_gains import recipe_gains
+from xhate_ray.report.results import Results
+from xhate_ray.report.score_rows import COLUMNS, GAIN_COLUMNS, as_csv, gain_rows, score_rows
+from xhate_ray.store.folder import ResultsFolder
+
+HOME = Path(__file__).parents[1] / "docs" / "results"
+_CAPTION = (
+    "F1 of the abusive class, ± half a 95% interval. MiniLM had a short schedule. "
+    "§: the threshold was set on the unlabelled test texts."
+)
+_SYSTEM = ("model", "head", "mlm", "mlm_language", "train", "recipe")
+_SCORE_KEY = (*_SYSTEM, "test", "language", "metric")
+_GAIN_KEY = (*_SYSTEM, "test", "languages", "condition", "metric")
+
+
+def merged(name: str, columns: Sequence[str], key: Sequence[str], new: Iterable[Any]) -> Rows:
+    path = HOME / name
+    texts = [path.read_text() if path.exists() else "", as_csv(columns, new)]
+    rows = (row for text in texts for row in csv.DictReader(text.splitlines()))
+    kept = {tuple(row[c] for c in key): row for row in rows if row["complete"] == "True"}
+    with path.open("w", newline="") as file:  # The rows are escaped already.
+        writer = csv.DictWriter(file, columns, lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(kept.values())
+    return list(kept.values())
+
+
+def page_with(page: str, scores: Rows, gains: Rows) -> str:
+    """Each table goes between the two comments that bear its name."""
+    for table in (
+        published_tables.beside_the_paper(scores),
+        published_tables.ingredients(scores, gains),
+        published_tables.robust_against_paper(gains),
+    ):
+        before, _, after = page.split(mark := f"<!-- {table.name} -->")
+        page = f"{before}{mark}\n\n{formats.markdown_table(table)}\n\n{mark}{after}"
+    return page
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("out", type=Path, nargs="*", help="results folders")
+    folders = [Results(ResultsFolder.existing(out)) for out in parser.parse_args().out]
+    new_scores = (row for results in folders for row in score_rows(results))
+    new_gains = (row for results in folders for row in gain_rows(recipe_gains(results)))
+    scores = merged("scores.csv", COLUMNS, _SCORE_KEY, new_scores)
+    gains = merged("recipe_gains.csv", GAIN_COLUMNS, _GAIN_KEY, new_gains)
+    page = HOME / "README.md"
+    page.write_text(page_with(page.read_text("utf-8"), scores, gains), "utf-8")
+    heat_map.draw(published_tables.transfer_map(scores), [_CAPTION], HOME / "transfer.png")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,95 @@
+"""The tables and the heat map of docs/results, from the rows of its two CSV files."""
+
+from xhate_ray.data.xhate import DOMAINS, LANGUAGES
+from xhate_ray.plans import PAPER
+from xhate_ray.pretrained import DEMO_MODEL, PAPER_MODELS
+from xhate_ray.report.recipe_gains import MEAN
+from xhate_ray.report.table import ALWAYS_ABUSIVE, Entry, Table, number, signed
+
+_SHORT_NAMES = {DEMO_MODEL: "MiniLM", "xlm-roberta-base": "XLM-R", "roberta-base": "RoBERTa"}
+
+Row = dict[str, str]
+Rows = list[Row]
+
+
+def beside_the_paper(scores: Rows) -> Table:
+    entries = []
+    for row in _by_language(scores):
+        if row["model"] in PAPER_MODELS and row["recipe"] == PAPER:
+            place = _model(row), row["train"], row["test"], row["language"]
+            score, low, high = (float(row[column]) for column in ("score", "low", "high"))
+            if row["metric"] == "f1_abusive":
+                theirs = row["published"] and float(row["published"])
+                outside = "outside" * bool(theirs and not low <= theirs <= high)
+                entries += [
+                    (place, "F1", Entry(number(score), f"({number(low)} to {number(high)})")),
+                    (place, "published", Entry(str(theirs), outside)),
+                ]
+            elif name := {"f1_macro": "macro F1", "auroc": "AUROC"}.get(row["metric"]):
+                entries.append((place, name, Entry(number(score), _margin(row))))
+    return Table.of("paper", "", ("model", "trained on", "test", "language"), entries)
+
+
+def ingredients(scores: Rows, gains: Rows) -> Table:
+    dev = {row["recipe"]: float(row["dev_score"]) for row in scores if row["test"] == "germeval"}
+    entries = []
+    for row in gains:
+        if row["condition"] == "target languages" and row["languages"] in ("de", "hi", "de hi"):
+            place = (row["recipe"].removeprefix(f"{PAPER}+").replace("+", ", "),)
+            if row["metric"] == "f1_macro":
+                entries.append((place, row["test"], _gain(row)))
+            elif (row["metric"], row["test"]) == ("auroc", MEAN):
+                on_dev = Entry(signed(dev[row["recipe"]] - dev[PAPER]))
+                entries += [(place, "AUROC", _gain(row)), (place, "English dev F1", on_dev)]
+    return Table.of("ingredients", "", ("added to paper",), entries)
+
+
+def robust_against_paper(gains: Rows) -> Table:
+    entries = []
+    for row in gains:
+        if row["recipe"] == "robust" and _in_domain(row):
+            metric = {"f1_macro": "macro F1", "f1_abusive": "F1", "auroc": "AUROC"}[row["metric"]]
+            change = (
+                f"{_margin(row)} ({number(float(row['paper']))} → {number(float(row['score']))})"
+            )
+            column = f"{_model(row)}, {row['train']} → {row['test']}"
+            entries.append(((row["condition"], metric), column, Entry(_gain(row).main, change)))
+    return Table.of("robust", "", ("tested in", "metric"), entries)
+
+
+def transfer_map(scores: Rows) -> Table:
+    entries = []
+    for row in _by_language(scores):
+        if row["metric"] == "f1_abusive" and row["recipe"] in (PAPER, "robust"):
+            score, floor = float(row["score"]), float(row["always_abusive"])
+            mark = "§" * row["threshold_from"].startswith("rate")
+            place = row["test"], f"{_model(row)} on {row['train']}", row["recipe"]
+            entry = Entry(number(score) + mark, _margin(row), score - floor)
+            baseline = row["test"], ALWAYS_ABUSIVE, ""
+            entries += [(place, row["language"], entry)]
+            entries += [(baseline, row["language"], Entry(number(floor), lead=0))]
+    entries.sort(key=lambda e: (DOMAINS.index(e[0][0]), e[0][1] == ALWAYS_ABUSIVE, e[0][1:]))
+    title = "Trained in English, tested on XHate-999"
+    return Table.of("transfer", title, ("test", "model", "recipe"), entries)
+
+
+def _in_domain(row: Row) -> bool:
+    """wiki_toxic has WUL's source, so that is its test set."""
+    return row["test"] in DOMAINS and row["test"] == row["train"].replace("wiki_toxic", "wul")
+
+
+def _by_language(scores: Rows) -> Rows:
+    rows = (row for row in scores if _in_domain(row) and row["mlm"] == "none")
+    return sorted(rows, key=lambda r: (r["model"], r["train"], LANGUAGES.index(r["language"])))
+
+
+def _model(row: Row) -> str:
+    return _SHORT_NAMES.get(row["model"], row["model"])
+
+
+def _margin(row: Row) -> str:
+    return f"±{number((float(row['high']) - float(row['low'])) / 2)}"
+
+
+def _gain(row: Row) -> Entry:
+    return Entry(signed(float(row["difference"])), _margin(row))
