@@ -7,6 +7,16 @@ from xhate_ray.report.recipe_gains import MEAN
 from xhate_ray.report.table import ALWAYS_ABUSIVE, Entry, Table, number, signed
 
 _SHORT_NAMES = {DEMO_MODEL: "MiniLM", "xlm-roberta-base": "XLM-R", "roberta-base": "RoBERTa"}
+_ABROAD, _RARE = "target languages", "target languages, 10% abusive"
+_ROBUST_ROWS = {
+    ("robust", _ABROAD, "f1_macro"): "macro F1",
+    ("robust", _ABROAD, "f1_abusive"): "abusive-class F1",
+    ("robust", _ABROAD, "auroc"): "AUROC",
+    ("robust", _RARE, "f1_macro"): "macro F1 at 10% abusive",
+    ("robust", "training language", "f1_macro"): "macro F1 in English",
+    ("robust+flag_rate=source", _ABROAD, "f1_macro"): "macro F1 with flag_rate=source §",
+    ("robust+flag_rate=source", _RARE, "f1_macro"): "the same at 10% abusive §",
+}
 
 Row = dict[str, str]
 Rows = list[Row]
@@ -34,27 +44,28 @@ def ingredients(scores: Rows, gains: Rows) -> Table:
     dev = {row["recipe"]: float(row["dev_score"]) for row in scores if row["test"] == "germeval"}
     entries = []
     for row in gains:
-        if row["condition"] == "target languages" and row["languages"] in ("de", "hi", "de hi"):
+        if row["condition"] == _ABROAD and row["languages"] in ("de", "hi", "de hi"):
             place = (row["recipe"].removeprefix(f"{PAPER}+").replace("+", ", "),)
             if row["metric"] == "f1_macro":
                 entries.append((place, row["test"], _gain(row)))
             elif (row["metric"], row["test"]) == ("auroc", MEAN):
                 on_dev = Entry(signed(dev[row["recipe"]] - dev[PAPER]))
                 entries += [(place, "AUROC", _gain(row)), (place, "English dev F1", on_dev)]
+    entries.sort(key=lambda entry: entry[0][0].count(",") - entry[0][0].count("decay"))
     return Table.of("ingredients", "", ("added to paper",), entries)
 
 
 def robust_against_paper(gains: Rows) -> Table:
     entries = []
     for row in gains:
-        if row["recipe"] == "robust" and _in_domain(row):
-            metric = {"f1_macro": "macro F1", "f1_abusive": "F1", "auroc": "AUROC"}[row["metric"]]
-            change = (
-                f"{_margin(row)} ({number(float(row['paper']))} → {number(float(row['score']))})"
-            )
-            column = f"{_model(row)}, {row['train']} → {row['test']}"
-            entries.append(((row["condition"], metric), column, Entry(_gain(row).main, change)))
-    return Table.of("robust", "", ("tested in", "metric"), entries)
+        if _in_domain(row) and (
+            label := _ROBUST_ROWS.get((row["recipe"], row["condition"], row["metric"]))
+        ):
+            aside = f"{_margin(row)} from {number(float(row['paper']))}"
+            column = f"{_model(row)}: {row['train']} → {row['test']}"
+            entries.append(((label,), column, Entry(_gain(row).main, aside)))
+    entries.sort(key=lambda entry: [*_ROBUST_ROWS.values()].index(entry[0][0]))
+    return Table.of("robust", "", ("gain over paper",), entries)
 
 
 def transfer_map(scores: Rows) -> Table:
@@ -62,9 +73,8 @@ def transfer_map(scores: Rows) -> Table:
     for row in _by_language(scores):
         if row["metric"] == "f1_abusive" and row["recipe"] in (PAPER, "robust"):
             score, floor = float(row["score"]), float(row["always_abusive"])
-            mark = "§" * row["threshold_from"].startswith("rate")
             place = row["test"], f"{_model(row)} on {row['train']}", row["recipe"]
-            entry = Entry(number(score) + mark, _margin(row), score - floor)
+            entry = Entry(number(score), _margin(row), score - floor)
             baseline = row["test"], ALWAYS_ABUSIVE, ""
             entries += [(place, row["language"], entry)]
             entries += [(baseline, row["language"], Entry(number(floor), lead=0))]

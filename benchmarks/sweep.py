@@ -7,6 +7,7 @@ writes MLflow and the report; the peer saves nothing.
 
 import argparse
 import json
+import math
 import multiprocessing
 import os
 import tempfile
@@ -57,6 +58,7 @@ def peer(options: argparse.Namespace, scratch: str) -> None:
         return [{"input_ids": i, "label": label} for i, label in zip(ids, data.labels, strict=True)]
 
     def model(trial: dict[str, Any] | None) -> Any:
+        transformers.logging.set_verbosity_error()
         return transformers.AutoModelForSequenceClassification.from_pretrained(
             folder, classifier_dropout=trial["dropout"] if trial else 0.0
         )
@@ -89,7 +91,7 @@ def peer(options: argparse.Namespace, scratch: str) -> None:
     space = {names.get(axis, axis): tune.grid_search(values) for axis, values in GRID.items()}
     os.environ["RAY_AIR_NEW_OUTPUT"] = "0"
     with connected(local=True):
-        trainer.hyperparameter_search(
+        best = trainer.hyperparameter_search(
             lambda _: space,
             compute_objective=lambda metrics: metrics["eval_f1_abusive"],
             n_trials=1,
@@ -99,6 +101,8 @@ def peer(options: argparse.Namespace, scratch: str) -> None:
             storage_path=scratch,
             reuse_actors=True,
         )
+    evaluations = [trial.last_result["training_iteration"] for trial in best.run_summary.trials]
+    assert evaluations == [options.evaluations] * math.prod(map(len, GRID.values())), evaluations
 
 
 def seconds_of(contestant: Any, options: argparse.Namespace) -> float:

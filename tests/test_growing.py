@@ -129,3 +129,10 @@ def test_the_time_left_waits_for_a_step_that_trains(tiny):
 
     assert seconds_left_after_one_more_step() is None, "only the corpus is drawn"
     assert seconds_left_after_one_more_step() > 0
+
+
+def test_predicting_a_new_test_set_is_not_forecast_as_a_training(tiny):
+    run_here(tiny, lr=3e-3, test="forum")
+    backlog = settled(tiny, lr=3e-3).backlog
+    assert [job.action for job in backlog.open.values()] == ["predict"]
+    assert progress.status_of(backlog, {}, {}, slots=1).seconds_left is None

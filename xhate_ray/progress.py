@@ -18,6 +18,8 @@ class Running:
     host: str = ""
     latest: Point = field(default_factory=dict)
     """The last evaluation that it reported."""
+    doing: str = ""
+    """For work that has no evaluations."""
 
     @property
     def projected_seconds(self) -> float | None:
@@ -132,16 +134,17 @@ def _seconds_left(
         if seconds := own.get(step.key) or (cost and cost.seconds):
             for family in _families(step):
                 seen[family].append(seconds)
-    if () not in seen or not slots:
+    # Predicting takes a small and unknown share of what the same step's training did.
+    jobs = {k: job for k, job in backlog.open.items() if k not in stuck and job.action != "predict"}
+    if () not in seen or not slots or (backlog.open and not jobs):
         return None
     typical = {family: fmean(seconds) for family, seconds in seen.items()}
     left = [0.0]
-    for key, job in backlog.open.items():
-        if key not in stuck:
-            relatives = (typical[family] for family in _families(job.step) if family in typical)
-            whole = own.get(key) or next(relatives, 0.0)
-            spent = running[key].latest.get("seconds", 0) if key in running else 0
-            left.append(max(0.0, whole - spent))
+    for key, job in jobs.items():
+        relatives = (typical[family] for family in _families(job.step) if family in typical)
+        whole = own.get(key) or next(relatives, 0.0)
+        spent = running[key].latest.get("seconds", 0) if key in running else 0
+        left.append(max(0.0, whole - spent))
     return max(sum(left) / slots, *left)
 
 

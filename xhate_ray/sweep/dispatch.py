@@ -72,8 +72,9 @@ class Dispatcher:
         )
 
     def started(self, trial_id: str, host: str) -> None:
-        step = self.issued[trial_id].step
-        self._running[step.key] = Running(step.label, host)
+        step, action = self.issued[trial_id].step, self.issued[trial_id].action
+        doing = "predicting" if action == "predict" else "reading" * (step.kind == "corpus")
+        self._running[step.key] = Running(step.label, host, doing=doing)
         self.mirror.started(step, host)
 
     def evaluated(self, trial_id: str, point: Point) -> bool:
