@@ -33,7 +33,7 @@ models = ["xlm-roberta-base"]
 lr = [1e-5, 3e-5]
 batch_size = [32]
 seeds = [1]  # Three seeds show how much of a difference is luck.
-# recipe = "robust"  # For a model that will read other languages than it is trained in.
+# recipe = "robust"  # It may lose less in other languages. Run both, and compare.
 
 # By default, all the sets below. XHate's (wul, trac, gao) and HASOC's may join them.
 """

@@ -70,7 +70,7 @@ def model_card(
         f"It reads only a text's first {manifest.max_tokens} tokens. Its probabilities are not "
         "calibrated.",
         "A language's threshold was set on its unlabelled test texts, and fits only texts with "
-        "as much abuse. `xhate calibrate` sets it on your own."
+        "as much abuse. The command xhate calibrate sets it on your own."
         * bool(manifest.language_thresholds),
         "The licences of the base model and of the training data apply.",
         *overlaps([(train, group.tests)], results.texts),

@@ -38,6 +38,7 @@ def general_notes(results: Results) -> Iterator[str]:
 def ingredients(group: Group) -> Iterator[str]:
     """In words."""
     regimen, decision = group.finetunes[0].regimen, group.decision
+    seeds = {step.seed for step in group.points[0]}
     threshold = "tuned on dev" if decision.threshold == "dev" else decision.threshold
     phrases = {
         "the loss is class-balanced": regimen.balance_classes,
@@ -45,7 +46,7 @@ def ingredients(group: Group) -> Iterator[str]:
         "the learning rate decays": regimen.decay,
         "the embeddings are frozen": regimen.freeze_embeddings,
         f"so are the layers up to number {regimen.freeze_layers}": regimen.freeze_layers,
-        "the seeds' probabilities are averaged": decision.ensemble,
+        "the seeds' probabilities are averaged": decision.ensemble and len(seeds) > 1,
         f"the threshold is {threshold}": decision.threshold != Decision().threshold,
     }
     yield from (phrase for phrase, applies in phrases.items() if applies)
