@@ -1,7 +1,7 @@
 """Wall time of the paper's 12-point grid on GAO, beside `Trainer.hyperparameter_search` on Ray.
 
 Both train the same pretrained model for the same updates and evaluations, at the same precision,
-with one trial on each core or GPU. Ours also keeps each best state, predicts the test set, and
+and each trial gets the same cores or GPU. Ours also keeps each best state, predicts the test set, and
 writes MLflow and the report; the peer saves nothing.
 """
 
@@ -10,6 +10,7 @@ import json
 import math
 import multiprocessing
 import os
+import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -36,7 +37,7 @@ def ours(options: argparse.Namespace, scratch: str) -> None:
         languages="en",
         patience=options.evaluations,
         max_evaluations=options.evaluations,
-        cpus_per_trial=1,
+        cpus_per_trial=options.cpus,
         baseline=False,
     )
     xhate_ray.run(experiment, local=True, data_dir=options.data_dir, out=Path(scratch, "out"))
@@ -58,6 +59,7 @@ def peer(options: argparse.Namespace, scratch: str) -> None:
         return [{"input_ids": i, "label": label} for i, label in zip(ids, data.labels, strict=True)]
 
     def model(trial: dict[str, Any] | None) -> Any:
+        torch.set_num_threads(options.cpus)
         transformers.logging.set_verbosity_error()
         return transformers.AutoModelForSequenceClassification.from_pretrained(
             folder, classifier_dropout=trial["dropout"] if trial else 0.0
@@ -97,7 +99,7 @@ def peer(options: argparse.Namespace, scratch: str) -> None:
             n_trials=1,
             direction="maximize",
             backend="ray",
-            resources_per_trial={"cpu": 1, "gpu": int(hardware.gpu)},
+            resources_per_trial={"cpu": options.cpus, "gpu": int(hardware.gpu)},
             storage_path=scratch,
             reuse_actors=True,
         )
@@ -122,11 +124,14 @@ def main() -> None:
     parser.add_argument("--model", default=pretrained.DEMO_MODEL)
     about = "of each trial; the protocol's shortest trial has 11"
     parser.add_argument("--evaluations", type=int, default=11, help=about)
+    about = "of each trial; on a CPU, one of the peer's takes over 10 GB"
+    parser.add_argument("--cpus", type=int, default=2, help=about)
     options, result = parser.parse_args(), {}
     pretrained.fetch(options.model)
     for contestant in (peer, ours):
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
             result[contestant.__name__] = process.submit(seconds_of, contestant, options).result()
+        print(result, file=sys.stderr)
     updates = EVAL_EVERY * options.evaluations
     print(
         json.dumps(

@@ -190,6 +190,12 @@ def test_rate_matching_mends_shrunken_scores_unless_abuse_is_rarer_there(folder,
     assert gains[", 10% abusive"].score == pytest.approx(expected)
 
 
+def test_a_gain_is_marked_where_the_recipes_had_other_seeds(folder, tiny):
+    settled(tiny, seeds=1, threshold=0.4, out="out")
+    alike = {gain.group.recipe: gain.tuned_alike for gain in recipe_gains(Results(folder))}
+    assert alike == {NAME: True, "paper+threshold=0.4": False}
+
+
 def predicted(capsys, *options):
     code, said, error = command(
         capsys, "predict", "model", "texts.txt", "--precision", "fp32", *options

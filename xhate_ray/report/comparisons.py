@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from xhate_ray.report import bootstrap
 from xhate_ray.report.results import Cell, Results
 from xhate_ray.report.significance import LEVEL, holm, p_value
+from xhate_ray.steps import Regimen
 
 
 @dataclass(frozen=True)
@@ -58,8 +59,11 @@ def comparable(one: Cell, other: Cell) -> bool:
         group = cell.group
         drawn = group.search.space is not None  # Then each group has points of its own.
         points = len(group.points) if drawn else [point[0].point for point in group.points]
-        steps = [replace(s, parent=None, lr=0, dropout=0, batch_size=0) for s in group.points[0]]
-        return group.search, group.decision, points, steps
+        steps = [
+            replace(step, parent=None, regimen=Regimen(), lr=0, dropout=0, batch_size=0)
+            for step in group.points[0]
+        ]
+        return group.search, points, steps
 
     return bool(one.steps and other.steps) and tuning(one) == tuning(other)
 

@@ -16,6 +16,7 @@ from xhate_ray import thresholds
 from xhate_ray.metrics import Floats, weighted_score
 from xhate_ray.plans import PAPER, Group
 from xhate_ray.report import bootstrap
+from xhate_ray.report.comparisons import comparable
 from xhate_ray.report.entries import PROVISIONAL
 from xhate_ray.report.results import Cell, Results
 from xhate_ray.report.table import Entry, Table, number, signed
@@ -41,7 +42,7 @@ class Gain:
     high: float
     """The ends of the difference's interval."""
     complete: bool
-    same_seeds: bool
+    tuned_alike: bool
 
 
 def recipe_gains(results: Results) -> Iterator[Gain]:
@@ -64,7 +65,7 @@ def recipe_gains(results: Results) -> Iterator[Gain]:
 def gain_tables(results: Results, gains: Sequence[Gain]) -> Iterator[Table]:
     entries = []
     for gain in gains:
-        group, marks = gain.group, "~" * (not gain.same_seeds) + PROVISIONAL * (not gain.complete)
+        group, marks = gain.group, "~" * (not gain.tuned_alike) + PROVISIONAL * (not gain.complete)
         difference = signed(gain.score - gain.paper) + marks
         adapted = f", {group.mlm} {group.mlm_language}" * bool(group.parent)
         system = f"{results.name(group)}{adapted}, on {group.train.name}"
@@ -77,7 +78,8 @@ def gain_tables(results: Results, gains: Sequence[Gain]) -> Iterator[Table]:
             "test texts. It holds the trained models and their thresholds fixed.",
             f"At {RARE:.0%} abusive, the target languages' texts are reweighted to that share, "
             "while the source's stay as they are. Flag rates are set on unlabelled test texts.",
-            *["Marked ~: the seeds differ."] * any(not gain.same_seeds for gain in gains),
+            *["Marked ~: seeds, grids or stopping rules differ."]
+            * any(not gain.tuned_alike for gain in gains),
             *[f"Marked {PROVISIONAL}: provisional."] * any(not gain.complete for gain in gains),
         ]
         title = f"What a recipe gains over {PAPER}, in macro F1"
@@ -117,7 +119,7 @@ def _gains(
             score,
             *bootstrap.interval(ours - theirs),
             complete=all(cell.complete for pair in pairs for cell in pair),
-            same_seeds=all(_seeds(cell) == _seeds(rival) for cell, rival in pairs),
+            tuned_alike=comparable(*pairs[0]),
         )
 
 
@@ -141,7 +143,3 @@ def _rescored(results: Results, rare: bool, by_rate: bool, cell: Cell) -> Scored
         for seed, cut in zip(seeds, cuts, strict=True)
     )
     return value, bootstrap.resampled(_MAIN, labels, seeds, cuts, weights)
-
-
-def _seeds(cell: Cell) -> set[int]:
-    return {step.seed for step in cell.steps}

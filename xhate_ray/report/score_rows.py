@@ -29,7 +29,7 @@ COMPARISON_COLUMNS = (
 _SYSTEM = ("model", "head", "mlm", "mlm_language", "train", "recipe")
 GAIN_COLUMNS = (
     *(*_SYSTEM, "test", "languages", "condition", "metric"),
-    *("paper", "score", "difference", "low", "high", "complete", "same_seeds"),
+    *("paper", "score", "difference", "low", "high", "complete", "tuned_alike"),
 )
 
 

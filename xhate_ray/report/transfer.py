@@ -19,6 +19,8 @@ def transfer_tables(results: Results) -> Iterator[Table]:
     plain = [cell for cell in results.cells if cell.system.mlm == "none"]
     if at_home := [cell for cell in plain if cell.at_home]:
         languages = {cell.test.language for cell in at_home}
+        names = [*dict.fromkeys(results.name(cell.system) for cell in at_home)]
+        at_home.sort(key=lambda cell: names.index(results.name(cell.system)))
         where = "in English" if languages == {"en"} else "in the language of training"
 
         def trained_on(cell: Cell) -> str:
