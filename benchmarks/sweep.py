@@ -1,8 +1,8 @@
 """Wall time of the paper's 12-point grid on GAO, beside `Trainer.hyperparameter_search` on Ray.
 
 Both train the same pretrained model for the same updates and evaluations, at the same precision,
-and each trial gets the same cores or GPU. Ours also keeps each best state, predicts the test set, and
-writes MLflow and the report; the peer saves nothing.
+and each trial gets the same cores or GPU. Ours also keeps each best state, predicts the test set,
+and writes MLflow and the report; the peer saves nothing.
 """
 
 import argparse
