@@ -1,6 +1,6 @@
 """An experiment's recipe, with the ingredients that the user has changed."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from xhate_ray.decisions import Decision, read_flag_rate
@@ -29,7 +29,7 @@ class Recipe:
         frozen = self.training["freeze_layers"]
         count = (layers or 0) // 2 if frozen == HALF else frozen
         embeddings = self.training["freeze_embeddings"] or bool(frozen)
-        return Regimen(**self.training | {"freeze_embeddings": embeddings, "freeze_layers": count})
+        return replace(Regimen(**self.training), freeze_embeddings=embeddings, freeze_layers=count)
 
 
 def recipe_of(experiment: Experiment) -> Recipe:
