@@ -14,14 +14,20 @@ from benchmarks.published_tables import Rows
 from xhate_ray.report import formats, heat_map
 from xhate_ray.report.recipe_gains import recipe_gains
 from xhate_ray.report.results import Results
-from xhate_ray.report.score_rows import COLUMNS, GAIN_COLUMNS, as_csv, gain_rows, score_rows
+from xhate_ray.report.score_rows import (
+    COLUMNS,
+    GAIN_COLUMNS,
+    SYSTEM_COLUMNS,
+    as_csv,
+    gain_rows,
+    score_rows,
+)
 from xhate_ray.store.folder import ResultsFolder
 
 HOME = Path(__file__).parents[1] / "docs" / "results"
 _CAPTION = "F1 of the abusive class, ± half a 95% interval. MiniLM ran on a short schedule."
-_SYSTEM = ("model", "head", "mlm", "mlm_language", "train", "recipe")
-_SCORE_KEY = (*_SYSTEM, "test", "language", "metric")
-_GAIN_KEY = (*_SYSTEM, "test", "languages", "condition", "metric")
+_SCORE_KEY = (*SYSTEM_COLUMNS, "test", "language", "metric")
+_GAIN_KEY = (*SYSTEM_COLUMNS, "test", "languages", "condition", "metric")
 
 
 def merged(name: str, columns: Sequence[str], key: Sequence[str], new: Iterable[Any]) -> Rows:

@@ -17,6 +17,7 @@ from xhate_ray.data.benchmark import LabelledTexts
 from xhate_ray.data.splits import train_and_dev
 from xhate_ray.decisions import Decision
 from xhate_ray.ingredients import recipe_of
+from xhate_ray.report.caveats import general_notes
 from xhate_ray.report.recipe_gains import recipe_gains
 from xhate_ray.report.results import Results
 from xhate_ray.steps import Finetune, Input, Regimen
@@ -194,6 +195,11 @@ def test_a_gain_is_marked_where_the_recipes_had_other_seeds(folder, tiny):
     settled(tiny, seeds=1, threshold=0.4, out="out")
     alike = {gain.group.recipe: gain.tuned_alike for gain in recipe_gains(Results(folder))}
     assert alike == {NAME: True, "paper+threshold=0.4": False}
+
+
+def test_the_notes_say_when_an_ensemble_has_one_seed(folder, tiny):
+    settled(tiny, seeds=1, ensemble=True, out="out")
+    assert "it asks for an ensemble, but has one seed." in " ".join(general_notes(Results(folder)))
 
 
 def predicted(capsys, *options):

@@ -199,6 +199,7 @@ def test_trial_sizes_follow_the_nodes(tiny):
 
     assert size(node(2)) == (False, 2)
     assert size(node(0), node(64)) == (False, 4)
+    assert size(node(64, gigabytes=20)) == (False, 22)
     assert size(node(64, gigabytes=22)) == (False, 16)
     assert size(node(64, gigabytes=22), weights=303_000_000) == (False, 64)
     assert size(node(64, gigabytes=20), mlm=["none", "filt"]) == (False, 32)

@@ -47,6 +47,7 @@ def ingredients(group: Group) -> Iterator[str]:
         "the embeddings are frozen": regimen.freeze_embeddings,
         f"so are the layers up to number {regimen.freeze_layers}": regimen.freeze_layers,
         "the seeds' probabilities are averaged": decision.ensemble and len(seeds) > 1,
+        "it asks for an ensemble, but has one seed": decision.ensemble and len(seeds) == 1,
         f"the threshold is {threshold}": decision.threshold != Decision().threshold,
     }
     yield from (phrase for phrase, applies in phrases.items() if applies)

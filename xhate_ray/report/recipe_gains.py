@@ -67,8 +67,7 @@ def gain_tables(results: Results, gains: Sequence[Gain]) -> Iterator[Table]:
     for gain in gains:
         group, marks = gain.group, "~" * (not gain.tuned_alike) + PROVISIONAL * (not gain.complete)
         difference = signed(gain.score - gain.paper) + marks
-        adapted = f", {group.mlm} {group.mlm_language}" * bool(group.parent)
-        system = f"{results.name(group)}{adapted}, on {group.train.name}"
+        system = f"{results.name_with_mlm(group)}, on {group.train.name}"
         aside = f"±{number((gain.high - gain.low) / 2)} from {number(gain.paper)}"
         if gain.metric == _MAIN:
             entries.append(((system, gain.condition), gain.test, Entry(difference, aside)))

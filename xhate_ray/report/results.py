@@ -123,6 +123,9 @@ class Results:
         head = f" + {system.head}" * (system.head not in ("", LINEAR))
         return model + head + f" ({system.recipe})" * (system.recipe not in ("", PAPER))
 
+    def name_with_mlm(self, system: System) -> str:
+        return self.name(system) + f", {system.mlm} {system.mlm_language}" * bool(system.parent)
+
     def decider(self, group: Group, steps: Sequence[Finetune]) -> Decider:
         return Decider(group, steps, self.folder.probabilities, self.dev_labels)
 

@@ -26,9 +26,9 @@ COMPARISON_COLUMNS = (
     *("question", *_CELL, "head", "metric", "difference", "low", "high", "p", "p_corrected"),
     "recipe",
 )
-_SYSTEM = ("model", "head", "mlm", "mlm_language", "train", "recipe")
+SYSTEM_COLUMNS = ("model", "head", "mlm", "mlm_language", "train", "recipe")
 GAIN_COLUMNS = (
-    *(*_SYSTEM, "test", "languages", "condition", "metric"),
+    *(*SYSTEM_COLUMNS, "test", "languages", "condition", "metric"),
     *("paper", "score", "difference", "low", "high", "complete", "tuned_alike"),
 )
 

@@ -28,8 +28,7 @@ def _aligned_sets(results: Results, tests: list[TestSet]) -> dict[str, Any]:
     systems = []
     for system in list[System]([*results.plan.groups, *results.outside]):
         cells = [cell for test in tests if (cell := results.cell(system, test)).seeds]
-        adapted = f", {system.mlm} {system.mlm_language}" * bool(system.parent)
-        name = f"{results.name(system)}{adapted}, trained on {system.train.name}"
+        name = f"{results.name_with_mlm(system)}, trained on {system.train.name}"
         if percents := {cell.test.language: _percents(cell, rows) for cell in cells}:
             systems.append({"name": name, "percents": percents})
     return {
