@@ -34,10 +34,10 @@ class Scripted:
         return {"dev/f1": self.scores[len(self.weights) - 1]}
 
 
-def train_scripted(task, max_updates=100):
+def train_scripted(task, max_updates=100, log=lambda point: None):
     model = torch.nn.Linear(1, 1, bias=False)
     schedule = Schedule(1, 2, max_updates, select_by="dev/f1", patience=3)
-    with accelerate(Hardware(), "fp32", lambda point: None) as accelerator:
+    with accelerate(Hardware(), "fp32", log) as accelerator:
         state = start(accelerator, model, lr=0.1)
         return train(accelerator, state, task, schedule, Checkpoints()), model.weight.item()
 
@@ -52,6 +52,15 @@ def test_an_equal_score_is_not_better_and_the_best_state_is_kept():
 def test_the_cap_on_evaluations_ends_a_run_that_keeps_improving():
     outcome, _ = train_scripted(Scripted(list(range(99))), max_updates=12)
     assert (outcome.stop_reason, len(outcome.progress.curve)) == ("limit", 6)
+
+
+def test_a_run_tells_its_pace_and_earliest_end_between_evaluations(monkeypatch):
+    monkeypatch.setattr("xhate_ray.training.loop._SILENT_SECONDS_AT_MOST", 0)
+    heard = []
+    outcome, _ = train_scripted(Scripted([10, 30, 20, 20, 20]), log=heard.append)
+    between = [(p["update"], p["tokens"], p["horizon"]) for p in heard if "dev/f1" not in p]
+    assert between == [(1, 1, 8), (3, 3, 8), (5, 5, 10), (7, 7, 10), (9, 9, 10)]
+    assert [point["update"] for point in outcome.progress.curve] == [2, 4, 6, 8, 10]
 
 
 def test_a_run_that_diverges_keeps_its_best_state_or_fails_without_one():

@@ -12,11 +12,13 @@ import pytest
 import ray
 from ray.cluster_utils import Cluster
 
-from benchmarks.without_training import publish_noise
+from benchmarks.without_training import EVALUATIONS, publish_noise
 from tests.helpers import PROJECT, command, mlflow_runs, step_runs, wait_for
 from xhate_ray import XhateError
-from xhate_ray.display import Display
+from xhate_ray.display import Display, running_lines
+from xhate_ray.progress import read_status
 from xhate_ray.store import lock
+from xhate_ray.store.folder import ResultsFolder
 from xhate_ray.sweep.capacity import Node, Supply, slot_for
 from xhate_ray.sweep.driver import run_sweep
 
@@ -116,6 +118,19 @@ def test_a_failure_is_not_retried_shows_its_cause_and_blocks_only_its_children(
     assert sweep(experiment, publish_noise).complete
     again = next(run for run in mlflow_runs("out")[1] if run.info.run_id == failed.info.run_id)
     assert (again.info.status, again.data.tags.get("error")) == ("FINISHED", None)
+
+
+def test_the_pace_between_evaluations_is_shown_and_is_no_part_of_a_curve(cluster, tiny):
+    def slow_to_evaluate(order, log):
+        log({"update": 3, "seconds": 2, "horizon": 40, "tokens": 500})
+        folder, line = ResultsFolder(order.out), "update 3 of 40, 250 tokens/s, 2 s"
+        wait_for(lambda: line in "".join(running_lines(read_status(folder))), 60)
+        publish_noise(order, log)
+
+    assert sweep(tiny, slow_to_evaluate, lr=1e-4, prune=True).complete
+    client, runs = mlflow_runs("out")
+    (run,) = step_runs(runs)
+    assert len(client.get_metric_history(run.info.run_id, "train/loss")) == EVALUATIONS
 
 
 def test_a_step_that_kills_every_worker_fails_in_the_end(cluster, tiny, monkeypatch):

@@ -153,7 +153,7 @@ def plural(count: int, noun: str) -> str:
 
 def _running_line(running: Running) -> str:
     """The figures come first, since a narrow terminal cuts the end off."""
-    latest, pace = running.latest, running.doing or "no evaluation yet"
+    latest, pace = running.latest, running.doing or "starting"
     if latest.get("update"):
         pace = f"update {latest['update']:,.0f} of {latest['horizon']:,.0f}, "
         pace += (

@@ -17,7 +17,7 @@ class Running:
     label: str
     host: str = ""
     latest: Point = field(default_factory=dict)
-    """The last evaluation that it reported."""
+    """What it reported last."""
     doing: str = ""
     """For work that has no evaluations."""
 

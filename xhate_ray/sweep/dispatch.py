@@ -19,6 +19,7 @@ from xhate_ray.sweep.order import Order
 # A worker may be lost any number of times, as long as the step gets further now and then.
 _LOSSES_WITHOUT_PROGRESS = 6
 _REFRESH_SECONDS = 1.0
+_PACE = {"update", "seconds", "horizon", "tokens"}  # All that a trial says between evaluations.
 
 
 class Dispatcher:
@@ -77,10 +78,12 @@ class Dispatcher:
         self._running[step.key] = Running(step.label, host, doing=doing)
         self.mirror.started(step, host)
 
-    def evaluated(self, trial_id: str, point: Point) -> bool:
+    def reported(self, trial_id: str, point: Point) -> bool:
         """Whether the trial is to go on."""
         step = self.issued[trial_id].step
         self._running[step.key].latest = point
+        if point.keys() <= _PACE:
+            return True
         if point["update"] > self._furthest.get(step.key, 0):
             self._furthest[step.key] = point["update"]
             self._losses.pop(step.key, None)

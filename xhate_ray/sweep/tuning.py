@@ -104,7 +104,7 @@ class _Halving(_Unpickled, tune.schedulers.FIFOScheduler):
     def on_trial_result(self, tune_controller: Any, trial: Trial, result: dict[str, Any]) -> str:
         # Unlike a callback, a scheduler gets the result with its nested keys joined by slashes.
         point = {k.removeprefix("point/"): v for k, v in result.items() if k.startswith("point/")}
-        if point and not self.dispatcher.evaluated(trial.trial_id, point):
+        if point and not self.dispatcher.reported(trial.trial_id, point):
             return self.STOP
         return self.CONTINUE
 

@@ -24,6 +24,7 @@ from xhate_ray.training.checkpoint import (
 from xhate_ray.training.replay import Replays
 
 _UPDATES_BETWEEN_TRIMS = 100
+_SILENT_SECONDS_AT_MOST = 30  # On a CPU, evaluations can be an hour apart.
 
 
 class Task(Protocol):
@@ -64,10 +65,10 @@ class Schedule:
 
     def horizon(self, curve: list[dict[str, float]]) -> int:
         """The update at which training ends, unless a better score comes first."""
-        if self.patience is None or not curve:
+        if self.patience is None:
             return self.max_updates
-        patient_until = int(self.best(curve)["update"]) + self.patience * self.eval_every
-        return min(self.max_updates, patient_until)
+        best = int(self.best(curve)["update"]) if curve else self.eval_every
+        return min(self.max_updates, best + self.patience * self.eval_every)
 
 
 @dataclass(frozen=True)
@@ -145,7 +146,7 @@ def train(
     """Train the model in place, from the checkpoint if there is one, and leave it at its best."""
     checkpoints.restore(state)
     progress, curve = state.progress, state.progress.curve
-    began = time.monotonic() - progress.seconds
+    began, logged_at = time.monotonic() - progress.seconds, time.monotonic()
 
     def evaluate(training: dict[str, float]) -> None:
         with torch.no_grad():
@@ -157,8 +158,10 @@ def train(
         log(curve[-1])
 
     def log(point: dict[str, float]) -> None:
+        nonlocal logged_at
         pace = {"horizon": schedule.horizon(curve), "tokens": progress.tokens}
         accelerator.log(point | pace, step=int(point["update"]))
+        logged_at = time.monotonic()
 
     for point in curve:  # The attempt that logged these may have died before anyone heard.
         log(point)
@@ -175,6 +178,8 @@ def train(
             if diverged := not math.isfinite(loss):
                 break
             evaluate({"train/loss": loss})
+        elif time.monotonic() - logged_at >= _SILENT_SECONDS_AT_MOST:
+            log({"update": progress.updates, "seconds": time.monotonic() - began})
         if progress.updates % _UPDATES_BETWEEN_TRIMS == 0 and accelerator.device.type == "cpu":
             memory.give_back()
         if checkpoints.due():
