@@ -18,6 +18,7 @@ from xhate_ray import XhateError
 from xhate_ray.data import tables
 from xhate_ray.data.tables import read_table
 from xhate_ray.data.tables.reading import MAX_TEXT_CHARACTERS, Reading
+from xhate_ray.data.tables.streams import texts_in
 
 ROWS = [
     ("you fool, really", 1),
@@ -100,6 +101,29 @@ def test_every_format_reads_the_same_gzipped_or_not():
 def test_what_a_csv_writer_wrote_is_read_back(rows, separator, quoting):
     assume(any(text.strip() for text, _ in rows))
     assert read(written(rows, delimiter=separator, quoting=quoting)) == rows
+
+
+def unlabelled(content):
+    Path("posts.csv").write_bytes(content.encode())
+    chunks = texts_in("posts.csv", Reading(labelled=False), as_lines=False)
+    return [text for chunk in chunks for _, text in chunk]
+
+
+@given(
+    st.lists(st.text('ab ,;"\n', min_size=1).filter(str.strip), max_size=6),
+    st.sampled_from(",;\t"),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+)
+def test_one_written_column_with_line_breaks_is_read_back(more, separator, quoting):
+    texts = ["two\nlines", 'a "fine" day', *more]
+    content = written([[text] for text in texts], ["text"], delimiter=separator, quoting=quoting)
+    assert unlabelled(content) == texts
+
+
+@pytest.mark.parametrize("other", ["plain words", "no quotes, despite a comma", 'a "b" c'])
+def test_quotes_around_lines_that_no_writer_set_are_refused(other):
+    with pytest.raises(XhateError, match="2 texts if quotes enclose texts, and 3 if"):
+        unlabelled(f'text\n"he said\nand left"\n{other}\n')
 
 
 def test_stray_quotes_in_an_unquoted_tsv_file_merge_no_rows():

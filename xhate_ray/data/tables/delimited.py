@@ -48,7 +48,7 @@ def delimited_table(lines: Lines, reading: Reading) -> Table:
     # Every line is a record. But where any label goes, a piece of a text can pass for one.
     if reading.labelled and without.labels <= with_quotes.labels | Labels(reading).named:
         return without.table
-    if separator != "\t":
+    if separator != "\t" or _breaks_quoted_by_a_writer(lines, with_quotes.table):
         return with_quotes.table
     raise TableError(
         f"it has {with_quotes.records:,} texts if quotes enclose texts, and {without.records:,} if "
@@ -89,6 +89,20 @@ def _quoted_by_a_writer(table: Table) -> bool:
         for_commas &= enclosed == bool(re.search("[,;]", text)) or enclosed == ("," in text)
         escapes |= enclosed and '""' in text[1:-1]
     return always or for_commas or escapes
+
+
+def _breaks_quoted_by_a_writer(lines: Lines, table: Table) -> bool:
+    """Quotes span lines. One rule must explain every quote, and show in a cell of one line too."""
+    quotes = sum(line.count('"') for line in lines())
+    for needs_quotes in map(re.compile, ('[,"\r\n]', '[;"\r\n]', '[\t"\r\n]', "^")):
+        explained, shown = 0, False
+        for cell in (cell for _, cells in table.rows() for cell in cells):
+            if needs_quotes.search(cell):
+                explained += 2 + 2 * cell.count('"')
+                shown |= "\n" not in cell
+        if shown and explained == quotes:
+            return True
+    return False
 
 
 def _rows(lines: Lines, separator: str, quoting: bool, spaced: bool = False) -> Iterator[Row]:
