@@ -39,6 +39,13 @@ def test_the_paper_recipe_is_the_winning_point(capsys):
     assert "64 fine-tunes, 12 MLM runs" in command(capsys, "run", "paper", "--plan")[1]
 
 
+def test_a_plan_counts_its_downloads_and_names_what_the_user_must_supply(capsys):
+    words = ["run", "paper", "--models", "./absent", "--mlm", "none", "--plan"]
+    model, downloads = command(capsys, *words)[1].split("Missing inputs:\n")[1].splitlines()
+    assert "absent" in model
+    assert "A run downloads 24 files and models" in downloads
+
+
 def test_languages_select_tests_and_mlm_alike():
     plan = Preparation(Experiment.load("paper").replace(languages="TR", train="gao")).plan
     assert [run.label for run in plan.mlm_runs] == [

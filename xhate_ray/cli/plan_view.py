@@ -11,6 +11,8 @@ from xhate_ray.report.table import Entry, Table
 from xhate_ray.steps import Step
 from xhate_ray.sweep.preparation import Preparation, Preview
 
+_DOWNLOADS_LISTED = 4
+
 
 def show_plan(preparation: Preparation, display: Display) -> None:
     preview, experiment = preparation.preview(), preparation.experiment
@@ -50,8 +52,18 @@ def show_plan(preparation: Preparation, display: Display) -> None:
         display.say(_time(preview))
     if preview.missing_inputs:
         display.say("\nMissing inputs:", "bold")
-    for line in preview.missing_inputs:
-        display.say(f"  {line}")
+        for line in _missing(preparation, preview):
+            display.say(f"  {line}")
+
+
+def _missing(preparation: Preparation, preview: Preview) -> list[str]:
+    """A long list of downloads would push the plan off the screen, and asks nothing of the user."""
+    needed = preparation.needed_models()
+    to_supply = preparation.inputs.missing(preparation.plan, needed, downloads=False)
+    downloads = len(preview.missing_inputs) - len(to_supply)
+    if downloads <= _DOWNLOADS_LISTED:
+        return preview.missing_inputs
+    return [*to_supply, f"A run downloads {downloads} files and models; --json lists them."]
 
 
 def _time(preview: Preview) -> str:
