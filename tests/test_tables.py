@@ -117,7 +117,7 @@ def unlabelled(content):
 def test_one_written_column_with_line_breaks_is_read_back(more, separator, quoting):
     texts = ["two\nlines", 'a "fine" day', *more]
     content = written([[text] for text in texts], ["text"], delimiter=separator, quoting=quoting)
-    assert unlabelled(content) == texts
+    assert unlabelled(content) == unlabelled(f"Posts, 2024\n\n{content}") == texts
 
 
 @pytest.mark.parametrize("other", ["plain words", "no quotes, despite a comma", 'a "b" c'])

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 
 from xhate_ray.data.tables.columns import by_name, first_rows, locate
 from xhate_ray.data.tables.labels import MOST_LABELS, Labels, canonical
@@ -93,10 +94,10 @@ def _quoted_by_a_writer(table: Table) -> bool:
 
 def _breaks_quoted_by_a_writer(lines: Lines, table: Table) -> bool:
     """Quotes span lines. One rule must explain every quote, and show in a cell of one line too."""
-    quotes = sum(line.count('"') for line in lines())
+    quotes = sum(line.count('"') for line in islice(lines(), table.columns.header_row, None))
     for needs_quotes in map(re.compile, ('[,"\r\n]', '[;"\r\n]', '[\t"\r\n]', "^")):
         explained, shown = 0, False
-        for cell in (cell for _, cells in table.rows() for cell in cells):
+        for cell in (cell for _, cells in table.body() for cell in cells):
             if needs_quotes.search(cell):
                 explained += 2 + 2 * cell.count('"')
                 shown |= "\n" not in cell
