@@ -1,45 +1,72 @@
 """What --prune would have saved and lost, replayed on the dev curves of finished, unpruned grids.
 
-Each seed of each group is one grid. Its trials run one at a time, in the order of a pruned sweep.
+Each seed and fold of a group is one grid. Its trials run one at a time, in a pruned sweep's order.
 """
 
 import argparse
 import json
+from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from xhate_ray import Experiment
-from xhate_ray.pruning import is_hopeless
+from xhate_ray.pruning import Scores, is_hopeless
 from xhate_ray.store.folder import ResultsFolder
-from xhate_ray.store.records import Record
+
+RECORDED = Path(__file__).with_name("dev_curves.jsonl")
+AXES = ("lr", "dropout", "batch_size")
+Trial = dict[str, Any]
 
 
-def replay(records: list[Record], grace: int) -> dict[str, float]:
+def replay(curves: list[Scores], grace: int) -> dict[str, float]:
     """Evaluations stand for updates: in one grid they are evenly spaced."""
-    seen: list[list[float]] = []
-    winners = []
-    for curve in (record.dev_curve for record in records):
+    seen: list[Scores] = []
+    finished = []
+    for curve in curves:
         stops = (n for n in range(1, len(curve)) if is_hopeless(curve[:n], seen, grace))
         seen.append(curve[: next(stops, len(curve))])
-        winners += [max(curve)] * (seen[-1] == curve)
-    whole = sum(len(record.dev_curve) for record in records)
+        if seen[-1] == curve:
+            finished.append(curve)
     return {
-        "share_of_updates": round(sum(map(len, seen)) / whole, 2),
-        "dev_f1": round(max(winners), 1),
-        "dev_f1_unpruned": round(max(record.dev_score for record in records), 1),
+        "pruned": len(curves) - len(finished),
+        "share_of_updates": round(sum(map(len, seen)) / sum(map(len, curves)), 2),
+        "dev_f1": round(max(map(max, finished)), 1),
+        "dev_f1_unpruned": round(max(map(max, curves)), 1),
     }
+
+
+def trials_in(out: Path) -> Iterator[Trial]:
+    folder = ResultsFolder.existing(out)
+    for group in folder.sweep().groups:
+        for step in (step for point in group.points for step in point):
+            yield {
+                "group": group.label,
+                **{name: getattr(step, name) for name in ("seed", "fold", *AXES)},
+                "curve": [round(score, 3) for score in folder.record(step).dev_curve],
+            }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("out", type=Path, nargs="+", help="results folders")
+    parser.add_argument(
+        "out", type=Path, nargs="*", help=f"results folders (default: {RECORDED.name})"
+    )
     parser.add_argument("--grace", type=int, default=Experiment().prune_grace)
+    parser.add_argument("--record", action="store_true", help=f"rewrite {RECORDED.name}")
     options = parser.parse_args()
-    for folder in map(ResultsFolder.existing, options.out):
-        for group in folder.sweep().groups:
-            for steps in zip(*group.points, strict=True):
-                records = [folder.record(s) for s in sorted(steps, key=lambda step: -step.lr)]
-                grid = {"group": group.label, "seed": steps[0].seed, "points": len(steps)}
-                print(json.dumps(grid | replay(records, options.grace)))
+    if options.out:
+        trials = [trial for out in options.out for trial in trials_in(out)]
+    else:
+        trials = [json.loads(line) for line in RECORDED.read_text().splitlines()]
+    if options.record:
+        RECORDED.write_text("".join(json.dumps(trial) + "\n" for trial in trials))
+    grids = defaultdict(list)
+    for trial in sorted(trials, key=lambda trial: -trial["lr"]):
+        grids[trial["group"], trial["seed"], trial["fold"]].append(trial["curve"])
+    for (group, seed, fold), curves in grids.items():
+        grid = {"group": group, "seed": seed, "fold": fold, "points": len(curves)}
+        print(json.dumps(grid | replay(curves, options.grace)))
 
 
 if __name__ == "__main__":

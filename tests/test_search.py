@@ -111,7 +111,7 @@ def test_a_pruned_trial_never_counts_in_a_later_unpruned_sweep(tiny, tmp_path):
     assert sum(job.action == "train" for job in jobs) == 2 * len(pruned)
     scouts = [folder.record(point[0]) for point in reversed(preparation.plan.groups[0].points)]
     assert [record.training.updates for record in scouts] == [120] * 4
-    assert replay(scouts, grace=1)["share_of_updates"] < 0.7
+    assert replay([record.dev_curve for record in scouts], grace=1)["share_of_updates"] < 0.7
 
 
 def test_a_plan_has_a_cost_once_a_rate_is_measured(tiny, tmp_path, monkeypatch):
