@@ -5,9 +5,11 @@ Each seed and fold of a group is one grid. Its trials run one at a time, in a pr
 
 import argparse
 import json
+import random
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from xhate_ray import Experiment
@@ -16,6 +18,7 @@ from xhate_ray.store.folder import ResultsFolder
 
 RECORDED = Path(__file__).with_name("dev_curves.jsonl")
 AXES = ("lr", "dropout", "batch_size")
+ORDERS = 500
 Trial = dict[str, Any]
 
 
@@ -33,6 +36,22 @@ def replay(curves: list[Scores], grace: int) -> dict[str, float]:
         "share_of_updates": round(sum(map(len, seen)) / sum(map(len, curves)), 2),
         "dev_f1": round(max(map(max, finished)), 1),
         "dev_f1_unpruned": round(max(map(max, curves)), 1),
+    }
+
+
+def in_order(trials: list[Trial]) -> list[Scores]:
+    return [trial["curve"] for trial in sorted(trials, key=lambda trial: -trial["lr"])]
+
+
+def reordered(trials: list[Trial], grace: int) -> dict[str, float]:
+    """The order among trials of one learning rate is arbitrary, and decides who has rivals."""
+    rng = random.Random(0)
+    runs = [replay(in_order(rng.sample(trials, len(trials))), grace) for _ in range(ORDERS)]
+    losses = [round(run["dev_f1_unpruned"] - run["dev_f1"], 1) for run in runs]
+    return {
+        "most_updates": max(run["share_of_updates"] for run in runs),
+        "median_f1_lost": median(losses),
+        "most_f1_lost": max(losses),
     }
 
 
@@ -62,11 +81,12 @@ def main() -> None:
     if options.record:
         RECORDED.write_text("".join(json.dumps(trial) + "\n" for trial in trials))
     grids = defaultdict(list)
-    for trial in sorted(trials, key=lambda trial: -trial["lr"]):
-        grids[trial["group"], trial["seed"], trial["fold"]].append(trial["curve"])
-    for (group, seed, fold), curves in grids.items():
-        grid = {"group": group, "seed": seed, "fold": fold, "points": len(curves)}
-        print(json.dumps(grid | replay(curves, options.grace)))
+    for trial in trials:
+        grids[trial["group"], trial["seed"], trial["fold"]].append(trial)
+    for (group, seed, fold), grid in grids.items():
+        name = {"group": group, "seed": seed, "fold": fold, "points": len(grid)}
+        others = {"in_other_orders": reordered(grid, options.grace)}
+        print(json.dumps(name | replay(in_order(grid), options.grace) | others))
 
 
 if __name__ == "__main__":

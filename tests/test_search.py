@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import xhate_ray
-from benchmarks.pruning import replay
+from benchmarks.pruning import reordered, replay
 from tests.helpers import as_toml, mlflow_runs, published_steps, run_here, score_rows, settled
 from xhate_ray import XhateError, forecasts
 from xhate_ray.pruning import is_hopeless
@@ -39,6 +39,20 @@ def draws(experiment, count, score, **settings):
         assert point not in drawn
         drawn[point] = score(point)
     return list(drawn)
+
+
+def test_a_replay_counts_what_pruning_saves_and_loses():
+    early, late = [50, 50, 50, 50], [10, 20, 30, 60]
+    assert replay([early, late], grace=2) == {
+        "pruned": 1,
+        "share_of_updates": 0.75,
+        "dev_f1": 50,
+        "dev_f1_unpruned": 60,
+    }
+    assert replay([late, early], grace=2)["dev_f1"] == 60
+    for late_lr, lost in [(2, 0), (1, 10)]:
+        trials = [{"lr": 1, "curve": early}, {"lr": late_lr, "curve": late}]
+        assert reordered(trials, grace=2)["most_f1_lost"] == lost
 
 
 def test_optuna_never_draws_a_point_twice(tiny):
