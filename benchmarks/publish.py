@@ -5,12 +5,14 @@ A row replaces the published one of the same cell. Unfinished cells are left out
 
 import argparse
 import csv
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from benchmarks import published_tables
 from benchmarks.published_tables import Rows
+from xhate_ray.experiment import Experiment
+from xhate_ray.plans import Group
 from xhate_ray.report import formats, heat_map
 from xhate_ray.report.recipe_gains import recipe_gains
 from xhate_ray.report.results import Results
@@ -25,9 +27,26 @@ from xhate_ray.report.score_rows import (
 from xhate_ray.store.folder import ResultsFolder
 
 HOME = Path(__file__).parents[1] / "docs" / "results"
-_CAPTION = "F1 of the abusive class, ± half a 95% interval. MiniLM ran on a short schedule."
+_CAPTION = "F1 of the abusive class, ± half a 95% interval. ≤ N: training was cut at N updates."
 _SCORE_KEY = (*SYSTEM_COLUMNS, "test", "language", "metric")
 _GAIN_KEY = (*SYSTEM_COLUMNS, "test", "languages", "condition", "metric")
+
+
+def cut_at(group: Group) -> int | None:
+    """The most updates that it could make, where that is fewer than the protocol allows."""
+    step = group.finetunes[0]
+    is_cut = step.max_evaluations < Experiment.model_fields["max_evaluations"].default
+    return step.eval_every * step.max_evaluations if is_cut and step.eval_every else None
+
+
+def rows_with_cuts(results: Results) -> Iterator[dict[str, Any]]:
+    """A report states a short schedule once. Here the rows of many reports stand together."""
+    cuts = {
+        (g.model, g.head, g.mlm, g.mlm_language, g.train.name, g.recipe): cut_at(g)
+        for g in results.plan.groups
+    }
+    for row in score_rows(results):
+        yield row | {"cut_at": cuts.get(tuple(row[column] for column in SYSTEM_COLUMNS))}
 
 
 def merged(name: str, columns: Sequence[str], key: Sequence[str], new: Iterable[Any]) -> Rows:
@@ -58,9 +77,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path, nargs="*", help="results folders")
     folders = [Results(ResultsFolder.existing(out)) for out in parser.parse_args().out]
-    new_scores = (row for results in folders for row in score_rows(results))
+    new_scores = (row for results in folders for row in rows_with_cuts(results))
     new_gains = (row for results in folders for row in gain_rows(recipe_gains(results)))
-    scores = merged("scores.csv", COLUMNS, _SCORE_KEY, new_scores)
+    scores = merged("scores.csv", (*COLUMNS, "cut_at"), _SCORE_KEY, new_scores)
     gains = merged("recipe_gains.csv", GAIN_COLUMNS, _GAIN_KEY, new_gains)
     page = HOME / "README.md"
     page.write_text(page_with(page.read_text("utf-8"), scores, gains), "utf-8")

@@ -23,10 +23,12 @@ Rows = list[Row]
 
 
 def beside_the_paper(scores: Rows) -> Table:
+    published = {_cell(row) for row in scores if row["published"]}
     entries = []
     for row in _by_language(scores):
-        if row["model"] in PAPER_MODELS and row["recipe"] == PAPER:
-            place = _model(row), row["train"], row["test"], row["language"]
+        is_papers = row["model"] in PAPER_MODELS and row["recipe"] == PAPER
+        if is_papers and (_in_domain(row) or _cell(row) in published):
+            place = _model(row), _training(row), row["test"], row["language"]
             score, low, high = (float(row[column]) for column in ("score", "low", "high"))
             if row["metric"] == "f1_abusive":
                 theirs = row["published"] and float(row["published"])
@@ -71,9 +73,9 @@ def robust_against_paper(gains: Rows) -> Table:
 def transfer_map(scores: Rows) -> Table:
     entries = []
     for row in _by_language(scores):
-        if row["metric"] == "f1_abusive" and row["recipe"] in (PAPER, "robust"):
+        if row["metric"] == "f1_abusive" and row["recipe"] in (PAPER, "robust") and _in_domain(row):
             score, floor = float(row["score"]), float(row["always_abusive"])
-            place = row["test"], f"{_model(row)} on {row['train']}", row["recipe"]
+            place = row["test"], f"{_model(row)} on {_training(row)}", row["recipe"]
             entry = Entry(number(score), _margin(row), score - floor)
             baseline = row["test"], ALWAYS_ABUSIVE, ""
             entries += [(place, row["language"], entry)]
@@ -89,8 +91,16 @@ def _in_domain(row: Row) -> bool:
 
 
 def _by_language(scores: Rows) -> Rows:
-    rows = (row for row in scores if _in_domain(row) and row["mlm"] == "none")
+    rows = (row for row in scores if row["test"] in DOMAINS and row["mlm"] == "none")
     return sorted(rows, key=lambda r: (r["model"], r["train"], LANGUAGES.index(r["language"])))
+
+
+def _cell(row: Row) -> tuple[str, ...]:
+    return tuple(row[column] for column in ("model", "mlm", "train", "test", "language"))
+
+
+def _training(row: Row) -> str:
+    return row["train"] + f" ≤ {row['cut_at']}" * bool(row["cut_at"])
 
 
 def _model(row: Row) -> str:

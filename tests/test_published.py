@@ -6,6 +6,8 @@ import pytest
 
 import xhate_ray
 from benchmarks import publish
+from xhate_ray.experiment import Experiment
+from xhate_ray.sweep.preparation import Preparation
 
 
 def rows_of(name):
@@ -26,6 +28,16 @@ def test_a_finished_row_replaces_its_cells_and_an_unfinished_one_is_left_out(mon
             "a.csv", columns, ["cell"], [dict(zip(columns, r, strict=True)) for r in rows]
         )
     assert [(row["cell"], row["score"]) for row in rows_of("a.csv")] == [("a", "3"), ("b", "2")]
+
+
+@pytest.mark.parametrize(
+    ("settings", "cuts"), [({}, [None, None]), ({"max_evaluations": 4}, [80, 400])]
+)
+def test_a_schedule_shorter_than_the_protocols_is_marked(settings, cuts):
+    plan = Preparation(
+        Experiment(models="xlm-roberta-base", train=["gao", "trac"], **settings)
+    ).plan
+    assert [publish.cut_at(group) for group in plan.groups] == cuts
 
 
 @pytest.mark.parametrize(("name", "finetunes"), [("protocol", 3), ("minilm", 2)])
