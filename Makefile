@@ -11,8 +11,9 @@ setup:
 	@bash deploy/install.sh .venv dev
 	@$(BIN)/python -c "from xhate_ray import pretrained as p; p.fetch(p.DEMO_MODEL)"
 
+# A file's tests share their sweeps, so each file stays in one process.
 test: setup
-	$(BIN)/pytest
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 test-long: setup
 	$(BIN)/pytest -m long

@@ -1,5 +1,6 @@
 """Every test runs with a scratch home, and with Ray, MLflow and the hub kept off the network."""
 
+import json
 import os
 import shutil
 import tempfile
@@ -10,7 +11,8 @@ from hypothesis import settings
 
 # Short, since Ray's sockets lie below it.
 SCRATCH = Path(tempfile.mkdtemp(prefix="xt", dir="/tmp"))
-USERS_ENVIRONMENT = dict(os.environ)
+# Handed down, because pytest's workers start from the environment as it is changed below.
+USERS_ENVIRONMENT = json.loads(os.environ.setdefault("BEFORE_TESTS", json.dumps(dict(os.environ))))
 
 # Without this file a Ray head asks the clouds' metadata addresses where it runs.
 (SCRATCH / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
@@ -24,6 +26,7 @@ os.environ.update(
     HF_HOME=str(SCRATCH / "huggingface"),
     HF_HUB_OFFLINE="1",
     CUDA_VISIBLE_DEVICES="",
+    OMP_NUM_THREADS="1",  # Threads that spin for a busy core slow every test down.
     MLFLOW_DISABLE_TELEMETRY="true",
     RAY_USAGE_STATS_ENABLED="0",
     RAY_USAGE_STATS_REPORT_URL="http://127.0.0.1:9",
