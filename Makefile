@@ -11,7 +11,8 @@ setup:
 	@bash deploy/install.sh .venv dev
 	@$(BIN)/python -c "from xhate_ray import pretrained as p; p.fetch(p.DEMO_MODEL)"
 
-# A file's tests share their sweeps, so each file stays in one process.
+# A file's tests share their sweeps, so each file stays in one process. Reordered by their
+# number of tests, the slow fault tests would come last, and leave the other process idle.
 test: setup
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
