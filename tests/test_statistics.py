@@ -112,5 +112,8 @@ def test_a_model_trained_in_the_target_language_is_in_no_loss_of_translation(tin
 
     report = write_report(folder)
     assert f"by {100 * f1_score(labels, half) - 100:+.1f} in de" in " ".join(report.findings)
+    assert (
+        f"{100 * f1_score(labels, half):.1f} in another domain and language" in report.findings[0]
+    )
     split = next(table for table in report.tables if table.name == "loss-parts")
     assert list(split.rows) == [("tiny-xlm-roberta", "forum", "de")]

@@ -20,7 +20,7 @@ _SITUATIONS = {
     (True, True): "in its own domain and language",
     (False, True): "in another domain",
     (True, False): "in another language",
-    (False, False): "with both changed",
+    (False, False): "in another domain and language",
 }
 
 
