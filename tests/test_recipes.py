@@ -18,7 +18,7 @@ from xhate_ray.data.splits import train_and_dev
 from xhate_ray.decisions import Decision
 from xhate_ray.ingredients import recipe_of
 from xhate_ray.report.caveats import general_notes
-from xhate_ray.report.recipe_gains import recipe_gains
+from xhate_ray.report.recipe_gains import gain_tables, recipe_gains
 from xhate_ray.report.results import Results
 from xhate_ray.steps import Finetune, Input, Regimen
 from xhate_ray.store.folder import ResultsFolder, write_json, write_probabilities
@@ -189,6 +189,19 @@ def test_rate_matching_mends_shrunken_scores_unless_abuse_is_rarer_there(folder,
     false_alarms, rest = 0.9 * 9 / 20, 0.9 * 11 / 20
     expected = 50 * (0.2 / (0.2 + false_alarms) + 2 * rest / (2 * rest + false_alarms))
     assert gains[", 10% abusive"].score == pytest.approx(expected)
+
+
+def test_only_gains_that_used_test_texts_say_so(folder, tiny):
+    settled(tiny, seeds=[1, 2], threshold=0.4, out="out")
+    results = Results(folder)
+    gains = list(recipe_gains(results))
+    (table,) = gain_tables(results, gains)
+    marked = [row for row, entries in table.rows.items() if "§" in entries["forum"].main]
+    assert [place for _, place in marked] == ["target languages", "target languages, 10% abusive"]
+    assert all(NAME in system for system, _ in marked)
+    assert "unlabelled" in " ".join(table.notes)
+    (table,) = gain_tables(results, [gain for gain in gains if gain.group.recipe != NAME])
+    assert "unlabelled" not in " ".join(table.notes)
 
 
 def test_a_gain_is_marked_where_the_recipes_had_other_seeds(folder, tiny):

@@ -8,6 +8,7 @@ from xhate_ray.report.results import Cell, Results, Score
 from xhate_ray.report.table import NOT_YET, Entry, Labels, number
 
 PROVISIONAL, NO_BETTER, ONE_CLASS, BY_RATE = "*", "†", "‡", "§"
+BY_RATE_NOTE = f"Marked {BY_RATE}: its threshold was set on the unlabelled test texts."
 
 
 def score_entry(results: Results, cell: Cell, metric: str, gain: str = "") -> Entry:
@@ -36,7 +37,7 @@ def legend(results: Results, cells: Sequence[Cell]) -> Labels:
         f"Marked {PROVISIONAL}: provisional, since trials are missing.": PROVISIONAL in marks,
         f"Marked {NO_BETTER}: it does not beat always answering abusive.": NO_BETTER in marks,
         f"Marked {ONE_CLASS}: a seed gives every text the same class.": ONE_CLASS in marks,
-        f"Marked {BY_RATE}: its threshold was set on the unlabelled test texts.": BY_RATE in marks,
+        BY_RATE_NOTE: BY_RATE in marks,
         f"{NOT_YET}: no result yet.": any(not cell.scores for cell in cells),
     }
     return tuple(note for note, applies in notes.items() if applies)

@@ -17,12 +17,13 @@ from xhate_ray.metrics import Floats, weighted_score
 from xhate_ray.plans import PAPER, Group
 from xhate_ray.report import bootstrap
 from xhate_ray.report.comparisons import comparable
-from xhate_ray.report.entries import PROVISIONAL
+from xhate_ray.report.entries import BY_RATE, BY_RATE_NOTE, PROVISIONAL
 from xhate_ray.report.results import Cell, Results
 from xhate_ray.report.table import Entry, Table, number, signed
 
 RARE = 0.1
 MEAN = "(mean)"  # In the place of a test domain.
+_NO_RATE = "no flag rate"
 _MAIN, _OTHERS = "f1_macro", ("f1_abusive", "auroc")
 
 Scored = tuple[float, Floats]
@@ -43,6 +44,7 @@ class Gain:
     """The ends of the difference's interval."""
     complete: bool
     tuned_alike: bool
+    reads_test_texts: bool
 
 
 def recipe_gains(results: Results) -> Iterator[Gain]:
@@ -65,8 +67,8 @@ def recipe_gains(results: Results) -> Iterator[Gain]:
 def gain_tables(results: Results, gains: Sequence[Gain]) -> Iterator[Table]:
     entries = []
     for gain in gains:
-        group, marks = gain.group, "~" * (not gain.tuned_alike) + PROVISIONAL * (not gain.complete)
-        difference = signed(gain.score - gain.paper) + marks
+        group, marks = gain.group, BY_RATE * gain.reads_test_texts + "~" * (not gain.tuned_alike)
+        difference = signed(gain.score - gain.paper) + marks + PROVISIONAL * (not gain.complete)
         system = f"{results.name_with_mlm(group)}, on {group.train.name}"
         aside = f"±{number((gain.high - gain.low) / 2)} from {number(gain.paper)}"
         if gain.metric == _MAIN:
@@ -76,7 +78,8 @@ def gain_tables(results: Results, gains: Sequence[Gain]) -> Iterator[Table]:
             "Means over test sets, with half the width of a paired 95% bootstrap interval over "
             "test texts. It holds the trained models and their thresholds fixed.",
             f"At {RARE:.0%} abusive, the target languages' texts are reweighted to that share, "
-            "while the source's stay as they are. Flag rates are set on unlabelled test texts.",
+            "while the source's stay as they are.",
+            *[BY_RATE_NOTE] * any(gain.reads_test_texts for gain in gains),
             *["Marked ~: seeds, grids or stopping rules differ."]
             * any(not gain.tuned_alike for gain in gains),
             *[f"Marked {PROVISIONAL}: provisional."] * any(not gain.complete for gain in gains),
@@ -94,8 +97,8 @@ def _gains(
         (where, metric): partial(_as_it_stands, metric) for metric in (_MAIN, *_OTHERS)
     }
     variants = {}
-    if any(cell.reads_test_texts for cell in cells):
-        variants["no flag rate"] = (False, False)
+    if has_rate := any(cell.reads_test_texts for cell in cells):
+        variants[_NO_RATE] = (False, False)
     has_both_classes = not any(np.isnan(cell.scores["auroc"].value) for cell in cells)
     if has_both_classes and not cells[0].at_home:
         rare = f"{RARE:.0%} abusive"
@@ -119,6 +122,7 @@ def _gains(
             *bootstrap.interval(ours - theirs),
             complete=all(cell.complete for pair in pairs for cell in pair),
             tuned_alike=comparable(*pairs[0]),
+            reads_test_texts=has_rate and not condition.endswith(_NO_RATE),
         )
 
 
