@@ -121,7 +121,8 @@ def test_the_two_analyses_count_what_the_paper_counts(folder):
                 answers[rows] = 1 - answers[rows]
                 write_probabilities(folder.of(step), test.name, answers)
     tables = tables_of(folder)
-    assert str(tables["missed-abuse"].rows["tiny-xlm-roberta", "both", "none"]["tr"]) == "67% of 6"
+    missed = tables["missed-abuse"].rows["tiny-xlm-roberta", "both", "none"]
+    assert (str(missed["tr"]), str(missed["de"])) == ("67% of 6", "no cases")
     assert str(tables["cue-words"].rows["tiny-xlm-roberta", "both"]["tr"]) == "50% of 4"
 
 

@@ -78,8 +78,9 @@ def _count(shares: Shares, row: Labels, column: str, hits: np.ndarray) -> None:
 
 
 def _table(name: str, title: str, headings: Labels, shares: Shares, note: str) -> Table:
-    entries = (
-        (row, column, Entry(f"{part / whole:.0%}" if whole else "-", f"of {whole:,}"))
-        for (row, column), (part, whole) in shares.items()
-    )
+    entries = ((row, column, _entry(*share)) for (row, column), share in shares.items())
     return Table.of(name, title, headings, entries, [note])
+
+
+def _entry(part: int, whole: int) -> Entry:
+    return Entry(f"{part / whole:.0%}", f"of {whole:,}") if whole else Entry("no cases")
