@@ -17,9 +17,9 @@ from xhate_ray.cli import xhate
 from xhate_ray.display import Display
 from xhate_ray.store.folder import ResultsFolder
 from xhate_ray.sweep import tracking
-from xhate_ray.sweep.driver import settle_inputs
 from xhate_ray.sweep.order import Order, Slot
 from xhate_ray.sweep.preparation import Preparation
+from xhate_ray.sweep.settling import settle_inputs
 
 PROJECT = Path(__file__).parents[1]
 

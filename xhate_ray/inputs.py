@@ -12,7 +12,7 @@ from xhate_ray.data import corpus_sources
 from xhate_ray.data.benchmark import Benchmark, LabelledTexts, Warn
 from xhate_ray.data.catalogue import catalogue
 from xhate_ray.data.cue_lists import cues_for
-from xhate_ray.data.health import overlaps
+from xhate_ray.data.overlaps import overlaps
 from xhate_ray.data.splits import train_and_dev
 from xhate_ray.errors import XhateError
 from xhate_ray.experiment import Experiment

@@ -5,7 +5,7 @@ from pathlib import Path
 from statistics import fmean
 
 from xhate_ray.data.benchmark import TestSet
-from xhate_ray.data.health import overlaps
+from xhate_ray.data.overlaps import overlaps
 from xhate_ray.decisions import Decision
 from xhate_ray.export.manifest import Manifest
 from xhate_ray.metrics import METRICS

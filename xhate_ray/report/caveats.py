@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from xhate_ray.data.health import overlaps
+from xhate_ray.data.overlaps import overlaps
 from xhate_ray.decisions import SOURCE, Decision
 from xhate_ray.experiment import Experiment
 from xhate_ray.plans import PAPER, Group

@@ -2,10 +2,8 @@
 
 import shlex
 import shutil
-import sys
 import time
 from contextlib import ExitStack
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from xhate_ray import forecasts, progress
@@ -17,10 +15,10 @@ from xhate_ray.progress import Status
 from xhate_ray.report.writing import show_report, write_report
 from xhate_ray.store import lock
 from xhate_ray.store.folder import ResultsFolder
-from xhate_ray.store.records import Sweep
 from xhate_ray.sweep import connection, tracking
 from xhate_ray.sweep.mirror import Mirror
 from xhate_ray.sweep.preparation import Preparation
+from xhate_ray.sweep.settling import settle_inputs
 
 if TYPE_CHECKING:
     from xhate_ray.sweep.trainable import Execute
@@ -79,29 +77,6 @@ def _announce(preparation: Preparation, local: bool, display: Display) -> None:
         display.say(notice)
     if not address and not any(map(shutil.which, ("nvidia-smi", "rocm-smi"))):
         _warn_if_large(preparation, display)  # Now, rather than after gigabytes of downloads.
-
-
-def settle_inputs(preparation: Preparation, display: Display) -> None:
-    """Pin the inputs, and record the plan with its final keys."""
-    inputs, folder = preparation.inputs, preparation.folder
-    if downloads := inputs.missing(preparation.plan, preparation.needed_models()):
-        display.say(f"Downloading what this machine lacks ({len(downloads)} files and models).")
-    plan = inputs.gather(preparation.plan, preparation.needed_models(), display.warn)
-    preparation.adopt(plan)
-    for name in dict.fromkeys(run.model.name for run in plan.mlm_runs):
-        if not inputs.pins.models[name].has_mlm_head:
-            display.warn(
-                f"{name} has no pretrained MLM head, so MLM starts from a random one. "
-                "Its rand and filt rows show the mechanics only."
-            )
-    planned = {group.identity for group in plan.groups}
-    before = folder.sweep().groups if folder.has_sweep() else ()
-    earlier = (g for g in before if g.identity not in planned and folder.finished(g.finetunes))
-    settings = preparation.experiment.model_dump(mode="json")
-    command = shlex.join([Path(sys.argv[0]).name, *sys.argv[1:]])
-    folder.save_sweep(Sweep(settings, plan, tuple(earlier), command))
-    for group in plan.groups:
-        preparation.backlog.drop_beaten_weights(group)
 
 
 def _train(
