@@ -167,6 +167,8 @@ class Experiment(pydantic.BaseModel):
     """Read data from this folder instead of downloading it."""
     out: Path | None = None
     """The results folder. By default results/NAME, on a cluster inside its shared folder."""
+    allow_pickle: bool = False
+    """Load a model that has only pickled weights, with torch's weights_only."""
     device: Annotated[Literal["auto", "gpu", "cpu"], AnyCase] = "auto"
     """auto gives each trial one GPU where there are GPUs."""
     cpus_per_trial: Count | None = None
@@ -180,7 +182,7 @@ class Experiment(pydantic.BaseModel):
     keep_weights: Annotated[Literal["winners", "all", "none"], AnyCase] = "winners"
     """Whose fine-tuned weights stay on disk: winners, all or none. MLM runs always keep theirs."""
     report_texts: bool = True
-    """Put test texts into report.html's error browser, and so into MLflow."""
+    """Put test texts into report.html's error browser. The results folder remembers it."""
     checkpoint_minutes: Amount = 10
     """How often a running trial saves the state that it would resume from."""
 

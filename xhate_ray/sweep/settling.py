@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from xhate_ray.display import Display
+from xhate_ray.store.preferences import set_shows_texts, shows_texts
 from xhate_ray.store.records import Sweep
 from xhate_ray.sweep.preparation import Preparation
 
@@ -12,6 +13,9 @@ from xhate_ray.sweep.preparation import Preparation
 def settle_inputs(preparation: Preparation, display: Display) -> None:
     """Pin the inputs, and record the plan with its final keys."""
     inputs, folder = preparation.inputs, preparation.folder
+    experiment = preparation.experiment
+    stated = "report_texts" in experiment.model_fields_set
+    set_shows_texts(folder, experiment.report_texts if stated else shows_texts(folder))
     if downloads := inputs.missing(preparation.plan, preparation.needed_models()):
         display.say(f"Downloading what this machine lacks ({len(downloads)} files and models).")
     plan = inputs.gather(preparation.plan, preparation.needed_models(), display.warn)
@@ -25,7 +29,7 @@ def settle_inputs(preparation: Preparation, display: Display) -> None:
     planned = {group.identity for group in plan.groups}
     before = folder.sweep().groups if folder.has_sweep() else ()
     earlier = (g for g in before if g.identity not in planned and folder.finished(g.finetunes))
-    settings = preparation.experiment.model_dump(mode="json")
+    settings = experiment.model_dump(mode="json") | {"report_texts": shows_texts(folder)}
     command = shlex.join([Path(sys.argv[0]).name, *sys.argv[1:]])
     folder.save_sweep(Sweep(settings, plan, tuple(earlier), command))
     for group in plan.groups:
