@@ -49,6 +49,11 @@ class Source(Protocol):
     def read(self, warn: Warn) -> LabelledTexts: ...
 
 
+def location_of(source: Source) -> str:
+    """The absolute path or hub address that a user named. Empty for a set that names itself."""
+    return getattr(source, "location", "")
+
+
 @dataclass(frozen=True)
 class TrainSet:
     name: str

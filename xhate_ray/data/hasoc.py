@@ -1,5 +1,6 @@
 """HASOC 2019 and 2020, subtask A (Mandl et al.). Its organisers give the files out on request."""
 
+import os
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -53,10 +54,19 @@ class _File:
         paths = (Path(self.data_dir or "", place, self.name) for place in places)
         return next((path for path in paths if path.is_file()), None)
 
+    @property
+    def location(self) -> str:
+        """Where it is, or would be expected. Empty without --data-dir."""
+        return os.path.abspath(self.path or self._expected) if self.data_dir else ""
+
+    @property
+    def _expected(self) -> Path:
+        return Path(self.data_dir or "DIR", "hasoc", str(self.year), self.name)
+
     def why_absent(self) -> str | None:
         if self.path:
             return None
-        expected = Path(self.data_dir or "DIR", "hasoc", str(self.year), self.name)
+        expected = self._expected
         option = "" if self.data_dir else ", and pass --data-dir DIR"
         address = _ADDRESS.format(year=self.year)
         return f"{expected} is missing. Ask HASOC's organisers for it at {address}{option}."

@@ -110,7 +110,8 @@ def benchmark(entries: Sequence[OwnData], taken: Benchmark) -> Benchmark:
             if location := getattr(entry, use):
                 if part in sources:
                     raise XhateError(f"{place}: it has two {use} files. Give each its own domain.")
-                sources[part] = _File(location, entry.reading)
+                place_of_file = location if location.startswith(HUB) else os.path.abspath(location)
+                sources[part] = _File(place_of_file, entry.reading)
         train_sets += [(name, entry)] * bool(entry.train)
         test_sets += [test] * bool(entry.test)
     for part in sources:
