@@ -120,6 +120,7 @@ class Backlog:
 
     def finish(self, job: Job) -> None:
         key = job.step.key
+        self.folder.catch_up(job.step, job.tests)
         self._note_finished(job.step)
         del self.open[key]
         self.folder.failure_file(job.step).unlink(missing_ok=True)
@@ -142,7 +143,7 @@ class Backlog:
         for step in selection.beaten(group, self.dev):
             in_use = step.key in self.open or (unsettled and step.key in self._retrained)
             if not in_use and step.key not in self._spared:
-                self.folder.weights(step).unlink(missing_ok=True)
+                self.folder.drop_weights(step)
 
     def _complete_winner(self, group: Group) -> None:
         if any(step.key in self.open for step in group.finetunes):
@@ -150,7 +151,7 @@ class Backlog:
         for step in selection.winner(group, self.dev):
             predicted = self.folder.predicted(step)
             missing = tuple(name for name in group.predicted if name not in predicted)
-            if self.folder.weights(step).exists():
+            if self.folder.has_weights(step):
                 if missing:
                     self._add(Job(step, "predict", missing))
             elif missing or self._winners_need_weights:

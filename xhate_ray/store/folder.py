@@ -1,5 +1,6 @@
 """The layout of a results folder, and reading and writing its files. None of them is a pickle."""
 
+import fnmatch
 import os
 import uuid
 from collections.abc import Iterable
@@ -18,8 +19,9 @@ from xhate_ray.files import replacing
 from xhate_ray.plans import Group, Pins, Plan
 from xhate_ray.search import GridPoint
 from xhate_ray.steps import Finetune, Input, Mlm, Step
-from xhate_ray.store import workbench
+from xhate_ray.store import shared_disk, workbench
 from xhate_ray.store.records import Failure, Record, Sweep
+from xhate_ray.store.shared_disk import exists, names_in
 
 FORMAT = 1
 RECORD, WEIGHTS, MODEL, DEV = "step.json", "weights.safetensors", "model", "dev"
@@ -45,7 +47,7 @@ class ResultsFolder:
         self.report = self.path / "report"
         self.log = self.path / "sweep.log"
         self._marker = self.path / "format.json"
-        if self._marker.exists():
+        if exists(self._marker):
             if (found := read_json(self._marker, _Marker).format) > FORMAT:
                 raise XhateError(f"{self.path} has format {found}. Upgrade xhate-ray to read it.")
         elif self.path.is_file():
@@ -58,14 +60,14 @@ class ResultsFolder:
     @classmethod
     def existing(cls, path: str | Path) -> Self:
         path = Path(path).expanduser()
-        if not (path / "plan.json").exists():
+        if not exists(path / "plan.json"):
             inside = sorted(str(plan.parent) for plan in path.glob("*/plan.json"))
             hint = f" Did you mean {' or '.join(inside)}?" if inside else ""
             raise XhateError(f"{path} holds no sweep: it has no plan.json.{hint}")
         return cls(path)
 
     def create(self) -> None:
-        if not self._marker.exists():
+        if not exists(self._marker):
             write_json(self._marker, _Marker(FORMAT, uuid.uuid4().hex))
 
     def recover(self) -> None:
@@ -83,7 +85,7 @@ class ResultsFolder:
 
     def pins(self) -> Pins:
         path = self.path / "inputs.json"
-        return read_json(path, Pins) if path.exists() else Pins()
+        return read_json(path, Pins) if exists(path) else Pins()
 
     def save_pins(self, pins: Pins) -> None:
         write_json(self.path / "inputs.json", pins)
@@ -97,7 +99,7 @@ class ResultsFolder:
         write_json(self.path / "plan.json", sweep, indent=None)
 
     def has_sweep(self) -> bool:
-        return (self.path / "plan.json").exists()
+        return exists(self.path / "plan.json")
 
     def texts(self, *names: str) -> LabelledTexts:
         """The named sets, joined."""
@@ -118,7 +120,7 @@ class ResultsFolder:
     def draws(self, group: Group) -> list[GridPoint]:
         """The points that Optuna has drawn, in order."""
         path = self.draws_file(group)
-        return read_json(path, list[GridPoint]) if path.exists() else []
+        return read_json(path, list[GridPoint]) if exists(path) else []
 
     def draws_file(self, group: Group) -> Path:
         return self.path / "studies" / f"{group.study}.json"
@@ -130,7 +132,7 @@ class ResultsFolder:
     def pruned(self, group: Group) -> dict[str, Record]:
         """By point. They lie apart from finished steps, and count in a pruned search alone."""
         scouts = [point[0] for point in group.points] if group.search.grace else []
-        stopped = [s for s in scouts if self.pruned_file(s).exists() and not self.of(s).exists()]
+        stopped = [s for s in scouts if exists(self.pruned_file(s)) and not self.is_finished(s)]
         if len(stopped) == len(scouts):  # They lost to points that the grid no longer has.
             return {}
         return {step.point: read_json(self.pruned_file(step), Record) for step in stopped}
@@ -147,10 +149,19 @@ class ResultsFolder:
         return workbench.Workbench(self.work / step.folder_name, self.of(step))
 
     def finished(self, steps: Iterable[Step]) -> list[Step]:
-        # A listing, not a look-up for each: NFS would remember that a step is absent.
         kinds = (self.path / name for name in _FOLDER_OF_KIND.values())
-        present = {entry.name for kind in kinds for entry in kind.glob("*")}
+        present = {name for kind in kinds for name in names_in(kind)}
         return [step for step in steps if step.folder_name in present]
+
+    def is_finished(self, step: Step) -> bool:
+        return exists(self.of(step))
+
+    def catch_up(self, step: Step, tests: Iterable[str] = ()) -> None:
+        """See all of a step that another host has published, replaced or added predictions to."""
+        shared_disk.wait_for(self.of(step) / RECORD)
+        shared_disk.refresh(self.of(step))
+        for name in tests:
+            shared_disk.wait_for(predictions_file(self.of(step), name))
 
     def record(self, step: Step) -> Record:
         return read_json(self.of(step) / RECORD, Record)
@@ -158,23 +169,30 @@ class ResultsFolder:
     def weights(self, step: Finetune) -> Path:
         return self.of(step) / WEIGHTS
 
+    def has_weights(self, step: Finetune) -> bool:
+        return exists(self.weights(step))
+
+    def drop_weights(self, step: Finetune) -> None:
+        if self.has_weights(step):
+            self.weights(step).unlink(missing_ok=True)
+
     def adapted_model(self, step: Mlm) -> Path:
         return self.of(step) / MODEL
 
     def predicted(self, step: Step) -> set[str]:
         """The test sets for which a step has probabilities."""
-        files = (self.of(step) / "predictions").glob("[!.]*.npy")
-        return {file.stem for file in files} - {DEV}
+        names = names_in(self.of(step) / "predictions")
+        return {name.removesuffix(".npy") for name in fnmatch.filter(names, "[!.]*.npy")} - {DEV}
 
     def has_predicted(self, step: Step, name: str) -> bool:
-        return predictions_file(self.of(step), name).exists()
+        return exists(predictions_file(self.of(step), name))
 
     def probabilities(self, step: Step, name: str) -> NDArray[np.float32]:
         return read_probabilities(self.of(step), name)
 
     def failure(self, step: Step) -> Failure | None:
         path = self.failure_file(step)
-        return read_json(path, Failure) if path.exists() else None
+        return read_json(path, Failure) if exists(path) else None
 
     def failure_file(self, step: Step) -> Path:
         return self.path / "failures" / f"{step.folder_name}.json"
@@ -186,6 +204,7 @@ def predictions_file(step_folder: Path, name: str) -> Path:
 
 def read_probabilities(step_folder: Path, name: str) -> NDArray[np.float32]:
     path = predictions_file(step_folder, name)
+    shared_disk.refresh(path)
     try:
         probabilities: NDArray[np.float32] = np.load(path, allow_pickle=False)
     except (ValueError, EOFError) as error:
@@ -205,6 +224,7 @@ def codec(kind: Any) -> pydantic.TypeAdapter[Any]:
 
 
 def read_json(path: Path, kind: type[T]) -> T:
+    shared_disk.refresh(path)
     try:
         value: T = codec(kind).validate_json(path.read_bytes())  # type: ignore[arg-type]
     except pydantic.ValidationError as error:

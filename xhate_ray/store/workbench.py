@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from xhate_ray.files import flush
+from xhate_ray.store import shared_disk
 
 _REPLACED = ".replaced"
 
@@ -21,6 +22,7 @@ class Workbench:
     def publishing(self, replace: bool = False) -> Iterator[Path]:
         """Yield an empty folder, which becomes the step if no exception leaves the block."""
         self._folder.mkdir(parents=True, exist_ok=True)
+        shared_disk.refresh(self._folder)  # The last attempt may have been another host's.
         for leftover in set(self._folder.iterdir()) - {self.checkpoint}:
             _discard(leftover)
         staging = self._folder / uuid.uuid4().hex
@@ -42,12 +44,14 @@ class Workbench:
         self.clear()
 
     def clear(self) -> None:
+        shared_disk.refresh(self._folder)
         shutil.rmtree(self._folder, ignore_errors=True)
 
     def _publish(self, staging: Path, replace: bool) -> None:
         target = self._target
         target.parent.mkdir(exist_ok=True)
         old = target.with_name(target.name + _REPLACED)
+        shared_disk.refresh(target)
         if replace and target.exists():
             target.rename(old)
         try:
@@ -64,15 +68,16 @@ class Workbench:
 def finish_replacing(old: Path) -> None:
     """Drop a step that has been replaced, or put it back if its replacement never arrived."""
     target = old.with_name(old.name.removesuffix(_REPLACED))
-    if target.exists():
+    if shared_disk.exists(target):
         shutil.rmtree(old, ignore_errors=True)
-    elif old.exists():
+    elif shared_disk.exists(old):
         old.rename(target)
 
 
 def recover(steps_folder: Path) -> None:
-    for old in steps_folder.glob(f"*{_REPLACED}"):
-        finish_replacing(old)
+    for name in shared_disk.names_in(steps_folder):
+        if name.endswith(_REPLACED):
+            finish_replacing(steps_folder / name)
 
 
 def _discard(path: Path) -> None:

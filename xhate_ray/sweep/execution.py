@@ -37,12 +37,15 @@ from xhate_ray.training.loop import Outcome
 def execute(order: Order, log: Callable[[Point], None]) -> None:
     job, folder = order.job, ResultsFolder(order.out)
     step = job.step
-    if job.action == "train" and folder.of(step).exists():
+    if job.action == "train" and folder.is_finished(step):
         return  # An earlier attempt published it, and died before it could say so.
+    if step.parent:
+        folder.catch_up(step.parent)
     hardware = Hardware(order.slot.gpu, order.slot.cpus, order.accumulation_steps)
     work = _Work(order, job, folder, hardware, log)
     if job.action == "predict":
         assert isinstance(step, Finetune)
+        folder.catch_up(step)
         work.predict(step)
         return
     started = time.time()
