@@ -6,7 +6,11 @@ import torch
 import transformers
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
 
+from xhate_ray import pretrained
 from xhate_ray.data import sample
+from xhate_ray.models.loading import load_tokenizer
+from xhate_ray.sweep.model_check import remember_pass
+from xhate_ray.training.tryout import try_model
 
 PACKED_KINDS = ("bert", "roberta", "xlm-roberta")
 KINDS = (*PACKED_KINDS, "distilbert")
@@ -45,6 +49,10 @@ def save_tiny_model(kind, folder, mlm_head=True):
     auto = transformers.AutoModelForMaskedLM if mlm_head else transformers.AutoModel
     auto.from_config(config).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
+    # Tried in this process, which spares each sweep's check the start of another.
+    try_model(folder, mlm=True)
+    load_tokenizer.cache_clear()  # A test may go on to change the folder.
+    remember_pass(pretrained.inspect(str(folder.absolute()), folder), mlm=True)
     return folder
 
 

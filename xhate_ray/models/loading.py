@@ -1,13 +1,22 @@
-"""Load pretrained weights and tokenizers from a folder. Nothing here asks the hub."""
+"""The one place that calls `from_pretrained`. Nothing here asks the hub, or runs a model's code."""
 
+import os
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
+from safetensors import SafetensorError
+from safetensors.torch import load_file
 
 from xhate_ray.errors import XhateError
+from xhate_ray.pretrained import model_files
+from xhate_ray.pretrained.model_files import RESTORE, damaged, first_line
+
+_LOCAL: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
+_TOKENIZER_SETTINGS = ("tokenizer*.json", "vocab.json", "*_tokens*.json", "config.json")
+_TOKENIZER_FILES = ("tokenizer*", "*vocab*", "merges.txt", "*.model", "*.spm", "*.codes")
 
 
 def load_encoder(folder: Path, with_pooler: bool = False) -> Any:
@@ -25,21 +34,99 @@ def load_masked_lm(folder: Path) -> Any:
     return stock
 
 
+def load_config(folder: Path) -> Any:
+    _prepare_transformers()
+    path = folder / "config.json"
+    settings = model_files.read_settings(path)
+    kind = settings.get("model_type")
+    if "auto_map" in settings and str(kind) not in transformers.CONFIG_MAPPING:
+        raise XhateError(f"{path}: this model needs code of its own, which is never run.")
+    try:
+        config = transformers.AutoConfig.from_pretrained(folder, **_LOCAL)
+    except Exception as error:  # Each architecture checks its settings in its own way.
+        raise XhateError(f"{path} cannot be used: {first_line(error)}.") from error
+    if hasattr(config, "transformers_weights"):  # It could name a pickle.
+        del config.transformers_weights
+    return config
+
+
 @lru_cache(maxsize=1)
 def load_tokenizer(folder: Path) -> Any:
-    return transformers.AutoTokenizer.from_pretrained(folder)
+    """It pads on the right, as training does: on the left, a batch would move the first token."""
+    _prepare_transformers()
+    try:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(
+            folder, padding_side="right", **_LOCAL
+        )
+    except Exception as error:  # The tokenizers library raises nothing more specific.
+        for path in _matching(folder, _TOKENIZER_SETTINGS):
+            model_files.read_settings(path)
+        load_config(folder)
+        raise _bad_tokenizer(folder, first_line(error)) from error
+    # Without its vocabulary, transformers makes a tokenizer to which every word is unknown.
+    if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
+        raise _bad_tokenizer(folder, "it knows no words")
+    return tokenizer
 
 
 def load(auto_class: Any, folder: Path) -> tuple[Any, set[str]]:
+    """The model, and the names of the weights that the folder lacks."""
+    config = load_config(folder)
+    if model_files.is_pickled(folder):
+        raise XhateError(f"{folder} has pickled weights in the place of model.safetensors.")
+    for path in model_files.weight_files(folder):
+        model_files.weight_shapes(path)
+    try:
+        stock, info = auto_class.from_pretrained(
+            folder,
+            config=config,
+            dtype=torch.float32,
+            use_safetensors=True,
+            use_kernels=False,
+            attn_implementation=None,  # A config may name a kernel on the hub.
+            ignore_mismatched_sizes=True,  # They are refused below, by name.
+            output_loading_info=True,
+            **_LOCAL,
+        )
+    except (ValueError, TypeError, LookupError, ImportError, ArithmeticError) as error:
+        cause = first_line(error)
+        raise XhateError(f"{folder / 'config.json'} cannot be used: {cause}.") from error
+    if misfits := sorted(name for name, *_ in info["mismatched_keys"]):
+        raise XhateError(
+            f"{folder / 'config.json'} does not describe the weights beside it, such as "
+            f"{misfits[0]}. {RESTORE}"
+        )
+    return stock, set(info["missing_keys"])
+
+
+def load_tensors(path: Path, way_out: str = RESTORE) -> dict[str, torch.Tensor]:
+    try:
+        return load_file(path)
+    except (OSError, SafetensorError) as error:
+        raise damaged(path, error, way_out) from None
+
+
+def _prepare_transformers() -> None:
+    # On a GPU it would download native code, and some layers do so whatever `use_kernels` says.
+    os.environ["USE_HUB_KERNELS"] = "0"
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    stock, info = auto_class.from_pretrained(
-        folder, dtype=torch.float32, use_safetensors=True, output_loading_info=True
+
+
+def _matching(folder: Path, patterns: tuple[str, ...]) -> list[Path]:
+    return sorted({path for pattern in patterns for path in folder.glob(pattern)})
+
+
+def _bad_tokenizer(folder: Path, cause: str) -> XhateError:
+    names = ", ".join(path.name for path in _matching(folder, _TOKENIZER_FILES)) or "none"
+    return XhateError(
+        f"{folder}: its tokenizer cannot be loaded ({cause}). One of its files is missing or "
+        f"damaged; it has {names}. {RESTORE}"
     )
-    return stock, set(info["missing_keys"])
 
 
 def _refuse_untrained(folder: Path, missing: set[str]) -> None:
     """transformers would fill missing weights with noise, and training would seem to work."""
     if untrained := sorted(name for name in missing if "pooler" not in name):
-        raise XhateError(f"{folder}: the checkpoint lacks weights, such as {untrained[0]}.")
+        path = model_files.weight_files(folder)[0]
+        raise XhateError(f"{path}: the checkpoint lacks weights, such as {untrained[0]}. {RESTORE}")

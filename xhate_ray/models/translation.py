@@ -7,7 +7,7 @@ from typing import Any
 import transformers
 
 from xhate_ray.errors import XhateError
-from xhate_ray.models.loading import load, load_tokenizer
+from xhate_ray.models.loading import load, load_config, load_tokenizer
 
 _TERMS_AT_ONCE = 32
 
@@ -16,7 +16,7 @@ def translate(
     folder: Path, terms: Sequence[str], language: str, prefix: str | None, target_token: str | None
 ) -> list[str]:
     """From English. T5 is told its task by a `prefix`, and NLLB or M2M by a `target_token`."""
-    config, tokenizer = transformers.AutoConfig.from_pretrained(folder), load_tokenizer(folder)
+    config, tokenizer = load_config(folder), load_tokenizer(folder)
     if not config.is_encoder_decoder:
         raise XhateError(f"this {config.model_type} model cannot translate: it has no decoder.")
     prefix = _own_prefix(config, language) if prefix is None else prefix

@@ -41,6 +41,8 @@ class OnlyRows:
 
     def __init__(self, stock: Any, ids: Ints) -> None:
         self._stock, self._full = stock, stock.get_input_embeddings()
+        # A padded encoder also reads the padding id, which its table need not declare.
+        ids = np.union1d(ids, [stock.config.pad_token_id or 0])
         # A subclass may compute more than a look-up.
         self._used = UsedRows(self._full, ids) if type(self._full) is nn.Embedding else None
 

@@ -1,0 +1,91 @@
+"""The files of a `from_pretrained` folder: which are needed, which are missing or damaged."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from xhate_ray.errors import XhateError
+
+SAFE_WEIGHTS, PICKLED_WEIGHTS = "model.safetensors", "pytorch_model.bin"
+# A folder's revision is a digest of such files. One more suffix here would change steps' keys.
+DIGESTED_SUFFIXES = (".json", ".safetensors", ".model", ".spm", ".txt")
+NEEDED_SUFFIXES = (*DIGESTED_SUFFIXES, ".codes", ".tokenizer")
+RESTORE = "Copy or download it again."
+
+_TOKENIZER_FILES = ("tokenizer.json", "vocab.txt", "vocab.json", "*.model", "*.spm", "*.tokenizer")
+_TOKENIZERS_WITH_CODES = ("BertweetTokenizer", "PhobertTokenizer")
+
+
+def lack(folder: Path) -> str | None:
+    """What keeps a folder from being a whole model."""
+    if not folder.is_dir():
+        return "does not exist."
+    if not (folder / "config.json").exists():
+        return "has no config.json. Write it with transformers' save_pretrained."
+    for path in weight_files(folder):
+        if not path.exists():
+            return f"has no {path.name}. {RESTORE}"
+    if not any(any(folder.glob(pattern)) for pattern in _TOKENIZER_FILES):
+        return "has no tokenizer. Add it with the tokenizer's save_pretrained."
+    if _tokenizer_class(folder) in _TOKENIZERS_WITH_CODES and not (folder / "bpe.codes").exists():
+        return f"has no bpe.codes, which its tokenizer needs. {RESTORE}"
+    return None
+
+
+def weight_files(folder: Path) -> list[Path]:
+    """Those that transformers would read, whether or not they are all there."""
+    for name in (SAFE_WEIGHTS, PICKLED_WEIGHTS):
+        if (folder / name).exists():
+            return [folder / name]
+        if (index := folder / f"{name}.index.json").exists():
+            shards = read_settings(index).get("weight_map")
+            if not shards or not isinstance(shards, dict):
+                raise damaged(index, "it names no weights")
+            return sorted({folder / str(shard) for shard in shards.values()})
+    return [folder / SAFE_WEIGHTS]
+
+
+def is_pickled(folder: Path) -> bool:
+    return any(path.suffix != ".safetensors" for path in weight_files(folder))
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    try:
+        settings = json.loads(path.read_text(encoding="utf-8"))
+    except (OSError, ValueError, RecursionError) as error:
+        raise damaged(path, error) from None
+    if not isinstance(settings, dict):
+        raise damaged(path, "it holds no JSON object")
+    return settings
+
+
+def weight_shapes(path: Path) -> dict[str, list[int]]:
+    from safetensors import SafetensorError, safe_open
+
+    try:
+        with safe_open(path, "numpy") as file:
+            shapes = {name: file.get_slice(name).get_shape() for name in file.offset_keys()}
+    except (OSError, SafetensorError) as error:
+        raise damaged(path, error) from None
+    if not shapes:
+        raise damaged(path, "it holds no weights")
+    return shapes
+
+
+def damaged(path: Path, cause: Exception | str, way_out: str = RESTORE) -> XhateError:
+    if isinstance(cause, FileNotFoundError):
+        return XhateError(f"{path} is missing. {way_out}")
+    if isinstance(cause, PermissionError):
+        return XhateError(f"{path} may not be read. Mend its permissions.")
+    return XhateError(f"{path} is damaged ({first_line(cause)}). {way_out}")
+
+
+def first_line(cause: Exception | str) -> str:
+    return str(cause).strip().partition("\n")[0].rstrip(".")[:300] or type(cause).__name__
+
+
+def _tokenizer_class(folder: Path) -> str | None:
+    for path in (folder / "tokenizer_config.json", folder / "config.json"):
+        if path.exists() and (name := read_settings(path).get("tokenizer_class")):
+            return str(name)
+    return None
