@@ -109,3 +109,13 @@ def test_score_puts_a_system_into_the_tables_by_order_or_by_text(tiny, capsys):
     assert 'row 2: "73" is no probability' in score([("probability",), (73,)])
     assert "Give --column" in score([("text", "p"), *rows])
     assert "which test set?" in score(rows, "--test", "forum")
+
+
+def test_init_replaces_only_a_file_that_it_wrote(capsys):
+    posts = Path(save("posts.csv", "forum.train"))
+    before = posts.read_bytes()
+    assert "did not write it" in command(capsys, "init", posts, "--out", posts, "--force")[2]
+    assert posts.read_bytes() == before
+    assert command(capsys, "init", posts)[0] == 0
+    assert command(capsys, "init", posts, "--language", "de", "--force")[0] == 0
+    assert Experiment.load("experiment.toml").data[0].language == "de"

@@ -1,9 +1,12 @@
 """Files as people save them read like clean ones, or are refused with the cause."""
 
+import bz2
 import csv
 import gzip
 import io
 import json
+import lzma
+import zipfile
 from pathlib import Path
 
 import pyarrow
@@ -16,7 +19,7 @@ from openpyxl import Workbook
 from tests.helpers import command
 from xhate_ray import XhateError
 from xhate_ray.data import tables
-from xhate_ray.data.tables import read_table
+from xhate_ray.data.tables import delimited, json_records, opening, read_table, workbooks
 from xhate_ray.data.tables.reading import MAX_TEXT_CHARACTERS, Reading
 from xhate_ray.data.tables.streams import texts_in
 
@@ -99,14 +102,15 @@ def test_every_format_reads_the_same_gzipped_or_not():
     st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
 )
 def test_what_a_csv_writer_wrote_is_read_back(rows, separator, quoting):
-    assume(any(text.strip() for text, _ in rows))
-    assert read(written(rows, delimiter=separator, quoting=quoting)) == rows
+    with_a_text = [(text, label) for text, label in rows if text.strip()]
+    assume(with_a_text)
+    assert read(written(rows, delimiter=separator, quoting=quoting)) == with_a_text
 
 
 def unlabelled(content):
     Path("posts.csv").write_bytes(content.encode())
-    chunks = texts_in("posts.csv", Reading(labelled=False), as_lines=False)
-    return [text for chunk in chunks for _, text in chunk]
+    with texts_in("posts.csv", Reading(labelled=False), as_lines=False) as texts:
+        return [record.text for chunk in texts.chunks for record in chunk]
 
 
 @given(
@@ -201,3 +205,103 @@ def test_data_check_counts_and_lists_the_labels_that_it_took_as_negative(capsys)
 def test_published_files_read_with_their_counts(name, reading, counts, real_data):
     data = read_table(str(real_data / "own_files" / name), reading).data
     assert (len(data.texts), sum(data.labels)) == counts
+
+
+def zipped(members):
+    saved = io.BytesIO()
+    with zipfile.ZipFile(saved, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return saved.getvalue()
+
+
+def test_an_array_and_a_packed_table_read_like_the_clean_file():
+    objects = [{"text": text, "label": label} for text, label in ROWS]
+    extras = {"__MACOSX/._a.csv": "x", "README.txt": "x", "d/.DS_Store": "x", "paper.pdf": "x"}
+    for name, content in {
+        "a.json": "\ufeff \n" + json.dumps(objects, indent=2),
+        "a.zip": zipped({"d/a.csv": CLEAN} | extras),
+        "b.ZIP": zipped({"a.json": json.dumps(objects)}),
+        "c.zip": zipped({"a.xlsx": workbook([["text", "label"], *ROWS])}),
+        "a.csv.bz2": bz2.compress(CLEAN.encode()),
+        "a.csv.xz": lzma.compress(CLEAN.encode()),
+    }.items():
+        assert read(content, name) == ROWS
+
+
+@given(
+    st.lists(
+        st.tuples(st.text('a"\\ ,]é😀\n').filter(str.strip), st.integers(0, 1)),
+        min_size=1,
+        max_size=5,
+    ),
+    st.integers(1, 40),
+    st.sampled_from([None, 1]),
+)
+def test_an_array_is_read_back_wherever_its_blocks_end(rows, block, indent):
+    objects = [{"text": t, "label": label, "more": [None, -1.5e-9, False]} for t, label in rows]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(json_records, "_BLOCK", block)
+        assert read(json.dumps(objects, indent=indent), "a.json") == rows
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "options", "cause"),
+    [
+        ("a.txt", "so dull|1\nthis | that|0\nfine day|0\n", {}, r"row 2.*the separator \(pipe\)"),
+        ("a.tsv", "text\tlabel\na b\t1\nc d   0", {}, "row 3.*Spaces stand where a tab belongs"),
+        ("a.csv", "text,label\na b,1\nc d;0", {}, "row 3.*A semicolon stands where a comma"),
+        ("a.txt", "so dull\nfine day\n", {}, "one column"),
+        ("a.zip", zipped({"a.csv": CLEAN, "b.csv": CLEAN}), {}, '2 files: "a.csv", "b.csv"'),
+        ("a.zip", zipped({"a.csv": CLEAN})[:-30], {}, "no whole zip file"),
+        ("a.csv", gzip.compress(CLEAN.encode()), {}, "is gzipped"),
+        ("a.tar.gz", b"", {}, "packed as .tar"),
+        ("a.csv", '{"text": "a b", "label": 1}\n', {}, "looks like JSON"),
+        ("a.json", '[{"text": "a", "label": 1},', {}, "row 2: this entry"),
+        ("a.json", '[{"text": "a", "label": 1}', {}, "never closed"),
+        ("a.json", '{"text": {"0": "a"}, "label": {"0": 1}}', {}, "text is a list or an object"),
+        ("a.json", "[" * 100_000, {}, "100 levels deep"),
+        ("a.jsonl", '{"a":' * 500 + "1" + "}" * 500, {}, "100 levels deep"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_refusal_that_no_option_mends_names_none(name, content, options, cause):
+    with pytest.raises(XhateError, match=cause) as refusal:
+        read(content, name, **options)
+    assert "--" not in str(refusal.value)
+
+
+def test_labels_in_a_file_of_their_own_are_to_be_joined():
+    Path("gold.txt").write_text("1\n0\n")
+    with pytest.raises(XhateError, match="Join the two files"):
+        read("so dull\nfine day\n", "posts.txt", label_column="gold.txt")
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "piece"),
+    [
+        ("a.csv", "text,label\n", "a"),
+        ("a.csv", "text,label\n", "\n"),
+        ("a.csv", 'text,label\n"a', '\n","'),
+        ("a.jsonl", '{"text": "', "a"),
+        ("a.json", '[{"text": "', "a"),
+        ("a.json", '[{"text": [', "1,"),
+    ],
+)
+def test_a_row_without_end_is_refused_at_the_limit(name, start, piece, monkeypatch):
+    for module in (opening, delimited, json_records):
+        monkeypatch.setattr(module, "MAX_ROW_CHARACTERS", 1000)
+    monkeypatch.setattr(opening, "MAX_EMPTY_LINES", 1000)
+    with pytest.raises(XhateError, match=r"1,000 .*the limit"):
+        read(zipped({name: start + piece * 100_000}), "a.zip", quoting="csv")
+
+
+def test_a_workbook_that_would_fill_the_memory_is_refused(monkeypatch):
+    book, saved = Workbook(), io.BytesIO()
+    book.active["A1"], book.active["XFD1000000"] = "text", "stray"
+    book.save(saved)
+    with pytest.raises(XhateError, match="1,000,000 rows and 16,384 columns"):
+        read(saved.getvalue(), "a.xlsx")
+    monkeypatch.setattr(workbooks, "MAX_WORKBOOK_BYTES", 10_000)
+    with pytest.raises(XhateError, match="unpacks to more than 10,000 bytes"):
+        read(zipped({"xl/sharedStrings.xml": " " * 100_000}), "a.xlsx")

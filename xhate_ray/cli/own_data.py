@@ -2,14 +2,15 @@
 
 import dataclasses
 import json
+import os
 import shlex
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
 from xhate_ray.cli.reading_options import add_reading_options, reading_in
-from xhate_ray.cli.template import experiment_file
-from xhate_ray.data.health import examine, listed
+from xhate_ray.cli.template import experiment_file, is_from_init
+from xhate_ray.data.health import examine, left_out, listed
 from xhate_ray.data.tables import read_table
 from xhate_ray.display import Display
 from xhate_ray.errors import XhateError
@@ -20,7 +21,7 @@ def add_commands(commands: Any) -> None:
     data = commands.add_parser("data", help="check a labelled file: xhate data check FILE")
     about = "show what would be read from a labelled file"
     check = data.add_subparsers(required=True).add_parser("check", help=about, description=about)
-    check.add_argument("file", help="CSV, TSV, JSON Lines, Parquet or a workbook, gzipped or not")
+    check.add_argument("file", help="CSV, TSV, JSON, Parquet or a workbook, compressed or not")
     check.add_argument("--json", action="store_true", help="print one JSON object")
     add_reading_options(check, labelled=True)
     check.set_defaults(command=_check)
@@ -33,14 +34,14 @@ def add_commands(commands: Any) -> None:
         init.add_argument(f"--{use}", nargs="+", action="extend", type=Path, metavar="FILE")
     init.add_argument("--language", type=str.lower, help="of files whose name does not say [en]")
     init.add_argument("--out", type=Path, default=Path("experiment.toml"), help="[%(default)s]")
-    init.add_argument("--force", action="store_true", help="overwrite it")
+    init.add_argument("--force", action="store_true", help="replace one that init wrote")
     add_reading_options(init, labelled=True)
     init.set_defaults(command=_init)
 
 
 def _check(arguments: Namespace) -> int:
-    reading = reading_in(arguments)
-    health = examine(read_table(arguments.file, reading), reading)
+    found = read_table(arguments.file, reading_in(arguments))
+    health = examine(found)
     if arguments.json:
         print(json.dumps(dataclasses.asdict(health), indent=2))
         return 0
@@ -50,10 +51,13 @@ def _check(arguments: Namespace) -> int:
         "rows": f"{health.rows:,}",
         "abusive": f"{health.positives:,} ({share:.1%}): {listed(health.positive_labels)}",
         "not abusive": f"{health.rows - health.positives:,}: {listed(health.negative_labels)}",
+        "left out": left_out(found) or "0",
         "characters": ", ".join(f"{name} {n:,}" for name, n in health.characters.items()),
         "repeats": f"{health.repeats:,}",
         "conflicts": f"{health.conflicts:,}",
     }
+    if health.ignored:
+        facts["left out"] += f": {listed(health.ignored_labels)}"
     for name, fact in facts.items():
         display.say(f"{name:<13}{fact}")
     for line in health.warnings:
@@ -69,8 +73,10 @@ def _init(arguments: Namespace) -> int:
     ]
     if not files:
         raise XhateError("name your files: xhate init train.csv test.csv")
+    if os.path.lexists(target) and not is_from_init(target):
+        raise XhateError(f"{target} exists, and xhate init did not write it. Pass another --out.")
     if target.exists() and not arguments.force:
-        raise XhateError(f"{target} exists. Pass --out or --force.")
+        raise XhateError(f"{target} exists. Pass another --out, or --force to replace it.")
     for _, file in files:
         if not file.is_file():
             raise XhateError(f"{file} is no file.")

@@ -2,8 +2,8 @@
 
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from dataclasses import fields
+from typing import Any
 
-from xhate_ray.cli.parsing import values_in
 from xhate_ray.data.tables.reading import Reading
 
 
@@ -11,9 +11,14 @@ def add_reading_options(parser: ArgumentParser, labelled: bool) -> None:
     add = parser.add_argument_group("how the file is read, where that is not clear").add_argument
     add("--text-column", metavar="X", help="a name, or a number from 1 [text]")
     if labelled:
-        add("--label-column", metavar="X", help="a name, or a number from 1 [label]")
+        about = "a name, or a number from 1; with several, a text is abusive if any says so [label]"
+        add("--label-column", metavar="X,Y", action="append", help=about)
         add("--positive", metavar="A,B", action="append", help="the abusive labels [1]")
         add("--negative", metavar="A,B", action="append", help="the other labels [all the rest]")
+        about = "labels whose rows are left out, as in --ignore=-1; --ignore= is no label at all"
+        add("--ignore", metavar="A,B", action="append", help=about)
+        about = "for shares, counts or scores: a text is abusive from this value on"
+        add("--label-threshold", metavar="X", type=float, help=about)
     add("--separator", metavar="X", help="a character, or tab, comma, semicolon, pipe")
     about = "csv: quotes enclose texts; none: they belong to them"
     add("--quoting", type=str.lower, choices=["auto", "csv", "none"], help=about)
@@ -24,7 +29,16 @@ def add_reading_options(parser: ArgumentParser, labelled: bool) -> None:
 
 
 def reading_in(arguments: Namespace) -> Reading:
-    typed = {field.name: getattr(arguments, field.name, None) for field in fields(Reading)}
-    for name in ("positive", "negative"):
-        typed[name] = tuple(values_in(typed[name] or ()))
-    return Reading(**{name: value for name, value in typed.items() if value is not None})
+    typed: dict[str, Any] = {}
+    for field in fields(Reading):
+        value = getattr(arguments, field.name, None)
+        if isinstance(value, list):
+            typed[field.name] = tuple(map(as_typed, value))
+        elif value is not None:
+            typed[field.name] = as_typed(value) if isinstance(value, str) else value
+    return Reading(**typed, commas_separate=arguments.labelled)
+
+
+def as_typed(word: str) -> str:
+    """In an ASCII locale, Python leaves the other bytes of a command line undecoded."""
+    return word.encode(errors="surrogateescape").decode(errors="replace")

@@ -3,13 +3,15 @@
 import json
 import os
 import re
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from xhate_ray import pretrained
+from xhate_ray.cli.reading_options import as_typed
 from xhate_ray.data.catalogue import catalogue
-from xhate_ray.data.health import examine
-from xhate_ray.data.tables import read_table
+from xhate_ray.data.health import left_out
+from xhate_ray.data.tables import LabelledTable, read_table
+from xhate_ray.data.tables.labels import Labels, canonical
 from xhate_ray.data.tables.reading import Reading
 from xhate_ray.errors import XhateError
 from xhate_ray.experiment import FORMAT
@@ -19,11 +21,12 @@ _USES = {
     **dict.fromkeys(("dev", "val", "valid", "validation"), "dev"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
-_EXTENSIONS = r"(\.(csv|tsv|txt|jsonl?|ndjson|parquet|xls[xmb]?|ods))?(\.gz)?$"
+_EXTENSIONS = r"(\.(csv|tsv|txt|jsonl?|ndjson|parquet|xls[xmb]?|ods))?(\.(gz|bz2|xz|zip))?$"
 _LANGUAGES = "ar bg bn cs da de el en es fa fi fr hi hr hu ja ko nl pl pt ro ru sq sv tr uk zh"
 
+_MARK = "# An xhate-ray experiment. Paths are relative to this file"
 _TOP = f"""\
-# An xhate-ray experiment. Paths are relative to this file, and `xhate run --help` lists every key.
+{_MARK}, and `xhate run --help` lists every key.
 format = {FORMAT}
 
 # Without a GPU, "{pretrained.DEMO_MODEL}" is faster.
@@ -41,6 +44,7 @@ _KEYS = {
     "text_column": ("text", "A name, or a number from 1."),
     "label_column": ("label", ""),
     "positive": (["1"], "The abusive labels. All others are not abusive."),
+    "ignore": (["-1"], "Labels whose rows are left out."),
 }
 
 
@@ -59,7 +63,7 @@ def experiment_file(
     entries, doubts = _entries(files, language), list[str]()
     domains = [entry.domain for entry in entries if "train" in entry.files]
     trains = [
-        entry.domain + f"-{entry.language}" * (domains.count(entry.domain) > 1)
+        f"{entry.domain}-{entry.language}" if domains.count(entry.domain) > 1 else entry.domain
         for entry in entries
         if "train" in entry.files
     ]
@@ -67,6 +71,13 @@ def experiment_file(
     top = f"{_TOP}# train = {_toml(trains or ['gao'])}\n# test = {_toml([*tests, 'gao'])}\n"
     tables = ["\n".join(_table(entry, reading, target.parent, doubts)) for entry in entries]
     return "\n".join([top, *(table + "\n" for table in tables)]), doubts
+
+
+def is_from_init(path: Path) -> bool:
+    if path.is_symlink() or not path.is_file():
+        return False
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return file.read(len(_MARK)) == _MARK
 
 
 def _entries(files: list[tuple[str, Path]], language: str | None) -> list[_Entry]:
@@ -97,24 +108,45 @@ def _entries(files: list[tuple[str, Path]], language: str | None) -> list[_Entry
 
 def _table(entry: _Entry, reading: Reading, base: Path, doubts: list[str]) -> list[str]:
     lines = ["[[data]]", f"domain = {_toml(entry.domain)}", f"language = {_toml(entry.language)}"]
-    lines[-1] += "  # A guess: check it." * entry.is_guessed
+    if entry.is_guessed:
+        lines[-1] += "  # A guess: check it."
+    read = []
     for use, file in entry.files.items():
-        line = f"{use} = {_toml(os.path.relpath(file, base))}"
+        line = f"{use} = {_toml(as_typed(os.path.relpath(file, base)))}"
         try:
-            health = examine(read_table(str(file), reading), reading)
-            lines.append(f"{line}  # {health.rows:,} texts, {health.positives:,} abusive")
+            read.append(read_table(str(file), reading))
+            lines.append(f"{line}  # {_counts(read[-1])}")
         except XhateError as error:
             # The message may quote a text, and an experiment file is often shared.
             doubts.append(str(error))
             lines.append(f"{line}  # TODO: set the keys below. `xhate data check` tries them out.")
     if "train" in entry.files and "dev" not in entry.files:
-        lines.append('# dev = "dev.csv"  # Without one, a tenth of the training texts is held out.')
-    given = {key: v for key, v in asdict(reading).items() if v != getattr(Reading(), key)}
+        lines.append('# dev = "dev.csv"  # Without one, some of the training texts are held out.')
+    given = _keys(reading, read)
     lines += [f"{key} = {_toml(value)}" for key, value in given.items()]
     for key, (example, about) in _KEYS.items():
-        lines += [f"# {key} = {_toml(example)}  # {about}".rstrip(" #")] * (key not in given)
+        if key not in given:
+            lines.append(f"# {key} = {_toml(example)}  # {about}".rstrip(" #"))
     return lines
 
 
+def _counts(found: LabelledTable) -> str:
+    counts = f"{len(found.data.texts):,} texts, {sum(found.data.labels):,} abusive"
+    return f"{counts}; left out: {left_out(found)}" if found.left_out else counts
+
+
+def _keys(reading: Reading, read: list[LabelledTable]) -> dict[str, object]:
+    """In an experiment file a comma separates no labels, so they are listed one by one."""
+    keys = asdict(replace(reading, commas_separate=False))
+    found = {label for table in read for label in table.classes.of}
+    for option, labels in Labels(reading).named_among(found).items():
+        spelled = (part.strip() for word in keys[option] for part in (word, *word.split(",")))
+        typed = {canonical(word): word for word in spelled}
+        keys[option] = tuple(typed[label] for label in labels)
+    if len(reading.label_columns) == 1:
+        (keys["label_column"],) = reading.label_columns
+    return {key: value for key, value in keys.items() if value != getattr(Reading(), key)}
+
+
 def _toml(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from xhate_ray.data.benchmark import Benchmark, LabelledTexts, TestSet, TrainSet, Warn
+from xhate_ray.data.health import left_out
 from xhate_ray.data.tables import read_table
 from xhate_ray.data.tables.reading import Reading
 from xhate_ray.data.tables.records import Table
+from xhate_ray.errors import XhateError
 
 LANGUAGES = ("en", "de", "hi")
 
@@ -73,13 +75,23 @@ class _File:
 
     def read(self, warn: Warn) -> LabelledTexts:
         label = "task1" if self.year == 2020 else "task_1"
-        found = read_table(str(self.path), Reading("text", label, ("HOF",), ("NOT",)))
-        if (rows := len(found.data.texts)) != self.rows:
-            warn(f"{self.path} has {rows:,} rows; the released file has {self.rows:,}.")
-        if not (rounded := _rounded_ids(found.table)):
-            return found.data
-        note = f"{rounded:,} of the ids of {self.name} look rounded by a spreadsheet. None is used."
-        return replace(found.data, notes=(note,))
+        try:
+            found = read_table(str(self.path), Reading("text", label, ("HOF",), ("NOT",)))
+        except XhateError as error:  # No option changes how these files are read.
+            cause = [part for part in re.split(r"(?<=[.?]) ", str(error)) if " --" not in part]
+            cause = cause or [f"{self.path} cannot be read."]
+            raise XhateError(" ".join([*cause, "Use the file as it was released."])) from None
+        if found.records != self.rows:
+            warn(f"{self.path} has {found.records:,} rows; the released file has {self.rows:,}.")
+        notes = []
+        if found.left_out:
+            notes.append(f"Rows of {self.name} that are left out: {left_out(found)}.")
+        if rounded := _rounded_ids(found.table):
+            notes.append(
+                f"{rounded:,} of the ids of {self.name} look rounded by a spreadsheet. "
+                "None is used."
+            )
+        return replace(found.data, notes=tuple(notes))
 
 
 def _rounded_ids(table: Table) -> int:

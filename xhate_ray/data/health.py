@@ -4,21 +4,26 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from xhate_ray.data.repeats import normalised
 from xhate_ray.data.tables import LabelledTable
-from xhate_ray.data.tables.reading import Reading, quoted
+from xhate_ray.data.tables.reading import quoted
 
 
 @dataclass(frozen=True)
 class Health:
     read_as: str
     rows: int
+    """Those that are used."""
     positives: int
     positive_labels: dict[str, int]
     negative_labels: dict[str, int]
     characters: dict[str, int]
     empty_texts: int
+    ignored: int
+    """Both are left out."""
+    ignored_labels: dict[str, int]
     repeats: int
-    """Rows whose text stands in an earlier row."""
+    """Rows whose text stands in an earlier row, but for case, spacing and Unicode form."""
     conflicts: int
     """Texts that stand in both classes."""
     digest: str
@@ -26,23 +31,23 @@ class Health:
     warnings: list[str]
 
 
-def examine(found: LabelledTable, reading: Reading) -> Health:
+def examine(found: LabelledTable) -> Health:
     texts, labels = found.data.texts, found.data.labels
-    positive = {text for text, label in zip(texts, labels, strict=True) if label}
-    negative = {text for text, label in zip(texts, labels, strict=True) if not label}
+    negative, positive = set[str](), set[str]()
+    for text, label in zip(texts, labels, strict=True):
+        (positive if label else negative).add(normalised(text))
     conflicts = len(positive & negative)
     repeats = len(texts) - (len(positive) + len(negative) - conflicts)
-    empty = sum(not text.strip() for text in texts)
     lengths = np.percentile(np.fromiter(map(len, texts), int), [0, 50, 95, 100], method="nearest")
-    unnamed = found.negative if reading.positive else found.positive
-    warnings = {
-        f"Counted as {'not ' * bool(reading.positive)}abusive: {listed(unnamed)}.": (
-            bool(reading.positive) != bool(reading.negative) and len(unnamed) > 1
-        ),
-        "Every text is in one class.": not positive or not negative,
-        f"Texts that stand in both classes: {conflicts:,}. They are kept.": conflicts,
-        f"Empty texts: {empty:,}. They are kept.": empty,
-    }
+    warnings, named = [], found.classes.named
+    if named["positive"] and not named["negative"] and len(found.negative) > 1:
+        warnings.append(f"Counted as not abusive: {listed(found.negative)}.")
+    if named["negative"] and not named["positive"] and len(found.positive) > 1:
+        warnings.append(f"Counted as abusive: {listed(found.positive)}.")
+    if not positive or not negative:
+        warnings.append("Every text is in one class.")
+    if conflicts:
+        warnings.append(f"Texts that stand in both classes: {conflicts:,}. They are kept.")
     return Health(
         read_as=found.table.describe(),
         rows=len(texts),
@@ -50,12 +55,24 @@ def examine(found: LabelledTable, reading: Reading) -> Health:
         positive_labels=found.positive,
         negative_labels=found.negative,
         characters=dict(zip(("min", "median", "p95", "max"), map(int, lengths), strict=True)),
-        empty_texts=empty,
+        empty_texts=found.empty_texts,
+        ignored=len(found.left_out) - found.empty_texts,
+        ignored_labels=found.ignored,
         repeats=repeats,
         conflicts=conflicts,
         digest=found.data.digest,
-        warnings=[line for line, applies in warnings.items() if applies],
+        warnings=warnings,
     )
+
+
+def left_out(found: LabelledTable) -> str:
+    """How many rows, and why. Empty if there are none."""
+    reasons = []
+    if found.empty_texts:
+        reasons.append(f"{found.empty_texts:,} without a text")
+    if ignored := len(found.left_out) - found.empty_texts:
+        reasons.append(f"{ignored:,} with an ignored label")
+    return " and ".join(reasons)
 
 
 def listed(counts: dict[str, int]) -> str:

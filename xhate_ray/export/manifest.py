@@ -1,14 +1,18 @@
 """`xhate.json`: what an exported model says of itself. A later field needs a default."""
 
+import json
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from xhate_ray.errors import XhateError
+from xhate_ray.files import write_text
 from xhate_ray.steps import HEADS
 from xhate_ray.store.folder import read_json
 
 FORMAT = 1
 MANIFEST, HEAD_WEIGHTS = "xhate.json", "head.safetensors"
+
+_FEWEST_TOKENS, _MOST_FOLDS = 8, 100_000
 
 
 @dataclass(frozen=True)
@@ -44,8 +48,18 @@ def read_manifest(folder: Path) -> Manifest:
     thresholds = manifest.threshold, *manifest.language_thresholds.values()
     if manifest.head not in HEADS or not all(0 <= threshold <= 1 for threshold in thresholds):
         raise XhateError(f"{path}: the head is unknown, or a threshold is not from 0 to 1.")
+    if manifest.max_tokens < _FEWEST_TOKENS or not 0 <= manifest.folds <= _MOST_FOLDS:
+        raise XhateError(f"{path}: max_tokens or folds is out of range. Restore it from a copy.")
     for member in manifest.members(folder):
         for name in ("config.json", HEAD_WEIGHTS):
             if not (member / name).is_file():
                 raise XhateError(f"{member / name} is missing. Copy the whole folder.")
     return manifest
+
+
+def set_threshold(folder: Path, language: str, threshold: float) -> None:
+    """All else in the file stays, even what this version does not know."""
+    manifest = read_manifest(folder)
+    content = json.loads((folder / MANIFEST).read_bytes())
+    content["language_thresholds"] = manifest.language_thresholds | {language: threshold}
+    write_text(folder / MANIFEST, json.dumps(content, indent=1))

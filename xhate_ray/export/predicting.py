@@ -1,29 +1,41 @@
-"""Run an exported model over any number of texts, in flat memory."""
+"""Run an exported model over any number of texts of any length, in flat memory."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import nn
 
+from xhate_ray.data.tables.streams import Record
 from xhate_ray.errors import XhateError
 from xhate_ray.export.manifest import HEAD_WEIGHTS, Manifest
+from xhate_ray.export.windows import windows
 from xhate_ray.models.classifier import Classifier
 from xhate_ray.models.encoder import Encoder
-from xhate_ray.models.loading import load_encoder
+from xhate_ray.models.loading import load_encoder, load_tokenizer
 from xhate_ray.steps import Precision
 from xhate_ray.training import memory
-from xhate_ray.training.batches import tokenise
+from xhate_ray.training.batches import Tokens, tokenise
 from xhate_ray.training.finetune import predict
 from xhate_ray.training.hardware import Hardware, accelerate
 
-Chunk = list[tuple[int, str]]
-"""Texts, each after its row's number."""
+_WINDOWS_AT_ONCE = 512
+_WINDOWS_BETWEEN_TRIMS = 5000
 
-_TEXTS_BETWEEN_TRIMS = 5000
+
+class Answer(NamedTuple):
+    probability: float | None
+    """The highest of its windows'. None where there is no text."""
+    windows: int
+
+
+_NO_TEXT = Answer(None, 0)
 
 
 def head_of(model: Classifier) -> nn.Module:
@@ -42,17 +54,50 @@ def load_member(folder: Path, head: str) -> Classifier:
 
 
 def predictions(
-    folder: Path, manifest: Manifest, chunks: Iterable[Chunk], precision: Precision
-) -> Iterator[tuple[Chunk, list[float]]]:
+    folder: Path, manifest: Manifest, chunks: Iterable[list[Record]], precision: Precision
+) -> Iterator[list[tuple[Record, Answer]]]:
     hardware = Hardware(torch.cuda.is_available(), torch.get_num_threads())
     with accelerate(hardware, precision, lambda _: None) as accelerator:
         members = manifest.members(folder)
         models = [accelerator.prepare(load_member(one, manifest.head)) for one in members]
         since_trim = 0
         for chunk in chunks:
-            texts = tuple(text for _, text in chunk)
-            tokens = tokenise.__wrapped__(members[0], texts, manifest.max_tokens)  # Not cached.
-            yield chunk, np.mean([predict(model, tokens) for model in models], axis=0).tolist()
-            if (since_trim := since_trim + len(chunk)) >= _TEXTS_BETWEEN_TRIMS:
+            texts = tuple(record.text for record in chunk if record.text.strip())
+            found = iter(_answers(models, members[0], texts, manifest.max_tokens))
+            answers = [next(found) if record.text.strip() else _NO_TEXT for record in chunk]
+            yield list(zip(chunk, answers, strict=True))
+            since_trim += sum(answer.windows for answer in answers)
+            if since_trim >= _WINDOWS_BETWEEN_TRIMS:
                 since_trim = 0
                 memory.give_back()
+
+
+def _answers(
+    models: list[nn.Module], tokenizer_folder: Path, texts: tuple[str, ...], max_tokens: int
+) -> list[Answer]:
+    if not texts:
+        return []
+    cut = tokenise.__wrapped__(tokenizer_folder, texts, max_tokens)  # Not cached.
+    highest, counts = _probabilities(models, cut), np.ones(len(texts), dtype=int)
+    further = _further_windows(load_tokenizer(tokenizer_folder), texts, cut, max_tokens)
+    while batch := list(itertools.islice(further, _WINDOWS_AT_ONCE)):
+        owners = [owner for owner, _ in batch]
+        np.maximum.at(highest, owners, _probabilities(models, [window for _, window in batch]))
+        np.add.at(counts, owners, 1)
+    return [*map(Answer, highest.tolist(), counts.tolist())]
+
+
+def _further_windows(
+    tokenizer: Any, texts: tuple[str, ...], cut: Tokens, max_tokens: int
+) -> Iterator[tuple[int, NDArray[np.int32]]]:
+    """All but the one that each text was cut to, each after the index of its text."""
+    for index, text in enumerate(texts):
+        if len(cut[index]) == max_tokens:
+            found = list(windows(tokenizer, text, max_tokens))
+            del found[-1 if tokenizer.truncation_side == "left" else 0]
+            yield from ((index, window) for window in found)
+
+
+def _probabilities(models: list[nn.Module], tokens: Tokens) -> NDArray[np.float32]:
+    mean: NDArray[np.float32] = np.mean([predict(model, tokens) for model in models], axis=0)
+    return mean

@@ -1,11 +1,11 @@
-"""Labelled texts from tables as people save them. No row is dropped, merged or retyped."""
+"""Labelled texts from tables as people save them. No row is merged, retyped or lost uncounted."""
 
 from collections import Counter
 from dataclasses import dataclass
 
 from xhate_ray.data.benchmark import LabelledTexts
 from xhate_ray.data.tables.formats import open_table
-from xhate_ray.data.tables.labels import MOST_LABELS, Labels, canonical
+from xhate_ray.data.tables.labels import MOST_LABELS, Classes, Labels
 from xhate_ray.data.tables.reading import MAX_CHARACTERS, MAX_ROWS, Reading, TableError
 from xhate_ray.data.tables.records import Table
 
@@ -14,36 +14,80 @@ from xhate_ray.data.tables.records import Table
 class LabelledTable:
     table: Table
     data: LabelledTexts
+    classes: Classes
     positive: dict[str, int]
     negative: dict[str, int]
-    """Each label, and how many rows have it."""
+    ignored: dict[str, int]
+    """Each label, and how many rows owe their class to it."""
+    empty_texts: int
+    left_out: dict[int, int]
+    """The row of each record that has no text or is ignored, by its place among all, from 0."""
+
+    @property
+    def records(self) -> int:
+        return len(self.data.texts) + len(self.left_out)
+
+
+@dataclass(frozen=True, slots=True)
+class _Record:
+    row: int
+    text: str
+    labels: tuple[str, ...]
+    """There are none where there is no text."""
 
 
 def read_table(location: str, reading: Reading) -> LabelledTable:
     try:
-        return _labelled(open_table(location, reading), Labels(reading))
+        table = open_table(location, reading)
+        labels = Labels(reading, table.label_class_names)
+        records, first_rows = _records(table, labels)
+        return _labelled(table, records, labels.classes(first_rows))
     except TableError as error:
         raise error.located(location) from None
 
 
-def _labelled(table: Table, labels: Labels) -> LabelledTable:
-    texts, values, counts, characters = [], [], Counter[tuple[int, str]](), 0
-    for number, text, label in table.records():
-        texts.append(text)
-        values.append(labels.value(label, number))
-        counts[values[-1], canonical(label)] += 1
-        if len(counts) > MOST_LABELS:
-            raise TableError(f"more than {MOST_LABELS} labels. Is --label-column right?", number)
-        if len(texts) > MAX_ROWS or (characters := characters + len(text)) > MAX_CHARACTERS:
+def _records(table: Table, labels: Labels) -> tuple[list[_Record], dict[str, int]]:
+    """Also the first row of each label. It stops where there are too many labels to go on."""
+    records, first_rows, characters = list[_Record](), dict[str, int](), 0
+    for row, text, cells in table.records():
+        found: tuple[str, ...] = ()
+        if text.strip():
+            found = tuple(labels.label(cell, column, row) for column, cell in enumerate(cells))
+        records.append(_Record(row, text, found))
+        for label in found:
+            first_rows.setdefault(label, row)
+        if len(first_rows) > MOST_LABELS:
+            break
+        characters += len(text)
+        if len(records) > MAX_ROWS or characters > MAX_CHARACTERS:
             limit = f"{MAX_ROWS:,} rows and {MAX_CHARACTERS:,} characters"
-            raise TableError(f"the limit is {limit}. Use a sample.", number)
-    if not texts:
+            raise TableError(f"the limit is {limit}. Use a sample.", row)
+    if not records:
         raise TableError("it has a header and no rows.")
-    if not any(map(str.strip, texts)):
+    if not first_rows:
         raise TableError("every text is empty. Is --text-column right?")
-    labels.check_found([label for _, label in counts])
-    negative, positive = (
-        {label: count for (value, label), count in counts.most_common() if value == wanted}
-        for wanted in (0, 1)
-    )
-    return LabelledTable(table, LabelledTexts(tuple(texts), tuple(values)), positive, negative)
+    return records, first_rows
+
+
+def _labelled(table: Table, records: list[_Record], classes: Classes) -> LabelledTable:
+    texts, values, left_out = [], [], {}
+    for place, record in enumerate(records):
+        value = classes.of_row(record.labels) if record.labels else None
+        if value is None:
+            left_out[place] = record.row
+        else:
+            texts.append(record.text)
+            values.append(value)
+    if not texts:
+        raise TableError("--ignore leaves out every row.")
+    rows_with = Counter(record.labels for record in records)
+    empty_texts = rows_with.pop((), 0)
+    counts = {value: Counter[str]() for value in (1, 0, None)}
+    for labels, rows in rows_with.items():
+        value = classes.of_row(labels)
+        for label in dict.fromkeys(labels):
+            if classes.of[label] == value:
+                counts[value][label] += rows
+    positive, negative, ignored = (dict(count.most_common()) for count in counts.values())
+    data = LabelledTexts(tuple(texts), tuple(values))
+    return LabelledTable(table, data, classes, positive, negative, ignored, empty_texts, left_out)

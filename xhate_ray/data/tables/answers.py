@@ -18,10 +18,13 @@ def read_answers(location: str, reading: Reading, column: str, texts: Sequence[s
         if not (reading.text_column or "text" in names):
             found = [_probability(cell, row) for row, cell, _ in table.records()]
             if len(found) != len(texts):
-                raise TableError(f"it has {len(found):,} rows, and the test set {len(texts):,}.")
+                raise TableError(
+                    f"it has {len(found):,} rows, and the test set {len(texts):,}. "
+                    "Add a column named text, and rows are matched by it."
+                )
             return found
         table = open_table(location, replace(reading, header=table.columns.header_row != 0))
-        table = replace(table, columns=replace(table.columns, label=index))
+        table = replace(table, columns=replace(table.columns, labels=(index,)))
         return _by_text(table, texts)
     except TableError as error:
         raise error.located(location) from None
@@ -43,8 +46,9 @@ def _table(location: str, reading: Reading, column: str) -> Table:
 
 def _by_text(table: Table, texts: Sequence[str]) -> list[float]:
     given: dict[str, list[float]] = {}
-    for row, text, cell in table.records():
-        given.setdefault(_spaced(text), []).append(_probability(cell, row))
+    for row, text, (cell,) in table.records():
+        if text.strip() or cell.strip():  # `xhate predict` gives no text no probability.
+            given.setdefault(_spaced(text), []).append(_probability(cell, row))
     found = []
     for number, text in enumerate(map(_spaced, texts), start=1):
         # `xhate predict` guards a text that looks like a formula with an apostrophe.

@@ -1,6 +1,7 @@
 """Find a table's header, and its text and label columns, from its first rows."""
 
 import itertools
+import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -11,12 +12,13 @@ from xhate_ray.data.tables.reading import Reading, Row, TableError, quoted
 from xhate_ray.errors import unknown
 
 _FIRST_ROWS, _TITLE_ROWS_AT_MOST = 1000, 30
+_FIRST_CHARACTERS = 20_000_000
 
 
 @dataclass(frozen=True)
 class Columns:
     text: int
-    label: int | None
+    labels: tuple[int, ...]
     width: int
     header_row: int = 0
     """0 if there is none, and -1 where each record names its own cells."""
@@ -26,7 +28,9 @@ class Columns:
         def named(column: int) -> str:
             return quoted(self.names[column].strip()) if self.names else str(column + 1)
 
-        label = "" if self.label is None else f", labels in column {named(self.label)}"
+        label = ""
+        if self.labels:
+            label = f", labels in column {' or '.join(map(named, self.labels))}"
         header = {0: "no header, ", -1: ""}.get(
             self.header_row, f"header in row {self.header_row}, "
         )
@@ -38,7 +42,13 @@ def filled(rows: Iterable[Row]) -> Iterator[Row]:
 
 
 def first_rows(rows: Iterable[Row]) -> list[Row]:
-    return list(itertools.islice(filled(rows), _FIRST_ROWS))
+    head, characters = [], 0
+    for row in itertools.islice(filled(rows), _FIRST_ROWS):
+        head.append(row)
+        characters += len(row[1]) + sum(map(len, row[1]))
+        if characters > _FIRST_CHARACTERS:
+            break
+    return head
 
 
 def plain_name(name: str) -> str:
@@ -53,9 +63,9 @@ def locate(head: list[Row], reading: Reading) -> Columns:
 
 def by_name(head: list[Row], reading: Reading) -> Columns | None:
     """The first row that names the columns is the header. What stands above it is a title."""
-    wanted = _wanted(reading)
     for index, (number, cells) in enumerate(head[:_TITLE_ROWS_AT_MOST]):
         names = [plain_name(cell) for cell in cells]
+        wanted = _wanted(reading, names)
         numbered = [_number(name, len(cells)) if name not in names else None for name in wanted]
         named = [name for name, column in zip(wanted, numbered, strict=True) if column is None]
         if reading.header is False or not named or not set(named) <= set(names):
@@ -64,17 +74,18 @@ def by_name(head: list[Row], reading: Reading) -> Columns | None:
             raise TableError(
                 f"two columns are named {quoted(twice[0])}. Rename one, or give its number.", number
             )
-        text, *label = (
+        text, *labels = (
             names.index(n) if c is None else c for n, c in zip(wanted, numbered, strict=True)
         )
-        _refuse_records_above(head[:index], text, label, Labels(reading))
-        return Columns(text, label[0] if label else None, len(cells), number, tuple(cells))
+        if labels:
+            _refuse_records_above(head[:index], text, labels[0], Labels(reading))
+        return Columns(text, tuple(labels), len(cells), number, tuple(cells))
     return None
 
 
-def _refuse_records_above(rows: list[Row], text: int, label: list[int], labels: Labels) -> None:
-    for number, cells in rows if label else ():
-        if len(cells) > max(text, label[0]) and canonical(cells[label[0]]) in labels.named:
+def _refuse_records_above(rows: list[Row], text: int, label: int, labels: Labels) -> None:
+    for number, cells in rows:
+        if len(cells) > max(text, label) and labels.gives_a_class(cells[label]):
             raise TableError("a labelled text stands above the header. Move the header up.", number)
 
 
@@ -82,39 +93,46 @@ def _by_content(head: list[Row], reading: Reading) -> Columns:
     """The columns go by number, or each is the only one that could be what it is."""
     width = Counter(len(cells) for _, cells in head).most_common(1)[0][0]
     table = [cells for _, cells in head if len(cells) == width]
-    given, labels = (reading.text_column, reading.label_column), Labels(reading)
-    text, label = (_number(name, width) for name in given)
-    if any(name and column is None for name, column in zip(given, (text, label), strict=True)):
+    labels, text = Labels(reading), _number(reading.text_column, width)
+    given = [_number(name, width) for name in _label_names(reading, [])]
+    if (reading.text_column and text is None) or None in given:
         raise _not_found(head, width, reading)
+    found = tuple(column for column in given if column is not None)
     columns = [[cells[column] for cells in table] for column in range(width)]
-    if label is None and reading.labelled:
-        label = _only(c for c in range(width) if c != text and _holds_labels(columns[c], labels))
+    if reading.labelled and not found:
+        found = tuple(c for c in range(width) if c != text and _holds_labels(columns[c], labels))
+        if len(found) != 1:
+            raise _not_found(head, width, reading)
     if text is None:
-        others = [c for c in range(width) if c != label and any(map(str.strip, columns[c]))]
+        others = [c for c in range(width) if c not in found and any(map(str.strip, columns[c]))]
         text = _only(others) if len(others) == 1 else _only(c for c in others if _prose(columns[c]))
-    if text is None or (label is None and reading.labelled):
+    if text is None:
         raise _not_found(head, width, reading)
 
     has_header = reading.header
-    if has_header is None and label is not None:
-        first, *rest = map(canonical, columns[label])
-        if first in labels.named or (first in rest and not labels.are_closed):
+    if has_header is None and found:
+        first, *rest = map(canonical, columns[found[0]])
+        if (first and labels.is_expected(first)) or (first in rest and not labels.are_closed):
             has_header = False
-        elif not all(given):
+        elif not (reading.text_column and given):
             raise _not_found(head, width, reading)
+    if has_header is None and head[0][0] < 0:  # Its records name their cells.
+        if not reading.text_column:
+            raise _not_found(head, width, reading)
+        has_header = True
     if has_header is None:
         raise TableError("is this row a header? Pass --header or --no-header.", head[0][0])
     if not has_header:
-        return Columns(text, label, width)
+        return Columns(text, found, width)
     number, names = next(row for row in head if len(row[1]) == width)
-    return Columns(text, label, width, number, tuple(names))
+    return Columns(text, found, width, number, tuple(names))
 
 
 def _holds_labels(cells: list[str], labels: Labels) -> bool:
-    found = [canonical(cell[:100]) for cell in cells]
+    expected = sum(labels.is_expected(cell[:100]) for cell in cells)
     if labels.are_closed:  # A few others are left to be reported with their rows.
-        return 2 * sum(label in labels.named for label in found) >= len(found)
-    return not labels.named.isdisjoint(found) and not _prose(cells)
+        return 2 * expected >= len(cells)
+    return expected > 0 and not _prose(cells)
 
 
 def _prose(cells: list[str]) -> bool:
@@ -126,9 +144,18 @@ def _only(columns: Iterable[int]) -> int | None:
     return found[0] if len(found) == 1 else None
 
 
-def _wanted(reading: Reading) -> list[str]:
-    names = [reading.text_column or "text", reading.label_column or "label"]
-    return [plain_name(name) for name in names[: 1 + reading.labelled]]
+def _wanted(reading: Reading, names: list[str]) -> list[str]:
+    """The text column, then the label columns."""
+    text = plain_name(reading.text_column or "text")
+    return [text, *(_label_names(reading, names) or ["label"])] if reading.labelled else [text]
+
+
+def _label_names(reading: Reading, names: list[str]) -> list[str]:
+    """A comma separates columns, unless one of `names` has that very comma."""
+    found = []
+    for word in map(plain_name, reading.label_columns):
+        found += [word] if word in names else filter(None, map(str.strip, word.split(",")))
+    return found
 
 
 def _number(name: str, width: int) -> int | None:
@@ -137,24 +164,46 @@ def _number(name: str, width: int) -> int | None:
 
 def _not_found(head: list[Row], width: int, reading: Reading) -> TableError:
     number, cells = next(row for row in head if len(row[1]) == width)
-    names, hint = [plain_name(cell) for cell in cells], ""
-    absent = [n for n in _wanted(reading) if n not in names and _number(n, width) is None]
+    names = [plain_name(cell) for cell in cells]
+    text, *labels = _wanted(reading, names)
+    absent = [n for n in (text, *labels) if n not in names and _number(n, width) is None]
+    shown = f"This row has {', '.join(map(quoted, cells[:12]))}."
+    if files := [name for name in reading.label_columns if os.path.isfile(name)]:
+        return TableError(
+            f"--label-column names a column, and {files[0]} is a file. Join the two files into "
+            "one table, as with: paste TEXTS LABELS > joined.tsv"
+        )
+    if width == 1 and reading.labelled:
+        return _one_column(head, shown, reading)
     if absent and absent[0].isdecimal():
         return TableError(f"it has no column {absent[0]}: they are numbered from 1 to {width}.")
-    if absent and reading.header is not False and (reading.text_column or reading.label_column):
-        hint = (
-            unknown("column", absent[0], map(quoted, cells)).replace('""', '"').split(" Valid")[0]
-        )
-    shown = ", ".join(map(quoted, cells[:12]))
-    question, way_out = (
-        "which column holds the text?",
-        "Give --text-column a name or a number from 1.",
-    )
-    if reading.labelled:
-        question = "which columns hold the text and the label?"
-        way_out = (
-            "Give --text-column and --label-column a name or a number from 1, and --positive the "
-            "abusive labels unless they are 1."
-        )
-    way_out += " See also --separator." * (width == 1)
-    return TableError(f"{hint or question} This row has {shown}. {way_out}", number)
+    lacks_text = text in absent or reading.header is False
+    lacks_label = reading.labelled and (not lacks_text or not set(labels).isdisjoint(absent))
+    if lacks_text and lacks_label:
+        cause, options = "columns hold the text and the label", "--text-column and --label-column"
+    elif lacks_text:
+        cause, options = "column holds the text", "--text-column"
+    else:
+        cause, options = "column holds the label", "--label-column"
+    cause, way_out = f"which {cause}?", f"Give {options} a name or a number from 1"
+    typed = [plain_name(reading.text_column), *_label_names(reading, names)]
+    if reading.header is False:
+        way_out = "Give --text-column a number from 1"
+        if reading.labelled:
+            way_out = "Give --text-column and --label-column a number from 1"
+    elif mistyped := [name for name in absent if name in typed]:
+        valid = [quoted(cell)[1:-1] for cell in cells[:100]]
+        cause = unknown("column", mistyped[0], valid).split(" Valid")[0]
+    if lacks_label and not (reading.positive or reading.negative or reading.label_threshold):
+        way_out += ", and --positive the abusive labels unless they are 1"
+    return TableError(f"{cause} {shown} {way_out}.", number)
+
+
+def _one_column(head: list[Row], shown: str, reading: Reading) -> TableError:
+    """--separator can help only if one sign stands in every row."""
+    signs = set.intersection(*(set(re.findall(r"[^\w .\"']", "".join(row))) for _, row in head))
+    way_out = "Add the labels as a second column, after a tab."
+    if head[0][0] > 0 and (signs or reading.separator):
+        way_out = "Name the sign between its cells with --separator."
+    cause = "it has one column, and a text and its label need two."
+    return TableError(f"{cause} {shown} {way_out}", head[0][0])

@@ -11,25 +11,48 @@ from itertools import islice
 
 from xhate_ray.data.tables.columns import by_name, first_rows, locate
 from xhate_ray.data.tables.labels import MOST_LABELS, Labels, canonical
-from xhate_ray.data.tables.reading import MAX_TEXT_CHARACTERS, Reading, Row, TableError
+from xhate_ray.data.tables.reading import (
+    MAX_COLUMNS,
+    MAX_ROW_CHARACTERS,
+    MAX_TEXT_CHARACTERS,
+    SEPARATORS,
+    Reading,
+    Row,
+    TableError,
+)
 from xhate_ray.data.tables.records import Table, too_long
 
-Lines = Callable[[], Iterable[str]]
+Lines = Callable[..., Iterable[str]]
+"""A file's lines. With `newline=""`, their ends are as they were written."""
 
-_SEPARATORS = {"\t": "tab", ",": "comma", ";": "semicolon", "|": "pipe"}
+JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:')
 
 
 def delimited_table(lines: Lines, reading: Reading) -> Table:
+    try:
+        return _settled(lines, reading)
+    except _Misfit as misfit:
+        return misfit.table  # Reading its labels will say what is wrong with them.
+    except TableError:
+        if JSON_START.match(next(iter(lines()), "")):
+            raise TableError("this looks like JSON. Pass it as a file named *.json.", 1) from None
+        raise
+
+
+def _settled(lines: Lines, reading: Reading) -> Table:
     separator = _given_separator(reading.separator) or _found_separator(lines, reading)
-    name = _SEPARATORS.get(separator, repr(separator))
+    name = SEPARATORS.get(separator, repr(separator))
 
     def table(quoting: bool) -> Table:
-        rows = partial(_rows, lines, separator, quoting)
-        columns = locate(_head(rows()), reading)
-        if len(names := columns.names) > 1 and all(cell.startswith(" ") for cell in names[1:]):
-            rows = partial(rows, spaced=True)  # Typed as "text, label".
+        columns = locate(_head(_rows(lines, separator, quoting)), reading)
+        names = columns.names
+        spaced = len(names) > 1 and all(cell.startswith(" ") for cell in names[1:])
+        rows = partial(_rows, lines, separator, quoting, spaced)
+        if spaced:  # Typed as "text, label".
             columns = locate(_head(rows()), reading)
-        return Table(rows, columns, f"{name}-separated, {'CSV' if quoting else 'no'} quoting")
+        values = partial(_rows, partial(lines, newline=""), separator, quoting, spaced)
+        form = f"{name}-separated, {'CSV' if quoting else 'no'} quoting"
+        return Table(rows, values, columns, form, separator, reading.quoting == "none")
 
     if reading.quoting != "auto":
         return table(reading.quoting == "csv")
@@ -40,14 +63,16 @@ def delimited_table(lines: Lines, reading: Reading) -> Table:
         if not isinstance(with_quotes, TableError):
             return with_quotes.table
         # The reading that got further is the likelier one, and so is its complaint.
-        raise without if without.row > with_quotes.row > 0 and separator == "\t" else with_quotes
+        is_usual = separator == "\t" or isinstance(without, _Misfit)
+        raise without if without.row > with_quotes.row > 0 and is_usual else with_quotes
     if isinstance(with_quotes, TableError):
         return without.table
     if with_quotes.records == without.records:
         by_writer = separator != "\t" or _quoted_by_a_writer(without.table)
         return (with_quotes if by_writer else without).table
     # Every line is a record. But where any label goes, a piece of a text can pass for one.
-    if reading.labelled and without.labels <= with_quotes.labels | Labels(reading).named:
+    only_without = without.labels - with_quotes.labels
+    if reading.labelled and all(map(Labels(reading).is_expected, only_without)):
         return without.table
     if separator != "\t" or _breaks_quoted_by_a_writer(lines, with_quotes.table):
         return with_quotes.table
@@ -64,18 +89,34 @@ class _Survey:
     labels: set[str]
 
 
+class _Misfit(TableError):
+    """Under this reading, a row's label cannot be one."""
+
+    def __init__(self, table: Table, row: int) -> None:
+        super().__init__("its label does not fit.", row)
+        self.table = table
+
+
 def _survey(open_table: Callable[[], Table], reading: Reading) -> _Survey | TableError:
     labels, found, count = Labels(reading), set[str](), 0
     try:
         table = open_table()
-        for number, _, label in table.records():
-            count += 1
-            if reading.labelled and label not in found and len(found) <= MOST_LABELS:
-                labels.value(label, number)
-                found.add(label)
+        for number, text, cells in table.records():
+            if not _is_an_empty_record(table, text):
+                count += 1
+            for label in cells:
+                if text.strip() and not labels.fits(label):
+                    return _Misfit(table, number)
+                if len(found) <= MOST_LABELS:
+                    found.add(label)
     except TableError as error:
         return error
     return _Survey(table, count, {*map(canonical, found)})
+
+
+def _is_an_empty_record(table: Table, text: str) -> bool:
+    """As a writer tells it from an empty line."""
+    return table.columns.width == 1 and text == '""'
 
 
 def _quoted_by_a_writer(table: Table) -> bool:
@@ -88,7 +129,7 @@ def _quoted_by_a_writer(table: Table) -> bool:
             return False
         always &= enclosed or not text
         for_commas &= enclosed == bool(re.search("[,;]", text)) or enclosed == ("," in text)
-        escapes |= enclosed and '""' in text[1:-1]
+        escapes |= (enclosed and '""' in text[1:-1]) or _is_an_empty_record(table, text)
     return always or for_commas or escapes
 
 
@@ -107,25 +148,39 @@ def _breaks_quoted_by_a_writer(lines: Lines, table: Table) -> bool:
 
 
 def _rows(lines: Lines, separator: str, quoting: bool, spaced: bool = False) -> Iterator[Row]:
+    number, characters = 1, 0
+
+    def counted() -> Iterator[str]:
+        """Quoted line breaks can keep a row from ever ending."""
+        nonlocal characters
+        for line in lines():
+            characters += len(line)
+            if characters > MAX_ROW_CHARACTERS:
+                limit = f"{MAX_ROW_CHARACTERS:,} characters, which is the limit"
+                raise TableError(f"it has more than {limit}.", number)
+            yield line
+
     csv.field_size_limit(2 * MAX_TEXT_CHARACTERS)
     reader = csv.reader(
-        lines(),
+        counted(),
         delimiter=separator,
         quoting=csv.QUOTE_MINIMAL if quoting else csv.QUOTE_NONE,
         strict=True,
         skipinitialspace=spaced,
     )
-    number = 1
     try:
         for cells in reader:
+            if len(cells) > MAX_COLUMNS:
+                limit = f"{MAX_COLUMNS:,} cells, which is the limit"
+                raise TableError(f"it has more than {limit}.", number)
             yield number, cells
-            number = reader.line_num + 1
+            number, characters = reader.line_num + 1, 0
     except csv.Error as error:
         if "field limit" in str(error):
-            raise too_long(number) from None
+            raise too_long(number, may_be_quoted=quoting) from None
         raise TableError(
-            "a quote is never closed, or text follows it. Double the quotes inside a quoted text, "
-            "or pass --quoting none if they belong to the texts.",
+            "a quote is never closed, or text follows it. Enclose that text in quotes, and double "
+            "the quotes inside it.",
             number,
         ) from None
 
@@ -142,18 +197,18 @@ def _head(rows: Iterator[Row]) -> list[Row]:
 
 
 def _given_separator(given: str) -> str:
-    by_word = {name: sign for sign, name in _SEPARATORS.items()} | {"\\t": "\t"}
+    by_word = {name: sign for sign, name in SEPARATORS.items()} | {"\\t": "\t"}
     separator = by_word.get(given.lower(), given)
     if len(separator) > 1 or separator in ('"', "\n", "\r"):
-        raise TableError(f"--separator is one character, or {', '.join(_SEPARATORS.values())}.")
+        raise TableError(f"--separator is one character, or {', '.join(SEPARATORS.values())}.")
     return separator
 
 
 def _found_separator(lines: Lines, reading: Reading) -> str:
     """The one under which a header names the columns, or else the rows are most even."""
-    evenness: dict[str, float] = dict.fromkeys(_SEPARATORS, 0.0)
+    evenness: dict[str, float] = dict.fromkeys(SEPARATORS, 0.0)
     usable = set()
-    for separator in _SEPARATORS:
+    for separator in SEPARATORS:
         for quoting in (True, False):
             try:
                 head = _head(_rows(lines, separator, quoting))
@@ -169,6 +224,6 @@ def _found_separator(lines: Lines, reading: Reading) -> str:
     best = [separator for separator in evenness if evenness[separator] == max(evenness.values())]
     best = [separator for separator in best if separator in usable] or best[:1]
     if len(best) > 1 and "\t" not in best:
-        names = " or a ".join(_SEPARATORS[separator] for separator in best)
+        names = " or a ".join(SEPARATORS[separator] for separator in best)
         raise TableError(f"its cells could be split by a {names}. Pass --separator.")
     return best[0]

@@ -1,158 +1,154 @@
-"""Open a file of any supported kind, or a hub data set, as rows of text cells."""
+"""Open a file of any supported kind, or a hub data set, as a table."""
 
-import gzip
-import io
 import itertools
 import json
-import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from xhate_ray.data.corpus_sources import HUB
 from xhate_ray.data.tables.columns import first_rows, locate
 from xhate_ray.data.tables.delimited import delimited_table
-from xhate_ray.data.tables.reading import Reading, Row, TableError, quoted
-from xhate_ray.data.tables.records import Table
-from xhate_ray.errors import XhateError, unknown
+from xhate_ray.data.tables.json_records import Objects, array_objects, is_array, line_objects
+from xhate_ray.data.tables.opening import JSON, WORKBOOKS, kind_of, lines_of, opened
+from xhate_ray.data.tables.reading import (
+    MAX_CHARACTERS,
+    MAX_COLUMNS,
+    MAX_LINES,
+    Reading,
+    TableError,
+)
+from xhate_ray.data.tables.records import Table, Values, as_rows
+from xhate_ray.data.tables.workbooks import workbook_table
 
-_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _FIRST_OBJECTS = 1000
+_PARQUET_BYTES_AT_ONCE = 1 << 24
 
 
 def open_table(location: str, reading: Reading) -> Table:
-    path = Path(location)
-    if (kind := kind_of(path)) in _WORKBOOKS:
-        return _workbook(path, reading)
     if location.startswith(HUB):
-        form, objects = "a hub data set", partial(_hub_objects, location)
-    elif kind == ".parquet":
-        form, objects = "Parquet", partial(_parquet_objects, path)
-    elif kind in (".jsonl", ".ndjson", ".json"):
-        form, objects = "JSON Lines", partial(_json_objects, path, reading.encoding)
-    else:
-        return delimited_table(partial(lines_of, path, reading.encoding), reading)
-    first = itertools.islice(objects(), _FIRST_OBJECTS)
-    names = list(dict.fromkeys(name for _, entry in first for name in entry))
+        return _hub_table(location, reading)
+    path = Path(location)
+    if path.is_fifo() or path.is_char_device():
+        raise TableError("a table is read more than once, and a pipe cannot be. Save it as a file.")
+    kind = kind_of(path)
+    if kind in WORKBOOKS:
+        return workbook_table(path, reading)
+    if kind == ".parquet":
+        return _parquet_table(path, reading)
+    if kind in JSON:
+        return _json_table(path, reading)
+    return delimited_table(partial(_lines, path, reading), reading)
 
-    def rows() -> Iterator[Row]:
+
+def _lines(path: Path, reading: Reading, newline: str | None = None) -> Iterator[str]:
+    """Labelled texts are held in memory, so a file that cannot fit is not read to its end."""
+    characters = 0
+    for number, line in enumerate(lines_of(path, reading.encoding, newline), start=1):
+        characters += len(line)
+        if reading.labelled and (number > MAX_LINES or characters > 2 * MAX_CHARACTERS):
+            limit = f"{MAX_LINES:,} lines and {2 * MAX_CHARACTERS:,} characters in a file"
+            raise TableError(f"the limit is {limit}. Use a sample.", number)
+        yield line
+
+
+def _table_of(
+    objects: Callable[[], Objects],
+    names: list[str],
+    form: str,
+    reading: Reading,
+    class_names: Mapping[str, Sequence[str]],
+) -> Table:
+    def values() -> Iterator[Values]:
         yield -1, names
         for number, entry in objects():
-            yield number, [_cell(entry.get(name)) for name in names]
+            yield number, [entry.get(name) for name in names]
 
-    return Table(rows, locate(first_rows(rows()), reading), form)
-
-
-def kind_of(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix
+    rows = partial(as_rows, values)
+    return Table(rows, values, locate(first_rows(rows()), reading), form, class_names=class_names)
 
 
-def lines_of(path: Path, encoding: str) -> Iterator[str]:
-    with _opened(path) as file:
-        yield from decoded_lines(file, path, encoding)
+def _names(objects: Objects, at_most: int | None) -> list[str]:
+    names: dict[str, None] = {}
+    for number, entry in itertools.islice(objects, at_most):
+        names |= dict.fromkeys(entry)
+        if len(names) > MAX_COLUMNS:
+            raise TableError(
+                f"it has more than {MAX_COLUMNS:,} different keys, which is the limit. "
+                "Give each text an object of its own, with the same keys.",
+                number,
+            )
+    return list(names)
 
 
-def decoded_lines(raw: Any, place: object, encoding: str) -> Iterator[str]:
-    """With `\\n` for every kind of line end."""
-    way_out = "Name its encoding with --encoding, such as cp1252 or utf-16."
-    try:
-        with io.TextIOWrapper(raw, encoding or "utf-8") as file:
-            first = file.readline().removeprefix("\ufeff")
-            if "\0" in first:
-                raise UnicodeError
-            yield first
-            yield from file
-    except UnicodeError:
-        raise XhateError(f"{place} is not {encoding or 'UTF-8'}. {way_out}") from None
-    except LookupError:
-        raise XhateError(f'{place}: there is no encoding "{encoding}". {way_out}') from None
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise XhateError(f"{place} is no whole gzip file: {error}.") from None
+def _json_table(path: Path, reading: Reading) -> Table:
+    form, objects = "JSON Lines", partial(line_objects, path, reading.encoding)
+    if is_array(path, reading.encoding):
+        form, objects = "a JSON array", partial(array_objects, path, reading.encoding)
+    # Beside an answer stands every key, even one that only the last object has.
+    names = _names(objects(), _FIRST_OBJECTS if reading.labelled else None)
+    return _table_of(objects, names, form, reading, {})
 
 
-def _opened(path: Path) -> Any:
-    try:
-        return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
-    except OSError as error:
-        raise XhateError(f"{path}: {error.strerror}.") from None
+def _parquet_table(path: Path, reading: Reading) -> Table:
+    def objects() -> Objects:
+        with _parquet_file(path) as file:
+            groups = map(file.metadata.row_group, range(file.num_row_groups))
+            sizes = (group.total_byte_size // max(1, group.num_rows) for group in groups)
+            at_once = min(256, 1 + _PARQUET_BYTES_AT_ONCE // (1 + max(sizes, default=0)))
+            batches = file.iter_batches(batch_size=at_once)
+            yield from enumerate((row for batch in batches for row in batch.to_pylist()), start=1)
+
+    with _parquet_file(path) as file:
+        schema = file.schema_arrow
+    class_names = {}
+    with suppress(KeyError, TypeError, ValueError, AttributeError):  # Only the hub's files say.
+        features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
+        class_names = {
+            name: [*map(str, f["names"])] for name, f in features.items() if "names" in f
+        }
+    return _table_of(objects, schema.names, "Parquet", reading, class_names)
 
 
-def _cell(value: Any) -> str:
-    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
-        return str(int(value))  # A workbook has no other numbers.
-    if isinstance(value, bool):
-        return str(value).upper()
-    return "" if value is None else str(value)
-
-
-def _workbook(path: Path, reading: Reading) -> Table:
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    file: IO[bytes]
-    try:
-        with _opened(path) as file:
-            book = CalamineWorkbook.from_filelike(file)
-        if reading.sheet and reading.sheet not in book.sheet_names:
-            raise TableError(unknown("sheet", reading.sheet, book.sheet_names))
-        names = [reading.sheet] if reading.sheet else book.sheet_names
-        sheets = {n: book.get_sheet_by_name(n).to_python(skip_empty_area=False) for n in names}
-    except (CalamineError, OSError, EOFError) as error:
-        raise TableError(f"it is no workbook that can be read: {error}.") from None
-    tables, errors = {}, []
-    for name, cells in sorted(sheets.items(), key=lambda sheet: -len(sheet[1])):
-        rows = partial(_sheet_rows, cells)
-        try:
-            tables[name] = Table(rows, locate(first_rows(rows()), reading), f"sheet {quoted(name)}")
-        except TableError as error:
-            errors.append(error)
-    if len(tables) > 1:
-        raise TableError(f"the sheets {', '.join(map(quoted, tables))} all fit. Pass --sheet.")
-    if not tables:
-        raise errors[0]
-    return tables.popitem()[1]
-
-
-def _sheet_rows(cells: Iterable[Iterable[Any]]) -> Iterator[Row]:
-    return ((number, [*map(_cell, row)]) for number, row in enumerate(cells, start=1))
-
-
-def _json_objects(path: Path, encoding: str) -> Iterator[tuple[int, dict[str, Any]]]:
-    # Numbers stay as they are written, since a text may be one.
-    decode = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str).decode
-    for number, line in enumerate(lines_of(path, encoding), start=1):
-        if not line.strip():
-            continue
-        try:
-            if not isinstance(entry := decode(line), dict):
-                raise ValueError("it is no object")
-            if "\\ud" in line.lower():
-                json.dumps(entry, ensure_ascii=False).encode()  # Half a surrogate pair is no text.
-        except (ValueError, RecursionError) as error:
-            cause = getattr(error, "msg", None) or getattr(error, "reason", error)
-            raise TableError(f"each line must be one JSON object: {cause}.", number) from None
-        yield number, entry
-
-
-def _parquet_objects(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+@contextmanager
+def _parquet_file(path: Path) -> Iterator[Any]:
     import pyarrow.parquet
 
-    try:
-        with _opened(path) as file:
-            batches = pyarrow.parquet.ParquetFile(file).iter_batches(batch_size=4096)
-            yield from enumerate((row for batch in batches for row in batch.to_pylist()), start=1)
-    except (pyarrow.ArrowException, OSError, EOFError) as error:
-        raise TableError(f"it is no Parquet file that can be read: {error}") from None
+    with opened(path) as file:
+        try:
+            yield pyarrow.parquet.ParquetFile(file)
+        except (pyarrow.ArrowException, OSError, EOFError, ValueError, OverflowError) as error:
+            raise TableError(f"it is no Parquet file that can be read: {error}") from None
 
 
-def _hub_objects(location: str) -> Iterator[tuple[int, dict[str, Any]]]:
+def _hub_table(location: str, reading: Reading) -> Table:
     import datasets
 
     if location.count(":") not in (2, 3):
         raise TableError("name it as hf:OWNER/NAME:SPLIT or hf:OWNER/NAME:CONFIG:SPLIT.")
     *name_and_config, split = location.removeprefix(HUB).split(":")
+    with _asking_the_hub():
+        stream = datasets.load_dataset(*name_and_config, split=split, streaming=True)
+
+    def objects() -> Objects:
+        with _asking_the_hub():
+            yield from enumerate(stream, start=1)
+
+    class_names = {
+        name: feature.names
+        for name, feature in (stream.features or {}).items()
+        if isinstance(feature, datasets.ClassLabel)
+    }
+    names = _names(objects(), _FIRST_OBJECTS)
+    return _table_of(objects, names, "a hub data set", reading, class_names)
+
+
+@contextmanager
+def _asking_the_hub() -> Iterator[None]:
     try:
-        rows = datasets.load_dataset(*name_and_config, split=split, streaming=True)
-        yield from enumerate(rows, start=1)
+        yield
     except Exception as error:  # The hub's client raises its HTTP library's errors too.
-        raise TableError(f"it could not be read: {str(error).splitlines()[0]}") from error
+        cause = str(error).strip().partition("\n")[0]
+        raise TableError(f"it could not be read: {cause}") from error

@@ -1,56 +1,243 @@
-"""From a table's labels to abusive or not."""
+"""From a table's labels to abusive or not. Only the user can give a doubtful label a class."""
 
+import math
 import re
-from collections.abc import Collection
+import shlex
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 
 from xhate_ray.data.tables.reading import Reading, TableError, quoted
 from xhate_ray.errors import unknown
 
 MOST_LABELS = 100
-_MISSING = ("", "nan", "null", "n/a", "#n/a")
+
+_MISSING = {"", "nan", "null", "n/a", "#n/a"}
+_UNLABELLED = re.compile(
+    r"|\?+|[-–—.]+|nan|null|[#<]?n[./]?a[.>]?|\\n|#\w+(/0)?[!?]|missing|unknown|undefined|unsure"
+    r"|unclear|undecided|pending|tbd|todo|(idk/)?skip(ped)?|idk"
+    r"|(un|not?[ _-]?)(label(l?ed)?|annotated|rated)"
+)
+_CODES_FOR_UNLABELLED = {"-1", "-9", "-99", "-100", "-999", "-9999"}
+_HARMLESS_NAME = re.compile(r"(no|neither|neutral|clean|ok|benign|harmless|acceptable|safe).*")
 _WHOLE_NUMBER = r"^(-?\d+)(?:\.0+|,00?)?(?:e[+-]?0+)?$"  # "1,000" may be a thousand.
+_NUMBER = re.compile(r"([+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[+-]?\d+)?)(?: ?(%)|/([1-9]\d{0,8}))?")
 
 
 @lru_cache(maxsize=1024)
 def canonical(label: str) -> str:
     """`1.0`, `1e+00`, ` TRUE` and `1` are one label, and so are `Hate` and `hate`."""
-    label = re.sub(_WHOLE_NUMBER, r"\1", label.strip().casefold())
+    label = label.strip().casefold().replace("\u2212", "-")
+    label = re.sub(_WHOLE_NUMBER, r"\1", label)
     return {"true": "1", "false": "0"}.get(label, label)
 
 
+def _number(label: str) -> float | None:
+    if not (found := _NUMBER.fullmatch(label)):
+        return None
+    digits, percent, denominator = found.groups()
+    return float(digits.replace(",", ".")) / (100 if percent else int(denominator or 1))
+
+
+def _is_fraction(label: str) -> bool:
+    number = _number(label)
+    return number is not None and (label.endswith("%") or not number.is_integer())
+
+
+@dataclass(frozen=True)
+class Classes:
+    """What the labels of one file mean."""
+
+    of: dict[str, int | None]
+    """1 is abusive, and None is ignored."""
+    named: dict[str, tuple[str, ...]]
+    """For `positive`, `negative` and `ignore`, the single labels that the user's words name."""
+
+    def of_row(self, labels: Iterable[str]) -> int | None:
+        """Abusive if any label is. Otherwise, an ignored label leaves the row's class open."""
+        classes = {self.of[label] for label in labels}
+        if 1 in classes:
+            return 1
+        return None if None in classes else 0
+
+
 class Labels:
-    def __init__(self, reading: Reading) -> None:
-        self._positive = {*map(canonical, reading.positive)}
-        self._negative = {*map(canonical, reading.negative)}
-        if both := self._positive & self._negative:
-            raise TableError(f"{quoted(min(both))} is in both --positive and --negative.")
-        self._are_given = bool(self._positive or self._negative)
-        if not self._are_given:
-            self._positive, self._negative = {"1"}, {"0"}
-        self.named = self._positive | self._negative
-        self.are_closed = bool(self._positive and self._negative)
+    def __init__(self, reading: Reading, class_names: Sequence[Sequence[str]] = ()) -> None:
+        """`class_names` says, for each label column, what its numbers stand for."""
+        self._reading, self._threshold = reading, reading.label_threshold
+        if self._threshold is not None and not math.isfinite(self._threshold):
+            raise TableError("--label-threshold must be a finite number.")
+        self._class_names = [
+            {str(n): canonical(name) for n, name in enumerate(names) if _number(name) is None}
+            for names in class_names
+        ]
+        self._by_default = not (reading.positive or reading.negative) and self._threshold is None
+        self._of_a_class = self._spellings(reading.positive + reading.negative)
+        if self._by_default:
+            self._of_a_class = {"0", "1"}
+        self.named = self._of_a_class | self._spellings(reading.ignore)
+        self.are_closed = bool(reading.positive) == bool(reading.negative)
         """Whether a label that is not named is an error, rather than the other class."""
+        self._scores: dict[str, int] = {}
+        if self._threshold is not None:
+            self.are_closed = True
+            self._scores = {f"below {self._threshold:g}": 0, f"{self._threshold:g} or more": 1}
+        self._has_scores_below_zero = False
+        self._as_written: dict[str, str] = {}
 
-    def value(self, cell: str, row: int) -> int:
-        if (label := canonical(cell)) in self.named:
-            return int(label in self._positive)
-        if label in _MISSING:
-            raise TableError("it has no label. Add one, or delete the row.", row)
-        if self.are_closed:
-            positive, negative = (", ".join(sorted(s)) for s in (self._positive, self._negative))
+    def is_expected(self, cell: str) -> bool:
+        label = canonical(cell)
+        return label in self.named or (self._threshold is not None and _number(label) is not None)
+
+    def gives_a_class(self, cell: str) -> bool:
+        return canonical(cell) in self._of_a_class - {""}
+
+    def fits(self, cell: str) -> bool:
+        """Whether it can be a label. If not, the row may have been split in the wrong place."""
+        if self.is_expected(cell) or (self._by_default and canonical(cell) == "-1"):
+            return True
+        return not self.are_closed and canonical(cell) not in _MISSING
+
+    def label(self, cell: str, column: int, row: int) -> str:
+        """The label of a cell of the `column`-th label column. Scores become one of two labels."""
+        label = canonical(cell)
+        name = self._class_names[column].get(label, label) if self._class_names else label
+        if name in self.named:
+            return name
+        if label in self.named:
+            return label
+        if self._threshold is None or (score := _number(label)) is None:
+            self._as_written.setdefault(label, cell.strip())
+            return name
+        if label in _CODES_FOR_UNLABELLED:
+            return label
+        if label.endswith("%") and self._threshold > 1:
+            raise TableError(f"{quoted(cell)} is {score:g}. Give --label-threshold a share.", row)
+        if re.fullmatch(r"[1-9]\d{0,2},\d{3}", label) and score < self._threshold <= 1000 * score:
+            raise TableError(f"is the comma of {quoted(cell)} a decimal point? Write a point.", row)
+        self._has_scores_below_zero |= score < 0
+        return list(self._scores)[score >= self._threshold]
+
+    def classes(self, first_rows: Mapping[str, int]) -> Classes:
+        """From each label of a file, and the row in which it first stands."""
+        named = self.named_among(first_rows)
+        classes: dict[str, int | None] = dict(self._scores)
+        if self._by_default:
+            self._refuse_reversed_classes()
+            classes |= {"0": 0, "1": 1}
+        for option, value in {"positive": 1, "negative": 0, "ignore": None}.items():
+            classes |= dict.fromkeys(named[option], value)
+        others = {label: row for label, row in first_rows.items() if label not in classes}
+        in_use = first_rows.keys() - set(named["ignore"])
+        if self.are_closed or named["positive"]:  # --negative 0 alone says that any share is abuse.
+            self._refuse_fractions(others)
+        self._refuse_unlabelled(others, in_use)
+        if len(first_rows) > MOST_LABELS:
+            numbers = all(_number(label) is not None for label in first_rows)
+            way_out = "For scores, pass --label-threshold." if numbers else "See --label-column."
+            raise TableError(f"more than {MOST_LABELS} labels. {way_out}", max(first_rows.values()))
+        for label, row in others.items():
+            if self._threshold is not None and label in _CODES_FOR_UNLABELLED:
+                classes[label] = int(float(label) >= self._threshold)
+            elif self._by_default and in_use == {"1", "-1"}:
+                classes[label] = 0
+            elif self.are_closed:
+                raise self._unexpected(label, row, named)
+            else:
+                classes[label] = int(not named["positive"])
+        if not self.are_closed:
+            self._refuse_absent(named, first_rows)
+        return Classes(classes, named)
+
+    def _pieces(self, word: str) -> list[str]:
+        if not self._reading.commas_separate or "," not in word:
+            return [canonical(word)]
+        return [canonical(piece) for piece in word.split(",") if piece.strip()]
+
+    def _spellings(self, words: Iterable[str]) -> set[str]:
+        """Whatever the words may turn out to name."""
+        return {label for word in words for label in (canonical(word), *self._pieces(word))}
+
+    def named_among(self, found: Collection[str]) -> dict[str, tuple[str, ...]]:
+        """A comma separates labels, unless the file has a label with that very comma."""
+        reading, named = self._reading, dict[str, tuple[str, ...]]()
+        alone = {*map(canonical, reading.positive + reading.negative + reading.ignore)}
+        for option in ("positive", "negative", "ignore"):
+            labels = []
+            for word in getattr(reading, option):
+                whole, pieces = canonical(word), self._pieces(word)
+                if "," not in whole or whole not in found:
+                    labels += pieces
+                elif all(piece in found and piece not in alone for piece in pieces):
+                    labels += [whole, *pieces]
+                else:
+                    labels.append(whole)
+            for other, taken in named.items():
+                if both := set(labels) & set(taken):
+                    raise TableError(f"{quoted(min(both))} is in both --{other} and --{option}.")
+            named[option] = tuple(dict.fromkeys(labels))
+        return named
+
+    def _refuse_reversed_classes(self) -> None:
+        for names in self._class_names:
+            if _HARMLESS_NAME.fullmatch(names.get("1", "")):
+                raise TableError(
+                    f"class 1 is named {quoted(names['1'])}. Give --positive the abusive ones of "
+                    f"{', '.join(map(quoted, names.values()))}."
+                )
+
+    def _refuse_fractions(self, others: Mapping[str, int]) -> None:
+        if fraction := next(filter(_is_fraction, others), None):
             raise TableError(
-                f"label {quoted(cell)} is neither positive ({positive}) nor negative ({negative}). "
-                "Map it with --positive or --negative.",
-                row,
+                f"label {quoted(fraction)} is a fraction. Say from which value a text is abusive, "
+                "as in --label-threshold 0.5.",
+                others[fraction],
             )
-        return int(not self._positive)
 
-    def check_found(self, found: Collection[str]) -> None:
+    def _refuse_unlabelled(self, others: Mapping[str, int], in_use: set[str]) -> None:
+        """-1 is a class beside 1 alone, and a score on a scale with other numbers below zero."""
+        is_scale = self._has_scores_below_zero or any(
+            (_number(label) or 0) < 0 for label in in_use - _CODES_FOR_UNLABELLED
+        )
+        has_codes = any(self._class_names) or not (is_scale or in_use == {"1", "-1"})
+        marks = [
+            label
+            for label in others
+            if _UNLABELLED.fullmatch(label) or (has_codes and label in _CODES_FOR_UNLABELLED)
+        ]
+        if not marks:
+            return
+        written = [self._as_written.get(mark, mark) for mark in marks]
+        cause = f"label {quoted(written[0])} marks an unlabelled text"
+        options = " ".join(f"--ignore={shlex.quote(mark)}" for mark in written)
+        raise TableError(
+            f"{cause if marks[0] else 'it has no label'}. Pass {options} to leave such rows out. "
+            "If it does stand for a class, list it in --negative or --positive, with the other "
+            "labels of that class.",
+            others[marks[0]],
+        )
+
+    def _unexpected(self, label: str, row: int, named: dict[str, tuple[str, ...]]) -> TableError:
+        written = quoted(self._as_written.get(label, label))
+        way_out = "Map it with --positive or --negative, or leave its rows out with --ignore."
+        if self._threshold is not None:
+            return TableError(f"label {written} is no number. {way_out}", row)
+        if _number(label) is not None:
+            way_out += " For counts or scores, pass --label-threshold."
+        positive, negative = ", ".join(named["positive"]), ", ".join(named["negative"])
+        return TableError(
+            f"label {written} is neither positive ({positive or 1}) nor negative "
+            f"({negative or 0}). {way_out}",
+            row,
+        )
+
+    def _refuse_absent(self, named: dict[str, tuple[str, ...]], found: Iterable[str]) -> None:
         """A mistyped --positive would silently move its rows to the other class."""
-        if not self.are_closed and (absent := self.named - set(found)):
-            option = "--positive" if self._positive else "--negative"
-            raise TableError(
-                f"{option}: {unknown('label', min(absent), found)} "
-                "If this file has none, name both --positive and --negative."
-            )
+        option = "positive" if named["positive"] else "negative"
+        known = {*found, *(name for names in self._class_names for name in names.values())}
+        if absent := set(named[option]) - known:
+            way_out = "If this file has none, name both --positive and --negative."
+            if self._reading.commas_separate and any("," in label for label in known):
+                way_out = f"A label with a comma needs a --{option} of its own. {way_out}"
+            shown = [quoted(label)[1:-1] for label in known]
+            raise TableError(f"--{option}: {unknown('label', min(absent), shown)} {way_out}")

@@ -8,6 +8,15 @@ from xhate_ray.errors import XhateError
 MAX_ROWS = 5_000_000
 MAX_TEXT_CHARACTERS = 2_000_000
 MAX_CHARACTERS = 2_000_000_000
+MAX_ROW_CHARACTERS = 32_000_000  # JSON may spend twelve on one character of the longest text.
+MAX_LINES = 50_000_000
+MAX_EMPTY_LINES = 2_000_000
+MAX_COLUMNS = 20_000
+MAX_JSON_DEPTH = 100
+MAX_WORKBOOK_BYTES = 1_000_000_000
+MAX_SHEET_CELLS = 50_000_000
+
+SEPARATORS = {"\t": "tab", ",": "comma", ";": "semicolon", "|": "pipe"}
 
 Row = tuple[int, list[str]]
 """Its number as an editor or a spreadsheet shows it, and its cells."""
@@ -18,10 +27,14 @@ class Reading:
     """Whatever is left empty is worked out from the file."""
 
     text_column: str = ""
-    label_column: str = ""
-    """Either is a name, or a number from 1."""
+    label_column: str | tuple[str, ...] = ()
+    """A column is a name, or a number from 1. With several, a text is abusive if any says so."""
     positive: tuple[str, ...] = ()
     negative: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    """Labels whose rows are left out."""
+    label_threshold: float | None = None
+    """A number from this one on is abusive."""
     separator: str = ""
     quoting: Literal["auto", "csv", "none"] = "auto"
     header: bool | None = None
@@ -29,6 +42,13 @@ class Reading:
     sheet: str = ""
     labelled: bool = True
     """Whether the table must have labels."""
+    commas_separate: bool = False
+    """Whether one entry of `positive`, `negative` or `ignore` may list several labels."""
+
+    @property
+    def label_columns(self) -> tuple[str, ...]:
+        given = (self.label_column,) if isinstance(self.label_column, str) else self.label_column
+        return tuple(filter(None, given))
 
 
 class TableError(XhateError):

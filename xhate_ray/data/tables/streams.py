@@ -1,83 +1,149 @@
-"""Unlabelled texts as they come: a table's column, or one text a line."""
+"""Unlabelled texts as they come: a table's records, or one text a line."""
 
 import io
 import itertools
 import queue
-import shutil
 import sys
 import tempfile
 import threading
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, NamedTuple
 
+from xhate_ray.data.corpus_sources import HUB
 from xhate_ray.data.tables.columns import plain_name
-from xhate_ray.data.tables.formats import decoded_lines, kind_of, lines_of, open_table
-from xhate_ray.data.tables.reading import MAX_TEXT_CHARACTERS, Reading, TableError
+from xhate_ray.data.tables.delimited import JSON_START
+from xhate_ray.data.tables.formats import open_table
+from xhate_ray.data.tables.opening import decoded_lines, kind_of, lines_of
+from xhate_ray.data.tables.reading import MAX_CHARACTERS, MAX_TEXT_CHARACTERS, Reading, TableError
 from xhate_ray.data.tables.records import too_long
+from xhate_ray.data.tables.values import cell
 
 STANDARD_INPUT = "-"
-Numbered = tuple[int, str]
 
 _TEXTS_AT_ONCE = 512
+_CHARACTERS_AT_ONCE = 1_000_000
 
 
-def texts_in(location: str, reading: Reading, as_lines: bool) -> Iterator[list[Numbered]]:
-    """In chunks. Standard input and .txt files are lines, unless an option speaks of a table."""
-    piped = location == STANDARD_INPUT
-    is_plain = piped or kind_of(Path(location)) in ("", ".txt")
-    is_table = reading != Reading(encoding=reading.encoding, labelled=False) or not is_plain
+class Record(NamedTuple):
+    row: int
+    text: str
+    others: list[Any]
+    """The values of its other columns, as they were written."""
+
+
+@dataclass(frozen=True)
+class Texts:
+    other_columns: list[str]
+    chunks: Iterator[list[Record]]
+
+
+@contextmanager
+def texts_in(location: str, reading: Reading, as_lines: bool) -> Iterator[Texts]:
+    """Standard input and .txt files are lines, unless an option speaks of a table."""
     try:
-        if is_table and not as_lines:
-            yield from _chunks(_column(location, reading))
-        elif piped:
-            # Unbuffered: at exit, Python would wait for a buffer that the reading thread holds.
-            raw = io.FileIO(sys.stdin.fileno(), closefd=False)
-            lines = decoded_lines(raw, "standard input", reading.encoding)
-            yield from _as_they_come(_numbered(lines, as_lines))
-        else:
-            yield from _chunks(_numbered(lines_of(Path(location), reading.encoding), as_lines))
+        with ExitStack() as stack:
+            if not as_lines and _is_table(location, reading):
+                yield _table(location, reading, stack)
+            else:
+                records = _numbered(_lines(location, reading.encoding), as_lines)
+                yield Texts([], _as_they_come(records) if _is_pipe(location) else _chunks(records))
     except TableError as error:
-        raise error.located("standard input" if piped else location) from None
+        raise error.located("standard input" if location == STANDARD_INPUT else location) from None
 
 
-def _column(location: str, reading: Reading) -> Iterator[Numbered]:
-    with tempfile.NamedTemporaryFile() as copy:
-        if location == STANDARD_INPUT:  # Settling a table's quoting takes more than one pass.
-            shutil.copyfileobj(sys.stdin.buffer, copy)
-            copy.flush()
-            location = copy.name
-        yield from ((row, text) for row, text, _ in open_table(location, reading).records())
+def _is_table(location: str, reading: Reading) -> bool:
+    plain = Reading(encoding=reading.encoding, labelled=False)
+    return (
+        location.startswith(HUB) or reading != plain or kind_of(Path(location)) not in ("", ".txt")
+    )
 
 
-def _numbered(lines: Iterable[str], as_lines: bool) -> Iterator[Numbered]:
+def _is_pipe(location: str) -> bool:
+    return location == STANDARD_INPUT or Path(location).is_fifo()
+
+
+def _lines(location: str, encoding: str, newline: str | None = None) -> Iterator[str]:
+    if location != STANDARD_INPUT:
+        return lines_of(Path(location), encoding, newline)
+    # Unbuffered: at exit, Python would wait for a buffer that the reading thread holds.
+    raw = io.FileIO(sys.stdin.fileno(), closefd=False)
+    return decoded_lines(raw, "standard input", encoding, newline)
+
+
+def _table(location: str, reading: Reading, stack: ExitStack) -> Texts:
+    if _is_pipe(location):  # Settling a table's quoting takes more than one pass.
+        copy = Path(stack.enter_context(tempfile.TemporaryDirectory()), "piped")
+        _save(_lines(location, reading.encoding, newline=""), copy)
+        location, reading = str(copy), replace(reading, encoding="")
+    table = open_table(location, reading)
+    columns = table.columns
+    names = [
+        name if name.strip() else f"column_{number}"
+        for number, name in enumerate(columns.names or [""] * columns.width, start=1)
+    ]
+    del names[columns.text]
+    return Texts(names, _chunks(itertools.starmap(Record, table.whole_records())))
+
+
+def _save(lines: Iterable[str], copy: Path) -> None:
+    characters = 0
+    try:
+        with copy.open("w", encoding="utf-8", newline="") as file:
+            for line in lines:
+                characters += file.write(line)
+                if characters > MAX_CHARACTERS:
+                    limit = f"{MAX_CHARACTERS:,} characters"
+                    raise TableError(f"the limit for a piped table is {limit}. Name a file.")
+    except OSError as error:
+        raise TableError(f"it cannot be copied to {copy}: {error.strerror}. Name a file.") from None
+
+
+def _numbered(lines: Iterable[str], as_lines: bool) -> Iterator[Record]:
     for number, line in enumerate(filter(None, lines), start=1):
         if len(text := line.removesuffix("\n")) > MAX_TEXT_CHARACTERS:
             raise too_long(number)
-        if number == 1 and not as_lines and _looks_like_a_record(text):
-            raise TableError(
-                "this looks like a table. Pass --text-column, or --lines if each line is a text.", 1
-            )
-        yield number, text
+        if number == 1 and not as_lines:
+            _refuse_a_record(text)
+        yield Record(number, text, [])
 
 
-def _looks_like_a_record(line: str) -> bool:
-    names = (plain_name(cell.strip('" ')) for sign in ",;|" for cell in line.split(sign))
-    return "\t" in line.strip() or line.startswith('{"') or not {"text", "label"}.isdisjoint(names)
+def _refuse_a_record(line: str) -> None:
+    way_out = "or --lines if each line is a text."
+    if JSON_START.match(line):
+        raise TableError(f"this looks like JSON. Pass a file named *.json, {way_out}", 1)
+    names = (plain_name(name.strip('" ')) for sign in ",;|" for name in line.split(sign))
+    if "\t" in line.strip() or not {"text", "label"}.isdisjoint(names):
+        raise TableError(f"this looks like a table. Pass --text-column, {way_out}", 1)
 
 
-def _chunks(texts: Iterator[Numbered]) -> Iterator[list[Numbered]]:
-    while chunk := list(itertools.islice(texts, _TEXTS_AT_ONCE)):
+def _chunks(records: Iterable[Record]) -> Iterator[list[Record]]:
+    chunk, characters = [], 0
+    for record in records:
+        chunk.append(record)
+        characters += len(record.text) + sum(1 + len(cell(value)) for value in record.others)
+        if len(chunk) == _TEXTS_AT_ONCE or characters >= _CHARACTERS_AT_ONCE:
+            yield chunk
+            chunk, characters = [], 0
+    if chunk:
         yield chunk
 
 
-def _as_they_come(texts: Iterator[Numbered]) -> Iterator[list[Numbered]]:
+def _as_they_come(records: Iterator[Record]) -> Iterator[list[Record]]:
     """A slow pipe gets each answer at once, and a fast one full chunks."""
-    arrived: queue.Queue[Numbered | Exception | None] = queue.Queue(_TEXTS_AT_ONCE)
+    arrived: queue.Queue[Record | Exception | None] = queue.Queue(_TEXTS_AT_ONCE)
 
     def read() -> None:
         try:
-            for text in texts:
-                arrived.put(text)
+            characters = 0
+            for record in records:
+                arrived.put(record)
+                characters += len(record.text)
+                if characters >= _CHARACTERS_AT_ONCE:  # Long texts must not pile up.
+                    arrived.join()
+                    characters = 0
             arrived.put(None)
         except Exception as error:
             arrived.put(error)
@@ -85,7 +151,9 @@ def _as_they_come(texts: Iterator[Numbered]) -> Iterator[list[Numbered]]:
     threading.Thread(target=read, daemon=True).start()
     while True:
         waiting = [arrived.get() for _ in range(max(1, arrived.qsize()))]
-        if chunk := [item for item in waiting if isinstance(item, tuple)]:
+        for _ in waiting:
+            arrived.task_done()
+        if chunk := [item for item in waiting if isinstance(item, Record)]:
             yield chunk
         if isinstance(last := waiting[-1], Exception):
             raise last

@@ -1,0 +1,52 @@
+"""The values of JSON, Parquet and workbooks: as cells of text, and as they were written."""
+
+import json
+import math
+from decimal import Decimal
+from typing import Any
+
+
+class Number(str):
+    """A JSON number with its own digits. A float would lose those of a long id."""
+
+
+class Nested(str):
+    """A list or an object, which is no text."""
+
+
+def cell(value: Any) -> str:
+    if isinstance(value, list | dict):
+        return Nested(value)
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    return str(whole(value))
+
+
+def whole(value: Any) -> Any:
+    """A workbook has no numbers but floats."""
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        return int(value)
+    return value
+
+
+def as_json(value: Any, ascii_only: bool = True) -> str:
+    if isinstance(value, dict):
+        pairs = (f"{as_json(k, ascii_only)}: {as_json(v, ascii_only)}" for k, v in value.items())
+        return "{" + ", ".join(pairs) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(as_json(item, ascii_only) for item in value) + "]"
+    if isinstance(value, Number | Decimal):
+        return str(value)
+    if isinstance(value, float) and not math.isfinite(value):
+        return "null" if math.isnan(value) else json.dumps(str(value))
+    return json.dumps(value, ensure_ascii=ascii_only, default=cell)
+
+
+def as_text(value: Any) -> str:
+    if isinstance(value, list | dict | bool):
+        return as_json(value, ascii_only=False)
+    return repr(value) if isinstance(value, float) and not math.isnan(value) else cell(value)
