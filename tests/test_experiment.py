@@ -1,8 +1,15 @@
+import os
+import subprocess
+import sys
+
 import pytest
 
 import xhate_ray
 from tests.helpers import command, settled
 from xhate_ray import Experiment, XhateError, pretrained
+from xhate_ray.cli import exit_with
+from xhate_ray.files import replacing
+from xhate_ray.sweep.model_check import remember_pass
 
 
 @pytest.mark.parametrize(
@@ -91,6 +98,7 @@ def test_a_cached_model_is_found_offline_under_its_short_name(tiny, tmp_path, mo
     (repository / "refs").mkdir()
     (repository / "refs/main").write_text("a" * 40)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
+    remember_pass(pretrained.inspect("xlm-roberta-base", pretrained.find("xlm-roberta-base")), True)
     first = settled(tiny, models="xlm-roberta-base").plan
     assert first.finetunes[0].model.version == "a" * 40
     (repository / "snapshots" / ("b" * 40)).symlink_to(tiny.models[0])
@@ -113,3 +121,49 @@ def test_pickled_weights_are_refused(tmp_path):
 def test_more_tokens_than_the_model_reads_are_refused(tiny):
     with pytest.raises(XhateError, match="reads at most 298 tokens"):
         settled(tiny, max_tokens=299)
+
+
+@pytest.mark.parametrize(
+    ("content", "advice"),
+    [
+        ("lr = " + "[" * 5000 + "]" * 5000, "nested too deeply"),
+        ("lr = " + "{a = " * 5000 + "1" + "}" * 5000, "nested too deeply"),
+        ("a." * 100_000 + "a = 1", "nested too deeply"),
+        ("lr = " + "[" * 200 + "]" * 200, "is not valid"),
+        ("seeds = " + "9" * 5000, "digits"),
+        ('out = "a\\u0000"', "null character"),
+        ("# " + "a" * 10**6, "larger than 1 MB"),
+    ],
+    ids=range(7),
+)
+def test_a_hostile_file_gets_a_short_answer(content, advice, tmp_path, capsys):
+    (tmp_path / "mine.toml").write_text(content)
+    code, _, error = command(capsys, "run", "mine.toml", "--plan")
+    assert (code, advice in error, "mine.toml" in error, len(error) < 400) == (2, True, True, True)
+
+
+def test_a_file_without_end_is_not_read_to_it(capsys, tmp_path):
+    (tmp_path / "mine.toml").symlink_to("/dev/zero")
+    assert "larger than 1 MB" in command(capsys, "run", "mine.toml")[2]
+
+
+@pytest.mark.parametrize(
+    ("content", "code", "said"),
+    [('name = "çalışma"\nout = "out"', 0, "çalışma: "), ('out = "çalışma"', 2, "PYTHONUTF8=1")],
+)
+def test_an_ascii_locale_gets_no_traceback(content, code, said, tmp_path):
+    (tmp_path / "mine.toml").write_text(content, encoding="utf-8")
+    locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    words = [sys.executable, "-m", "xhate_ray", "run", "mine.toml", "--plan"]
+    ended = subprocess.run(words, env=os.environ | locale, capture_output=True, encoding="utf-8")
+    assert (ended.returncode, said in ended.stdout + ended.stderr) == (code, True)
+
+
+def test_a_full_disk_is_named_with_its_path(tmp_path, capsys):
+    def write():
+        with replacing(tmp_path / "scores.csv"), open("/dev/full", "w") as full:
+            full.write("x")
+
+    with pytest.raises(SystemExit):
+        exit_with(write)
+    assert f"{tmp_path}/scores.csv: No space left on device. Make room" in capsys.readouterr().err

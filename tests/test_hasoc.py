@@ -29,7 +29,9 @@ COUNTS = {
 
 def test_the_recipe_has_45_fine_tunes_and_names_each_missing_file():
     words = [sys.executable, PROJECT / "experiments/hasoc.py", "--plan", "--json"]
-    plan = json.loads(subprocess.check_output(words))
+    ended = subprocess.run(words, capture_output=True)
+    assert ended.returncode == 2, "a run would refuse"
+    plan = json.loads(ended.stdout)
     assert (plan["finetunes"], plan["mlm_runs"]) == (45, 0)
     files = [line for line in plan["missing_inputs"] if "hasocfire.github.io" in line]
     assert len(files) == 9

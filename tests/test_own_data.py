@@ -33,7 +33,7 @@ def test_init_writes_an_experiment_that_runs_from_anywhere(tiny, capsys, monkeyp
     cells = {(r["model"], r["train"], r["test"], r["language"]) for r in xhate_ray.scores("out")}
     assert cells == {(m, "posts", "chat", "de") for m in ("tiny-xlm-roberta", "tfidf-logreg")}
     train, dev = train_and_dev(preparation.plan.finetunes[0], preparation.folder.texts)
-    assert (len(train.texts), len(dev.texts), sum(dev.labels)) == (86, 10, 5)
+    assert (len(train.texts), len(dev.texts), sum(dev.labels)) == (72, 24, 12)
 
 
 def test_init_marks_a_file_that_it_cannot_read_and_copies_no_text(capsys):

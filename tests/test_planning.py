@@ -41,9 +41,9 @@ def test_the_paper_recipe_is_the_winning_point(capsys):
 
 def test_a_plan_counts_its_downloads_and_names_what_the_user_must_supply(capsys):
     words = ["run", "paper", "--models", "./absent", "--mlm", "none", "--plan"]
-    model, downloads = command(capsys, *words)[1].split("Missing inputs:\n")[1].splitlines()
-    assert "absent" in model
-    assert "A run downloads 24 files and models" in downloads
+    code, said, error = command(capsys, *words)
+    assert (code, "absent does not exist" in error) == (2, True)
+    assert "A run downloads 24 files and models" in said
 
 
 def test_languages_select_tests_and_mlm_alike():
@@ -62,7 +62,9 @@ def test_english_models_predict_english_and_others_all_18_sets():
 
 def test_only_what_the_selected_trials_need_is_required(tmp_path, tiny, capsys):
     settings = {"data_dir": tmp_path, "train": "gao", "test": "gao", "languages": "en"}
-    missing = xhate_ray.plan(tiny, mlm_languages=[], **settings).missing_inputs
+    with pytest.raises(XhateError) as refusal:
+        xhate_ray.plan(tiny, **settings)
+    missing = str(refusal.value).splitlines()
     assert [line.split()[0].rpartition("EN-")[2] for line in missing] == [
         f"Gao-{part}.txt" for part in ("train", "dev", "test")
     ]

@@ -4,7 +4,6 @@ import csv
 
 import pytest
 
-import xhate_ray
 from benchmarks import publish
 from xhate_ray.experiment import Experiment
 from xhate_ray.sweep.preparation import Preparation
@@ -42,4 +41,5 @@ def test_a_schedule_shorter_than_the_protocols_is_marked(settings, cuts):
 
 @pytest.mark.parametrize(("name", "finetunes"), [("protocol", 3), ("minilm", 2)])
 def test_the_experiment_files_make_a_plan(name, finetunes, tmp_path):
-    assert xhate_ray.plan(publish.HOME / f"{name}.toml", data_dir=tmp_path).finetunes == finetunes
+    experiment = Experiment.load(publish.HOME / f"{name}.toml").replace(data_dir=tmp_path)
+    assert len(Preparation(experiment).plan.finetunes) == finetunes

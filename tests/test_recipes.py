@@ -204,14 +204,14 @@ def test_only_gains_that_used_test_texts_say_so(folder, tiny):
     assert "unlabelled" not in " ".join(table.notes)
 
 
-def test_a_gain_is_marked_where_the_recipes_had_other_seeds(folder, tiny):
-    settled(tiny, seeds=1, threshold=0.4, out="out")
+def test_a_gain_is_marked_where_the_recipes_were_tuned_otherwise(folder, tiny):
+    run_here(tiny, lr=3e-3, max_evaluations=1, threshold=0.4, out="out")
     alike = {gain.group.recipe: gain.tuned_alike for gain in recipe_gains(Results(folder))}
     assert alike == {NAME: True, "paper+threshold=0.4": False}
 
 
-def test_the_notes_say_when_an_ensemble_has_one_seed(folder, tiny):
-    settled(tiny, seeds=1, ensemble=True, out="out")
+def test_the_notes_say_when_an_ensemble_has_one_seed(tiny):
+    folder = settled(tiny, seeds=1, ensemble=True, out="out").folder
     assert "it asks for an ensemble, but has one seed." in " ".join(general_notes(Results(folder)))
 
 

@@ -30,8 +30,11 @@ def run(experiment: Experiment | str | Path, *, local: bool = False, **settings:
 
 
 def plan(experiment: Experiment | str | Path, **settings: Any) -> Preview:
-    """What `run` would do. It needs no data, model or Ray, and writes nothing."""
-    return Preparation(_resolved(experiment, settings)).preview()
+    """What `run` would do. It refuses what `run` would, but downloads nothing and needs no Ray."""
+    preparation = Preparation(_resolved(experiment, settings))
+    preparation.check(warn=lambda _: None)
+    preparation.require_inputs()
+    return preparation.preview()
 
 
 def scores(out: str | Path) -> list[dict[str, Any]]:

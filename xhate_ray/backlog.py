@@ -9,7 +9,7 @@ In a pruned search each point's first step is its scout, and its other seeds and
 import heapq
 import itertools
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal
@@ -39,7 +39,10 @@ class Cost:
 
 
 class Backlog:
-    def __init__(self, plan: Plan, folder: ResultsFolder, keep_weights: str) -> None:
+    def __init__(
+        self, plan: Plan, folder: ResultsFolder, keep_weights: str, changed: Collection[str] = ()
+    ) -> None:
+        """`changed` names test sets whose stored predictions a run is about to set aside."""
         self.plan, self.folder = plan, folder
         self.open: dict[str, Job] = {}
         """By step key: every job that has not succeeded, be it waiting, running or failed."""
@@ -51,6 +54,8 @@ class Backlog:
         self.pruned: set[str] = set()
         """The keys of all the steps of pruned points."""
         self._winners_need_weights = keep_weights != "none"
+        self._changed = changed
+        self._given_up: set[str] = set()
         self._spared: set[str] = set()
         self._retrained: set[str] = set()
         self._ready: list[tuple[int, int, int, Job]] = []
@@ -132,6 +137,12 @@ class Backlog:
             self._complete_winner(group)
             self.drop_beaten_weights(group)
 
+    def give_up(self, step: Step) -> None:
+        """It has failed. It stays open, and the best of the other points need not wait for it."""
+        self._given_up |= {step.key, *(job.step.key for job in self.waiting_for(step))}
+        if group := self._group_of.get(step.key):
+            self._complete_winner(group)
+
     def waiting_for(self, step: Step) -> list[Job]:
         """The jobs that descend from an unfinished step."""
         children = self._children.get(step.key, [])
@@ -146,10 +157,13 @@ class Backlog:
                 self.folder.drop_weights(step)
 
     def _complete_winner(self, group: Group) -> None:
-        if any(step.key in self.open for step in group.finetunes):
+        keys = (step.key for step in group.finetunes)
+        if any(key in self.open and key not in self._given_up for key in keys):
             return
         for step in selection.winner(group, self.dev):
-            predicted = self.folder.predicted(step)
+            if step.key in self._given_up:
+                continue
+            predicted = self.folder.predicted(step).difference(self._changed)
             missing = tuple(name for name in group.predicted if name not in predicted)
             if self.folder.has_weights(step):
                 if missing:

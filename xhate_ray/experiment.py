@@ -1,6 +1,8 @@
 """What a user asks for. Each field is at once a Python argument, a TOML key and an option."""
 
 import os
+import re
+import reprlib
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -19,6 +21,7 @@ from xhate_ray.setting_types import (
     Axis,
     Count,
     FlagRates,
+    Folder,
     Layers,
     Length,
     Location,
@@ -36,6 +39,13 @@ from xhate_ray.steps import LINEAR, GpuPath, MainMetric, Precision, Variant, slu
 
 FORMAT = 1
 RECIPES = {path.stem: path for path in Path(__file__).with_name("recipes").glob("*.toml")}
+
+_MOST_MEGABYTES = 1
+_BY_UPDATES = ("eval_every", "patience", "max_evaluations")
+# tomllib's time and memory grow with the square of a dotted key's length.
+_ENDLESS_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+){50}""")
+_SHORTENED = reprlib.Repr()
+_SHORTENED.maxstring = 200
 
 
 class Experiment(pydantic.BaseModel):
@@ -163,9 +173,9 @@ class Experiment(pydantic.BaseModel):
     """Stop reading a corpus after this many megabytes of text."""
 
     # Where it runs. None of these is part of a step's key.
-    data_dir: Path | None = None
+    data_dir: Folder | None = None
     """Read data from this folder instead of downloading it."""
-    out: Path | None = None
+    out: Folder | None = None
     """The results folder. By default results/NAME, on a cluster inside its shared folder."""
     allow_pickle: bool = False
     """Load a model that has only pickled weights, with torch's weights_only."""
@@ -193,7 +203,23 @@ class Experiment(pydantic.BaseModel):
             raise XhateError(_explain(invalid.errors()[0])) from None
 
     def replace(self, /, **settings: Any) -> Self:
-        """A copy with some settings changed."""
+        """A copy with some settings changed. Those that would defeat a new one give way to it."""
+        changed = self._with(**settings)
+        stated = changed.model_dump(exclude_unset=True)
+        for name, value in _giving_way(changed, set(filter(changed.states, settings))).items():
+            if name in settings:
+                continue
+            if value is None:
+                stated.pop(name, None)
+            else:
+                stated[name] = value
+        return type(self)(**stated)
+
+    def states(self, setting: str) -> bool:
+        """Whether the user gave it a value."""
+        return setting in self.model_fields_set and getattr(self, setting) is not None
+
+    def _with(self, /, **settings: Any) -> Self:
         return type(self)(**self.model_dump(exclude_unset=True) | settings)
 
     @classmethod
@@ -202,23 +228,23 @@ class Experiment(pydantic.BaseModel):
         path = RECIPES.get(str(name_or_file), Path(name_or_file))
         if not path.suffix and not path.is_file():
             raise XhateError(f"{unknown('recipe', str(path), RECIPES)} Or name a .toml file.")
-        content = read_text(path)
+        content = read_text(path, _MOST_MEGABYTES)
         try:
-            settings = tomllib.loads(content)
+            settings = _parsed(content)
             if not settings:
                 raise XhateError("it sets nothing. `xhate init` writes an experiment.")
             if str(found := settings.pop("format", FORMAT)) != str(FORMAT):
                 raise XhateError(f"format is {found!r}; this xhate-ray reads format {FORMAT}.")
             name = slug(path.stem) or "experiment"
             return cls(**{"name": name} | settings).anchored(path.parent)
-        except (tomllib.TOMLDecodeError, XhateError) as error:
+        except XhateError as error:
             raise XhateError(f"{path}: {error}") from None
 
     def anchored(self, base: Path = Path()) -> Self:
         """With absolute paths and one spelling for each model, since trials run elsewhere."""
 
         def absolute(path: str | Path) -> str:
-            return os.path.abspath(base / Path(path).expanduser())
+            return os.path.abspath(base / os.path.expanduser(path))
 
         def entry(text: str, keyword: str) -> str:
             language, place = cue_lists.split_language(text)
@@ -233,7 +259,7 @@ class Experiment(pydantic.BaseModel):
             setting: [pretrained.canonical(model, base) for model in getattr(self, setting)]
             for setting in ("models", "english_only", "skip_mlm")
         }
-        return self.replace(
+        return self._with(
             **changes,
             cues=[entry(text, cue_lists.PAPER) for text in self.cues],
             corpus=[entry(text, corpus_sources.SAMPLE) for text in self.corpus],
@@ -241,6 +267,44 @@ class Experiment(pydantic.BaseModel):
             data_dir=self.data_dir and absolute(self.data_dir),
             out=self.out and absolute(self.out),
         )
+
+
+def _parsed(content: str) -> dict[str, Any]:
+    too_deep = XhateError("it is nested too deeply. A setting is a value, or a list of values.")
+    if _ENDLESS_KEY.search(content):
+        raise too_deep
+    try:
+        return tomllib.loads(content)
+    except RecursionError:
+        raise too_deep from None
+    except ValueError as error:
+        raise XhateError(str(error)) from None
+
+
+def _giving_way(experiment: Experiment, new: set[str]) -> dict[str, Any]:
+    """The settings that exclude one of the `new` ones, with their next value. None unsets one."""
+    unset: list[str] = []
+    values: dict[str, Any] = {}
+    if "epochs" in new:
+        unset += _BY_UPDATES
+    if new.intersection(_BY_UPDATES):
+        unset.append("epochs")
+    if "search" in new and experiment.search == "grid":
+        unset += ["trials", "lr_range", "dropout_range"]
+    unset += [f"{axis}_range" for axis in ("lr", "dropout") if axis in new]
+    if "accumulation_steps" in new and experiment.accumulation_steps > 1:
+        unset.append("gpu_path")
+    if "gpu_path" in new and experiment.gpu_path != "standard":
+        unset.append("accumulation_steps")
+    skipped = (model.lower().rpartition("/")[2] for model in experiment.skip_mlm)
+    if "skip_mlm" in new and pretrained.MBERT in skipped:
+        unset.append("adapt_mbert")
+    if "freeze_embeddings" in new and not experiment.freeze_embeddings:
+        values["freeze_layers"] = 0
+    still_tested = [one for one in experiment.mlm_languages if one in experiment.languages]
+    if "languages" in new and still_tested:
+        values["mlm_languages"] = still_tested
+    return dict.fromkeys(unset) | values
 
 
 def _explain(error: Any) -> str:
@@ -267,4 +331,4 @@ def _explain(error: Any) -> str:
     if error["type"] == "string_pattern_mismatch":
         return f"{setting}: {value!r} is no name. Use letters a-z and digits, joined by - or _."
     cause = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-    return f"{setting}: {value!r} is not valid: {cause}."
+    return f"{setting}: {_SHORTENED.repr(value)} is not valid: {cause}."

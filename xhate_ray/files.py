@@ -19,6 +19,11 @@ def replacing(path: Path) -> Iterator[Path]:
         yield partial
         flush(partial)
         partial.replace(path)
+    except OSError as error:
+        if error.filename and str(error.filename) != str(partial):
+            raise
+        # A failed write names no file, and the scratch name would mean nothing to the user.
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
     finally:
         partial.unlink(missing_ok=True)
 
@@ -28,14 +33,22 @@ def write_text(path: Path, text: str) -> None:
         partial.write_text(text, encoding="utf-8")
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, most_megabytes: int = 64) -> str:
     """A user's file, with `\\n` for every kind of line end."""
+    most = most_megabytes * 10**6
     try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise XhateError(f"{path} is not UTF-8 (byte {error.start:,}). Save it as UTF-8.") from None
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(most + 1)
+    except UnicodeDecodeError:
+        raise XhateError(f"{path} is not UTF-8. Save it as UTF-8.") from None
     except OSError as error:
         raise XhateError(f"{path}: {error.strerror}.") from None
+    if len(text) > most:
+        raise XhateError(
+            f"{path} is larger than {most_megabytes} MB, the limit for this kind of file. "
+            "Is it the right one?"
+        )
+    return text
 
 
 def flush(path: Path) -> None:

@@ -1,117 +1,248 @@
-"""Find a plan's data, models and corpora, and pin them in the results folder.
+"""Find a plan's data, models and corpora, check them, and pin them in the results folder.
 
-Labelled sets and cue lists are copied into the folder. Workers and reports read them from there,
-and a later run needs no other copy.
+Labelled sets and cue lists are copied into the folder. Workers and reports read them from there.
+A later run reads the files that it names again. A copy stands in for a file that is absent only
+if it came from that very path.
 """
 
+import os
 from dataclasses import replace
-from functools import cache
 
 from xhate_ray import pretrained
 from xhate_ray.data import corpus_sources
-from xhate_ray.data.benchmark import Benchmark, LabelledTexts, Warn
+from xhate_ray.data.benchmark import Benchmark, LabelledTexts, Source, Warn, location_of
 from xhate_ray.data.catalogue import catalogue
-from xhate_ray.data.cue_lists import cues_for
+from xhate_ray.data.cue_lists import cues_for, split_language
 from xhate_ray.data.overlaps import overlaps
-from xhate_ray.data.splits import train_and_dev
+from xhate_ray.data.splits import NEWEST_SPLIT, is_split, why_dev_cannot_choose
 from xhate_ray.errors import XhateError
 from xhate_ray.experiment import Experiment
 from xhate_ray.ingredients import recipe_of
 from xhate_ray.planning import make_plan, model_locations
-from xhate_ray.plans import CorpusInputs, Plan
+from xhate_ray.plans import CorpusInputs, Origin, Plan
 from xhate_ray.setting_types import HALF
-from xhate_ray.steps import Corpus, Input, digest
+from xhate_ray.steps import Corpus, Finetune, Input, digest
+from xhate_ray.store import origins
+from xhate_ray.store.corrections import replace_texts
 from xhate_ray.store.folder import ResultsFolder, write_json
+from xhate_ray.store.records import Sweep
 
 
 class Inputs:
-    def __init__(self, experiment: Experiment, folder: ResultsFolder) -> None:
-        self.experiment, self.folder = experiment, folder
+    """Nothing is written before `save`."""
+
+    def __init__(
+        self,
+        experiment: Experiment,
+        folder: ResultsFolder,
+        sweep: Sweep | None,
+        finished: list[Finetune],
+    ) -> None:
+        """`sweep` and `finished` are what earlier runs have left."""
+        self.experiment, self.folder, self._finished = experiment, folder, finished
+        self._earlier_groups = sweep.groups if sweep else ()
         self.benchmark: Benchmark = catalogue(experiment.data_dir, experiment.data)
-        self.pins = folder.pins()
+        self.pins = pins = folder.pins()
+        self.changed_texts: set[str] = set()
+        """The test sets whose stored predictions do not fit the files that were read."""
+        self.notices: list[str] = []
         self._models = model_locations(experiment)
+        self._sets: dict[str, LabelledTexts] = {}
+        self._unsaved: list[str] = []
         self._cue_terms: dict[str, tuple[str, ...]] = {}
+        if sweep and not pins.origins:
+            pins.origins = origins.recalled(sweep, pins)
+        for language, pinned in pins.corpora.items():
+            versions = pinned.excluded_versions or tuple(pins.data[n] for n in pinned.excluded)
+            pins.corpora[language] = replace(pinned, excluded_versions=versions)
+        self._check_data_dir()
         for corpus in self.plan().corpora:
-            self.pins.corpora[corpus.language] = self._corpus_inputs(corpus)
+            pins.corpora[corpus.language] = self._corpus_inputs(corpus)
 
     def plan(self) -> Plan:
-        """With the inputs as far as they are pinned."""
-        return make_plan(self.experiment, self.benchmark, self.pins)
+        """What the experiment asks for, with the inputs as far as they are pinned."""
+        return make_plan(self.experiment, self.benchmark, self.pins, self._finished)
 
     def missing(self, plan: Plan, needed_models: set[str], downloads: bool = True) -> list[str]:
-        """What the open steps need and this machine lacks; without `downloads`, for good."""
-        absent = []
-        for name in plan.data_names:
-            source = self.benchmark.sources.get(name)
-            wanted = source and (downloads or not source.downloads)
-            if source and wanted and not self.folder.texts_file(name).exists():
+        """What a run needs and this machine lacks; without `downloads`, for good."""
+        asked, absent = self.plan(), []
+        for name, source in self._sources(asked, plan).items():
+            if (downloads or not source.downloads) and not self._copy_stands_in(name, source):
                 absent.append(source.why_absent())
-        for name, location in self._models.items():
-            wanted_model = name in needed_models and (downloads or pretrained.is_folder(location))
-            if wanted_model and not pretrained.find(location, self._revision(name)):
+        for name in dict.fromkeys(group.model for group in asked.groups):
+            location = self._models[name]
+            if pretrained.is_folder(location):
+                wanted = name in needed_models or not self._came_from(f"model {name}", location)
+            else:
+                wanted = name in needed_models and downloads
+            if wanted and not pretrained.find(location, self._revision(name)):
                 absent.append(pretrained.why_absent(location))
-        finished = self.folder.finished(plan.corpora)
-        for corpus in plan.corpora:
-            if corpus not in finished:
-                absent.append(
-                    corpus_sources.why_absent(self.pins.corpora[corpus.language].location)
-                )
+        finished = self.folder.finished(asked.corpora)
+        for corpus in asked.corpora:
+            language, experiment = corpus.language, self.experiment
+            location = self.pins.corpora[language].location
+            named = corpus_sources.chosen(language, experiment.corpus, experiment.data_dir)
+            is_new = named and not self._came_from(f"corpus {language}", location)
+            if corpus not in finished or is_new:
+                absent.append(corpus_sources.why_absent(location))
         return [line for line in absent if line]
 
-    def gather(self, plan: Plan, needed_models: set[str], warn: Warn) -> Plan:
-        """Fetch, check and pin everything, and return the plan with its final keys."""
-        if absent := self.missing(plan, needed_models, downloads=False):
-            raise XhateError("\n".join(absent))
-        for name in plan.data_names:
-            self._gather_texts(name, warn)
-        self._check_alignment(plan)
-        self._check_splits(plan)
-        for line in overlaps(((g.train, g.tests) for g in plan.groups), cache(self.folder.texts)):
-            warn(line)
-        for corpus in plan.corpora:
-            self._gather_corpus(corpus.language)
-        for name in dict.fromkeys(group.model for group in plan.groups):
-            self._gather_model(name, plan, name in needed_models)
-        self.folder.save_pins(self.pins)
-        return self.plan()
+    def gather_data(self, plan: Plan, warn: Warn, download: bool) -> None:
+        """Read, check and pin the sets and corpora. Without `download`, only those at hand.
 
-    def _gather_texts(self, name: str, warn: Warn) -> None:
-        source, copy = self.benchmark.sources.get(name), self.folder.texts_file(name)
-        if source is None or (source.why_absent() and copy.exists()):
-            found = self.folder.texts(name)
+        `plan` includes what earlier runs have left.
+        """
+        asked = self.plan()
+        sources = self._sources(asked, plan)
+        for name in plan.data_names:
+            self._gather_texts(name, sources.get(name), warn, download)
+        for corpus in asked.corpora:
+            self._gather_corpus(corpus.language, download)
+        self._check_alignment(plan)
+        self._check_splits(self.plan(), warn)
+        if all(map(self._has, plan.data_names)):
+            for line in overlaps(((g.train, g.tests) for g in plan.groups), self._read):
+                warn(line)
+
+    def gather_models(self, needed: set[str], download: bool) -> None:
+        asked = self.plan()
+        for name in dict.fromkeys(group.model for group in asked.groups):
+            self._gather_model(name, asked, name in needed, download)
+
+    def has_model(self, name: str) -> bool:
+        """Whether this machine has a pinned model, which perhaps only an earlier run named."""
+        if name in self._models:
+            return bool(pretrained.find(self._models[name], self._revision(name)))
+        pinned = self.pins.models[name]
+        found = pretrained.find(pinned.location, pinned.revision)
+        if not found or not pretrained.is_folder(pinned.location):
+            return bool(found)
+        return self._inspect(pinned.location, pinned.revision).revision == pinned.revision
+
+    def save(self) -> None:
+        for name in self._unsaved:
+            if name in self.changed_texts:
+                replace_texts(self.folder, name, self._sets[name])
+            else:
+                write_json(self.folder.texts_file(name), self._sets[name])
+        for language, terms in self._cue_terms.items():
+            write_json(self.folder.cues_file(self.pins.corpora[language].cues), terms)
+        self.folder.save_pins(self.pins)
+        self._unsaved.clear()
+        self.changed_texts.clear()
+
+    # Where they come from.
+
+    def _check_data_dir(self) -> None:
+        if not (data_dir := self.experiment.data_dir):
+            return
+        if not data_dir.is_dir() and not self._came_from(origins.DATA_DIR, str(data_dir)):
+            raise XhateError(f"data_dir: {data_dir} is no folder.")
+        self._note_origin(origins.DATA_DIR, str(data_dir))
+
+    def _came_from(self, what: str, location: str) -> bool:
+        return self._is_pinned(what, origins.origin([location], self.folder.path))
+
+    def _is_pinned(self, what: str, origin: Origin) -> bool:
+        return what in self.pins.origins and self.pins.origins[what].is_same(origin)
+
+    def _note_origin(self, what: str, location: str) -> None:
+        self.pins.origins[what] = origins.origin([location], self.folder.path)
+
+    # Labelled sets.
+
+    def _sources(self, asked: Plan, plan: Plan) -> dict[str, Source]:
+        """Of the sets that this run names. Those of earlier runs are read from their copies."""
+        sources = self.benchmark.sources
+        named = sources.keys() & asked.data_names
+        named |= {name for name, source in sources.items() if origins.is_users(source)}
+        return {name: sources[name] for name in plan.data_names if name in named}
+
+    def _origin_of_set(self, source: Source) -> Origin:
+        return origins.origin_of_set(source, self.experiment.data_dir, self.folder.path)
+
+    def _copy_stands_in(self, name: str, source: Source) -> bool:
+        origin = self._origin_of_set(source)
+        same = not origin.locations or self._is_pinned(f"set {name}", origin)
+        return same and self.folder.has_texts(name)
+
+    def _gather_texts(self, name: str, source: Source | None, warn: Warn, download: bool) -> None:
+        if source is None or (source.why_absent() and self._copy_stands_in(name, source)):
+            found = self._read(name)
+        elif source.why_absent() and not (download and source.downloads):
+            return
         else:
             found = source.read(warn)
+            self._take(name, found, source)
         for note in found.notes:
             warn(note)
-        if name.endswith(".train") and len(set(found.labels)) < 2:
-            raise XhateError(f"{name}: every text has the label {found.labels[0]}.")
-        self._refuse_change(f"the set {name}", self.pins.data.get(name), found.digest)
-        if name not in self.pins.data or not copy.exists():
-            write_json(copy, found)
         self.pins.data[name] = found.digest
 
+    def _take(self, name: str, found: LabelledTexts, source: Source) -> None:
+        if name.endswith(".train") and len(set(found.labels)) < 2:
+            raise XhateError(f"{name}: every text has the label {found.labels[0]}.")
+        copy = self.folder.texts(name) if self.folder.has_texts(name) else None
+        what = f"the set {name}"
+        if origins.is_users(source):
+            what += f" ({location_of(source)})"
+        if not name.endswith(".test"):
+            self._refuse_change(what, self.pins.data.get(name), found.digest)
+        elif copy and copy.texts != found.texts:
+            self.changed_texts.add(name)
+            self.notices.append(
+                f"The texts of {what} have changed, so winners predict them anew. Predictions of "
+                "the earlier texts, also those from `xhate score`, are set aside."
+            )
+        elif copy and copy.labels != found.labels:
+            self.notices.append(f"The labels of {what} have changed, so it is scored anew.")
+        elif not copy and self.pins.data.get(name, found.digest) != found.digest:
+            self.changed_texts.add(name)
+        if found != copy:
+            self._unsaved.append(name)
+        self._sets[name] = found
+        self.pins.origins[f"set {name}"] = self._origin_of_set(source)
+
+    def _has(self, name: str) -> bool:
+        return name in self._sets
+
+    def _read(self, *names: str) -> LabelledTexts:
+        """As `ResultsFolder.texts` will after `save`."""
+        for name in names:
+            if name not in self._sets:
+                self._sets[name] = self.folder.texts(name)
+        return LabelledTexts.joined([self._sets[name] for name in names])
+
     def _check_alignment(self, plan: Plan) -> None:
-        for test in dict.fromkeys(test for group in plan.groups for test in group.tests):
-            if test.twin:
-                _check_twins(test.name, *map(self.folder.texts, (test.name, test.twin.name)))
+        groups = (*self._earlier_groups, *plan.groups)
+        for test in {test.name: test for group in groups for test in group.tests}.values():
+            names = (test.name, test.twin.name) if test.twin else ()
+            at_hand = all(self._has(name) or self.folder.has_texts(name) for name in names)
+            if any(map(self._has, names)) and at_hand:
+                _check_twins(test.name, *map(self._read, names))
 
-    def _check_splits(self, plan: Plan) -> None:
-        read = cache(self.folder.texts)
-        for name, step in {(s.train, s.fold): s for s in plan.finetunes}.items():
-            is_split = step.folds or len(step.dev_data) < len(step.train_data)
-            if is_split and any(len(set(part.labels)) < 2 for part in train_and_dev(step, read)):
-                way_out = "fewer --folds" if step.folds else "a dev file"
-                raise XhateError(
-                    f"{name[0]} has too few texts of one class to hold some out. "
-                    f"Give it more, or {way_out}."
-                )
+    def _check_splits(self, plan: Plan, warn: Warn) -> None:
+        for step in {(step.train, step.fold): step for step in plan.finetunes}.values():
+            parts = (part.name for part in step.train_data + step.dev_data)
+            if not is_split(step) or not all(map(self._has, parts)):
+                continue
+            if problem := why_dev_cannot_choose(step, self._read):
+                if step.split == NEWEST_SPLIT:
+                    raise XhateError(problem)
+                warn(f"{problem} This folder keeps its first split; a new one takes a better.")
 
-    def _gather_model(self, name: str, plan: Plan, needed: bool) -> None:
+    # Models.
+
+    def _gather_model(self, name: str, plan: Plan, needed: bool, download: bool) -> None:
         location, revision = self._models[name], self._revision(name)
-        if needed or (pretrained.is_folder(location) and pretrained.find(location)):
-            found = pretrained.inspect(location, pretrained.fetch(location, revision))
+        is_folder = pretrained.is_folder(location)
+        is_here = pretrained.find(location, revision)
+        if (needed and download) or (is_here and (needed or is_folder)):
+            found = self._inspect(location, revision)
             self._refuse_change(f"the model {location}", revision, found.revision)
             self.pins.models[name] = found
+            self._note_origin(f"model {name}", location)
+        if name not in self.pins.models:
+            return
         layers = self.pins.models[name].layers
         frozen = recipe_of(self.experiment).training["freeze_layers"]
         if frozen == HALF and not layers:
@@ -121,13 +252,22 @@ class Inputs:
                 f"model {name} has {layers} layers, so --freeze-layers {frozen} is too many."
             )
         limit = self.pins.models[name].max_tokens
-        adapted = any(run.model.name == name for run in plan.mlm_runs)
-        for setting in ["max_tokens"] + ["mlm_max_tokens"] * adapted:
+        settings = ["max_tokens"]
+        if any(run.model.name == name for run in plan.mlm_runs):
+            settings.append("mlm_max_tokens")
+        for setting in settings:
             if limit and getattr(self.experiment, setting) > limit:
                 option = "--" + setting.replace("_", "-")
                 raise XhateError(
                     f"model {name} reads at most {limit} tokens. Pass {option} {limit}."
                 )
+
+    def _inspect(self, location: str, revision: str | None) -> pretrained.Pretrained:
+        allow_pickle = self.experiment.allow_pickle
+        folder = pretrained.fetch(location, revision, allow_pickle)
+        return pretrained.inspect(location, folder, allow_pickle)
+
+    # Corpora and cue lists.
 
     def _corpus_inputs(self, corpus: Corpus) -> CorpusInputs:
         """A source or cue list that the user names anew makes a new corpus; else the pin holds."""
@@ -136,24 +276,38 @@ class Inputs:
         location = corpus_sources.chosen(language, experiment.corpus, experiment.data_dir)
         location = location or (pinned.location if pinned else corpus_sources.default(language))
         same_source = pinned and corpus.source.name == corpus_sources.name_of(location)
-        cues = cues_for(language, experiment.cues)
-        self._cue_terms[language] = cues.terms
         return CorpusInputs(
             location=location,
             version=corpus.source.version if same_source else "",
-            cues=Input(cues.name, digest(cues.terms)),
+            cues=self._cues(language),
             excluded=tuple(test.name for test in corpus.excluded),
+            excluded_versions=pinned.excluded_versions if pinned else (),
         )
 
-    def _gather_corpus(self, language: str) -> None:
+    def _cues(self, language: str) -> Input:
+        entries = self.experiment.cues
+        origin = origins.origin_of_cues(entries, self.folder.path)
+        paths = [path for _, path in map(split_language, entries) if os.path.isabs(path)]
+        are_gone = paths and not any(map(os.path.exists, paths))
+        if are_gone and self._is_pinned(f"cues {language}", origin):
+            return self.pins.corpora[language].cues
+        cues = cues_for(language, entries)
+        self._cue_terms[language] = cues.terms
+        self.pins.origins[f"cues {language}"] = origin
+        return Input(cues.name, digest(cues.terms))
+
+    def _gather_corpus(self, language: str, download: bool) -> None:
         pinned = self.pins.corpora[language]
         location = pinned.location
-        is_local = not location.startswith(corpus_sources.HUB)
-        if not pinned.version or (is_local and not corpus_sources.why_absent(location)):
+        if location.startswith(corpus_sources.HUB):
+            look = download and not pinned.version
+        else:
+            look = not corpus_sources.why_absent(location)
+        if look:
             version = corpus_sources.version(location)
             self._refuse_change(f"the corpus {location}", pinned.version, version)
             self.pins.corpora[language] = replace(pinned, version=version)
-        write_json(self.folder.cues_file(pinned.cues), self._cue_terms[language])
+            self._note_origin(f"corpus {language}", location)
 
     def _revision(self, name: str) -> str | None:
         return self.pins.models[name].revision if name in self.pins.models else None
@@ -162,7 +316,7 @@ class Inputs:
         if pinned and pinned != found:
             raise XhateError(
                 f"{what} has changed since {self.folder.path} first used it, and one table must "
-                "not mix the two. Restore it, or start a new folder with --out."
+                "not mix the two. Restore it, or keep these results and name another --out."
             )
 
 

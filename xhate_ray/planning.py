@@ -8,11 +8,13 @@ import itertools
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from xhate_ray import pretrained
 from xhate_ray.data import hasoc
 from xhate_ray.data.benchmark import Benchmark, TestSet, TrainSet
 from xhate_ray.data.corpus_sources import name_of as corpus_name
+from xhate_ray.data.splits import NEWEST_SPLIT, is_split
 from xhate_ray.errors import XhateError, unknown
 from xhate_ray.experiment import Experiment
 from xhate_ray.ingredients import recipe_of
@@ -23,10 +25,12 @@ from xhate_ray.steps import HEADS, Corpus, Finetune, Input, Mlm
 MAX_FINETUNES = 100_000
 
 
-def make_plan(experiment: Experiment, benchmark: Benchmark, pins: Pins) -> Plan:
+def make_plan(
+    experiment: Experiment, benchmark: Benchmark, pins: Pins, finished: Iterable[Finetune] = ()
+) -> Plan:
     """It reads nothing. An input that is not pinned yet gets an empty version."""
     _check_combinations(experiment)
-    planner = _Planner(experiment, benchmark, pins)
+    planner = _Planner(experiment, benchmark, pins, finished)
     tests = planner.tests()
     train_sets = planner.train_sets(tests)
     starts = [
@@ -75,7 +79,7 @@ def _check_combinations(experiment: Experiment) -> None:
         if experiment.search == "grid" and getattr(experiment, setting):
             raise XhateError(f"--{setting.replace('_', '-')} goes with --search optuna.")
     for setting in ("eval_every", "patience", "max_evaluations"):
-        if experiment.epochs and setting in experiment.model_fields_set:
+        if experiment.epochs and experiment.states(setting):
             raise XhateError(f"epochs takes the place of {setting}. Set one of the two.")
 
 
@@ -87,12 +91,13 @@ def _check_names(kind: str, names: Iterable[str], valid: Iterable[str]) -> None:
 
 
 class _Planner:
-    def __init__(self, experiment: Experiment, benchmark: Benchmark, pins: Pins) -> None:
+    def __init__(
+        self, experiment: Experiment, benchmark: Benchmark, pins: Pins, finished: Iterable[Finetune]
+    ) -> None:
         self.experiment, self.benchmark, self.pins = experiment, benchmark, pins
+        self._splits = {(s.train_data, s.dev_data, s.folds): s.split for s in finished}
         self.notices: list[str] = []
         self.recipe = recipe_of(experiment)
-        if self.recipe.decision.ensemble and len(experiment.seeds) == 1:
-            self.notices.append("With one seed there is no ensemble. Add some with --seeds.")
         own_tests = dict.fromkeys(own.domain for own in experiment.data if own.test)
         self.domains = self._or_own("test", own_tests)
         self.folds = range(1, experiment.folds + 1) or [0]
@@ -117,7 +122,9 @@ class _Planner:
         _check_names("language", experiment.languages, (test.language for test in tests))
         if experiment.languages:
             tests = [test for test in tests if test.language in experiment.languages]
-        _check_names("MLM language", experiment.mlm_languages, (test.language for test in tests))
+        if experiment.mlm != ("none",):
+            tested = (test.language for test in tests)
+            _check_names("MLM language", experiment.mlm_languages, tested)
         rated = (language for language, _ in self.recipe.decision.flag_rates if language)
         _check_names("flag_rate language", rated, (test.language for test in every))
         return tests
@@ -194,7 +201,7 @@ class _Planner:
         regimen = self.recipe.regimen(known.layers if known else None)
         epochs, seeds = experiment.epochs, sorted(experiment.seeds)
         for (draw, point), seed, fold in itertools.product(places, seeds, self.folds):
-            yield Finetune(
+            step = Finetune(
                 model=pinned_model,
                 parent=parent,
                 train=train.name,
@@ -214,6 +221,10 @@ class _Planner:
                 draw=draw,
                 regimen=regimen,
             )
+            if is_split(step):  # A folder keeps the split that it began with, so scores compare.
+                split = self._splits.get((train_data, dev_data, step.folds), NEWEST_SPLIT)
+                step = replace(step, split=split)
+            yield step
 
     def _or_own(self, setting: str, own: Iterable[str]) -> tuple[str, ...]:
         named: tuple[str, ...] = getattr(self.experiment, setting)
@@ -228,6 +239,7 @@ class _Planner:
         tests = [test for test in self.benchmark.test_sets if test.domain in self.domains]
         names = tuple(sorted(test.name for test in tests if test.language == language))
         pinned = self.pins.corpora.get(language) or CorpusInputs("", "", Input("", ""), names)
+        excluded = tuple(map(Input, pinned.excluded, pinned.excluded_versions))
         return Corpus(
             language=language,
             source=Input(corpus_name(pinned.location), pinned.version),
@@ -236,7 +248,7 @@ class _Planner:
             match_prefixes=experiment.cue_prefixes,
             sentences=experiment.mlm_sentences,
             max_read_mb=float(experiment.corpus_max_mb),
-            excluded=self._data(pinned.excluded),
+            excluded=excluded or self._data(pinned.excluded),
             seed=experiment.mlm_seed,
         )
 

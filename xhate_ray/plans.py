@@ -1,7 +1,6 @@
 """A plan: the distinct steps of a sweep, in the groups that compete."""
 
-import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -21,6 +20,22 @@ class CorpusInputs:
     cues: Input
     excluded: tuple[str, ...]
     """The test sets of the first run. One that is added later must not change the corpus."""
+    excluded_versions: tuple[str, ...] = ()
+    """Their digests in that run. Nor must one that is corrected later."""
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where an input was read from."""
+
+    locations: tuple[str, ...]
+    relative: tuple[str, ...]
+    """Seen from the results folder, since the two may move together."""
+    reading: str = ""
+
+    def is_same(self, other: "Origin") -> bool:
+        same_place = self.locations == other.locations or self.relative == other.relative
+        return same_place and self.reading == other.reading
 
 
 @dataclass
@@ -30,6 +45,7 @@ class Pins:
     data: dict[str, str] = field(default_factory=dict)
     models: dict[str, Pretrained] = field(default_factory=dict)
     corpora: dict[str, CorpusInputs] = field(default_factory=dict)
+    origins: dict[str, Origin] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -43,6 +59,8 @@ class Group:
     recipe: str = PAPER
     """With each ingredient that departs from it. Groups that train alike share their steps."""
     decision: Decision = field(default_factory=Decision)
+    earlier_points: tuple[str, ...] = field(default=(), compare=False)
+    """Those of earlier runs, the oldest first. A later point must be better to win."""
 
     @property
     def model(self) -> str:
@@ -91,8 +109,16 @@ class Group:
     @cached_property
     def points(self) -> list[list[Finetune]]:
         """The steps of each grid point: one for each seed and fold."""
-        by_point = itertools.groupby(self.finetunes, key=lambda step: step.point)
-        return [list(steps) for _, steps in by_point]
+        return _by_point(self.finetunes)
+
+    @cached_property
+    def points_by_age(self) -> list[list[Finetune]]:
+        ages = {point: age for age, point in enumerate(self.earlier_points)}
+        return sorted(self.points, key=lambda steps: ages.get(steps[0].point, len(ages)))
+
+    @cached_property
+    def shared_settings(self) -> Finetune:
+        return self.finetunes[0].shared_settings
 
     @property
     def study(self) -> str:
@@ -108,7 +134,30 @@ class Group:
             else step
             for step in self.finetunes
         )
-        return replace(self, finetunes=tuple(finetunes))
+        return replace(self, finetunes=_in_order(finetunes))
+
+    def with_steps(self, more: Iterable[Finetune]) -> "Group":
+        """A study's own points stay in front, in the order of their draws."""
+        own, added = self.finetunes, sorted(more, key=_place_in_grid)
+        steps = [*own, *added] if self.search.space else sorted([*own, *added], key=_place_in_grid)
+        return replace(self, finetunes=_in_order(steps))
+
+
+def _place_in_grid(step: Finetune) -> GridPoint:
+    return GridPoint(step.lr, step.dropout, step.batch_size)
+
+
+def _by_point(steps: Iterable[Finetune]) -> list[list[Finetune]]:
+    points: dict[str, list[Finetune]] = {}
+    for step in steps:
+        points.setdefault(step.point, []).append(step)
+    return list(points.values())
+
+
+def _in_order(steps: Iterable[Finetune]) -> tuple[Finetune, ...]:
+    """Each once, point by point."""
+    points = (sorted(set(point), key=lambda s: (s.seed, s.fold)) for point in _by_point(steps))
+    return tuple(step for point in points for step in point)
 
 
 @dataclass(frozen=True)

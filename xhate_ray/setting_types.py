@@ -1,5 +1,6 @@
 """The kinds of value that settings take, with the spellings that people use for them."""
 
+import os
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
@@ -26,6 +27,17 @@ def _lowered(value: Any) -> Any:
 
 def _text(value: Any) -> Any:
     return str(value).strip() if isinstance(value, str | Path) else value
+
+
+def _nameable(path: T) -> T:
+    text = str(path)
+    if "\0" in text:
+        raise ValueError("a path cannot hold a null character")
+    try:
+        os.fsencode(text)
+    except UnicodeError:
+        raise ValueError("this locale cannot spell it. Set PYTHONUTF8=1") from None
+    return path
 
 
 def _no_boolean(value: Any) -> Any:
@@ -73,7 +85,8 @@ Many = Annotated[tuple[T, ...], BeforeValidator(_listed), AfterValidator(_distin
 Axis = Annotated[Many[T], Field(min_length=1)]
 Range = Annotated[Many[T], AfterValidator(_rising)]
 Name = Annotated[str, Field(min_length=1), AnyCase]
-Location = Annotated[str, Field(min_length=1), BeforeValidator(_text)]
+Location = Annotated[str, Field(min_length=1), BeforeValidator(_text), AfterValidator(_nameable)]
+Folder = Annotated[Path, AfterValidator(_nameable)]
 Count = Annotated[int, Field(ge=1, le=10**9), Number]
 Seed = Annotated[int, Field(ge=0, lt=2**32), Number]
 Rate = Annotated[float, Field(gt=0, lt=1), Number]

@@ -158,6 +158,13 @@ class Finetune(_Keyed):
     draw: int = 0
     """Counted from 1 in a step that only holds the place of a point that Optuna will draw."""
     regimen: Regimen = Regimen()
+    split: int = 1
+    """The rules by which dev texts are taken from `train_data`, if any are. See `data.splits`."""
+
+    @property
+    def shared_settings(self) -> "Finetune":
+        """What it has in common with every step that it competes with."""
+        return dataclasses.replace(self, lr=0, dropout=0, batch_size=0, seed=0, fold=0, draw=0)
 
     @property
     def select_by(self) -> str:

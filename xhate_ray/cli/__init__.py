@@ -1,5 +1,7 @@
 """The `xhate` command, and the same options for a recipe. Heavy imports happen on demand."""
 
+import errno
+import io
 import signal
 import sys
 from collections.abc import Callable, Sequence
@@ -39,12 +41,15 @@ def _obey(parser: Parser, argv: Sequence[str] | None) -> int:
 def exit_with(command: Callable[[], int]) -> NoReturn:
     """What the user can mend is said without a traceback."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # Whatever the locale, like every file we write.
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         sys.exit(command())
     except BrokenPipeError:
         sys.exit(1)
-    except (XhateError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+    except (XhateError, OSError, UnicodeEncodeError) as error:
+        print(f"Error: {_explained(error)}", file=sys.stderr)
         sys.exit(2)
     except KeyboardInterrupt:
         print(
@@ -52,3 +57,17 @@ def exit_with(command: Callable[[], int]) -> NoReturn:
             file=sys.stderr,
         )
         sys.exit(130)
+
+
+def _explained(error: Exception) -> str:
+    if isinstance(error, UnicodeEncodeError):
+        return (
+            f"{error.object[:200]!r} cannot be written as {error.encoding}. "
+            "If the locale is not UTF-8, set PYTHONUTF8=1."
+        )
+    if not isinstance(error, OSError) or not error.strerror:
+        return str(error)
+    message = f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        message += " Make room there, and run the same command again."
+    return message

@@ -33,7 +33,7 @@ def show_plan(preparation: Preparation, display: Display) -> None:
         display.say(notice)
     if preview.to_predict:
         display.say(
-            f"To predict new test sets from kept weights: {plural(preview.to_predict, 'winner')}."
+            f"To predict test sets from kept weights: {plural(preview.to_predict, 'winner')}."
         )
     if preview.to_retrain:
         display.say(
@@ -50,20 +50,20 @@ def show_plan(preparation: Preparation, display: Display) -> None:
             f"up to {gigabytes(preview.disk_bytes_per_running_trial)} for a while."
         )
         display.say(_time(preview))
-    if preview.missing_inputs:
+    if downloads := _downloads(preparation, preview):
         display.say("\nMissing inputs:", "bold")
-        for line in _missing(preparation, preview):
+        for line in downloads:
             display.say(f"  {line}")
 
 
-def _missing(preparation: Preparation, preview: Preview) -> list[str]:
-    """A long list of downloads would push the plan off the screen, and asks nothing of the user."""
+def _downloads(preparation: Preparation, preview: Preview) -> list[str]:
+    """What the user must supply is left to the error that follows the plan."""
     needed = preparation.needed_models()
     to_supply = preparation.inputs.missing(preparation.plan, needed, downloads=False)
-    downloads = len(preview.missing_inputs) - len(to_supply)
-    if downloads <= _DOWNLOADS_LISTED:
-        return preview.missing_inputs
-    return [*to_supply, f"A run downloads {downloads} files and models; --json lists them."]
+    downloads = [line for line in preview.missing_inputs if line not in to_supply]
+    if len(downloads) <= _DOWNLOADS_LISTED:  # A long list would push the plan off the screen.
+        return downloads
+    return [f"A run downloads {len(downloads)} files and models; --json lists them."]
 
 
 def _time(preview: Preview) -> str:

@@ -43,11 +43,8 @@ def add_run_options(parser: ArgumentParser, scripted: Experiment | None = None) 
 
 def perform(action: str, experiment: Experiment, local: bool) -> int:
     """On this machine, which may be a cluster's head."""
-    if action == "plan":
-        show_plan(Preparation(experiment), Display())
-        return 0
-    if action == "json":
-        print(json.dumps(dataclasses.asdict(Preparation(experiment).preview()), indent=2))
+    if action in ("plan", "json"):
+        _plan(Preparation(experiment), as_json=action == "json")
         return 0
     if action == "run":
         from xhate_ray.sweep.driver import run_sweep
@@ -57,6 +54,17 @@ def perform(action: str, experiment: Experiment, local: bool) -> int:
     from xhate_ray.sweep.doctor import examine
 
     return 0 if examine(experiment, action == "doctor", local, Display()) else 1
+
+
+def _plan(preparation: Preparation, as_json: bool) -> None:
+    if as_json:
+        preparation.check(warn=lambda _: None)
+        print(json.dumps(dataclasses.asdict(preparation.preview()), indent=2))
+    else:
+        display = Display()
+        preparation.check(display.warn)
+        show_plan(preparation, display)
+    preparation.require_inputs()  # Last, since a plan is worth seeing before the data has come.
 
 
 def _add_place(parser: ArgumentParser) -> None:

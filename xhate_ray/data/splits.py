@@ -2,45 +2,112 @@
 
 Texts are shuffled by a hash of their own, so a split is the same for every head, model and seed,
 in any order of rows and under any version of NumPy. A repeated text never lies on both sides.
+
+A step's `split` names its rules, since its stored dev predictions belong to those very texts.
+Split 1 knew only exact repeats, and always held out a tenth.
 """
 
 import hashlib
+from collections import Counter
 from collections.abc import Callable
 
 from xhate_ray.data.benchmark import LabelledTexts
+from xhate_ray.data.repeats import normalised
 from xhate_ray.steps import Finetune
 
-DEV_SHARE = 10  # One in so many texts, of a set that has no dev set.
+NEWEST_SPLIT = 2
+DEV_SHARE, LARGEST_DEV_SHARE = 10, 3  # One in so many texts, of a set that has no dev set.
+WANTED_OF_A_CLASS, FEWEST_OF_A_CLASS = 10, 5  # Distinct texts in a dev set that is split off.
 _SEED = b"1"
 
+Read = Callable[..., LabelledTexts]
+"""Gives the named sets, joined."""
+Spelling = Callable[[str], str]
+"""Texts count as repeats if it makes them equal."""
 
-def train_and_dev(
-    step: Finetune, read: Callable[..., LabelledTexts]
-) -> tuple[LabelledTexts, LabelledTexts]:
-    """`read` gives the named sets, joined."""
+
+def train_and_dev(step: Finetune, read: Read) -> tuple[LabelledTexts, LabelledTexts]:
     train, dev = [part.name for part in step.train_data], [part.name for part in step.dev_data]
+    spelling: Spelling = str if step.split == 1 else normalised
     if step.folds:
-        return hold_out(without_repeats(read(*train, *dev)), step.folds, step.fold)
+        distinct = without_repeats(read(*train, *dev), spelling)
+        return hold_out(distinct, step.folds, step.fold, spelling)
     without_dev = [name for name in train if f"{name.removesuffix('.train')}.dev" not in dev]
-    kept, held = hold_out(read(*without_dev), DEV_SHARE, 1)
+    divided = read(*without_dev)
     whole = read(*(name for name in train if name not in without_dev))
+    if step.split == 1:
+        kept, held = hold_out(divided, DEV_SHARE, 1, spelling)
+    else:
+        kept, held = _split_off_dev(divided, whole)
     return LabelledTexts.joined([whole, kept]), LabelledTexts.joined([read(*dev), held])
 
 
-def hold_out(data: LabelledTexts, folds: int, fold: int) -> tuple[LabelledTexts, LabelledTexts]:
-    """All but one of the stratified folds, and that one. They are counted from 1."""
-    distinct = without_repeats(data)
-    dealt = sorted(
-        zip(distinct.labels, distinct.texts, strict=True),
-        key=lambda row: (row[0], hashlib.blake2b(row[1].encode(), key=_SEED).digest()),
+def is_split(step: Finetune) -> bool:
+    """Whether some of its dev texts are taken from its training data."""
+    return bool(step.folds) or len(step.dev_data) < len(step.train_data)
+
+
+def why_dev_cannot_choose(step: Finetune, read: Read) -> str | None:
+    """With only a few texts of a class, a dev score is chance."""
+    train, dev = train_and_dev(step, read)
+    held = Counter(without_repeats(dev).labels)
+    rare = min((1, 0), key=held.__getitem__)
+    if held[rare] >= FEWEST_OF_A_CLASS:
+        return None
+    total = without_repeats(LabelledTexts.joined([train, dev])).labels.count(rare)
+    kind = "abusive" if rare else "harmless"
+    part = f"fold {step.fold}" if step.folds else "a dev set that is split off"
+    way_out = "fewer --folds" if step.folds > 2 else "a dev file of its own"
+    needed = FEWEST_OF_A_CLASS * (step.folds or LARGEST_DEV_SHARE)
+    return (
+        f"{step.train} has too few {kind} texts to choose a model by: {total:,} without repeats, "
+        f"of which {part} holds {held[rare]} and needs {FEWEST_OF_A_CLASS}. "
+        f"Give it at least {needed}, or {way_out}."
     )
-    held = {text for _, text in dealt[fold - 1 :: folds]}
-    return data.where(lambda text: text not in held), data.where(held.__contains__)
 
 
-def without_repeats(data: LabelledTexts) -> LabelledTexts:
+def hold_out(
+    data: LabelledTexts, folds: int, fold: int, spelling: Spelling = normalised
+) -> tuple[LabelledTexts, LabelledTexts]:
+    """All but one of the stratified folds, and that one. They are counted from 1."""
+    return _divided(data, set(_shuffled(data, spelling)[fold - 1 :: folds]), spelling)
+
+
+def without_repeats(data: LabelledTexts, spelling: Spelling = normalised) -> LabelledTexts:
     """Of a repeated text, the first row stays."""
-    first: dict[str, int] = {}
+    first: dict[str, tuple[str, int]] = {}
     for text, label in zip(data.texts, data.labels, strict=True):
-        first.setdefault(text, label)
-    return LabelledTexts(tuple(first), tuple(first.values()))
+        first.setdefault(spelling(text), (text, label))
+    rows = first.values()
+    return LabelledTexts(tuple(text for text, _ in rows), tuple(label for _, label in rows))
+
+
+def _split_off_dev(
+    data: LabelledTexts, other_training: LabelledTexts
+) -> tuple[LabelledTexts, LabelledTexts]:
+    """A tenth, or up to a third where a class is rare."""
+    if not data.texts:
+        return data, data
+    trained_on = set(map(normalised, other_training.texts))
+    free = data.where(lambda text: normalised(text) not in trained_on)
+    counts = Counter(without_repeats(free).labels)
+    share = min(counts[0], counts[1]) // WANTED_OF_A_CLASS
+    share = max(LARGEST_DEV_SHARE, min(share, DEV_SHARE))
+    return _divided(data, set(_shuffled(free, normalised)[::share]), normalised)
+
+
+def _shuffled(data: LabelledTexts, spelling: Spelling) -> list[str]:
+    """The distinct texts in that spelling, class by class."""
+    places: dict[str, tuple[int, bytes]] = {}
+    for text, label in zip(data.texts, data.labels, strict=True):
+        same, rank = spelling(text), hashlib.blake2b(text.encode(), key=_SEED).digest()
+        first_label, lowest = places.get(same, (label, rank))
+        places[same] = first_label, min(lowest, rank)
+    return sorted(places, key=places.__getitem__)
+
+
+def _divided(
+    data: LabelledTexts, held: set[str], spelling: Spelling
+) -> tuple[LabelledTexts, LabelledTexts]:
+    held_texts = {text for text in data.texts if spelling(text) in held}
+    return data.where(lambda text: text not in held_texts), data.where(held_texts.__contains__)

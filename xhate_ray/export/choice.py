@@ -8,6 +8,7 @@ from xhate_ray.errors import XhateError, unknown
 from xhate_ray.plans import Group
 from xhate_ray.report.deciders import by_decider
 from xhate_ray.report.results import Results
+from xhate_ray.selection import whole_seeds
 from xhate_ray.steps import Finetune
 
 AXES = ("model", "head", "mlm", "mlm_language", "train", "recipe")
@@ -30,9 +31,18 @@ def choose(
         raise XhateError(f"which MLM? Pass --mlm none, or {_options('--mlm-language', languages)}.")
     if len(recipes := {group.recipe for group in groups}) > 1:
         raise XhateError(f"which recipe? Pass {_options('--recipe', recipes)}.")
-    if missing := results.missing(*groups):
-        raise XhateError(f"the winner is not known yet: {missing:,} trials are missing.")
-    if len({(g.finetunes[0].folds, g.finetunes[0].metric) for g in groups}) > 1:
+    if missing := results.awaited(*groups):
+        raise XhateError(
+            f"the winner is not known yet: {missing:,} trials are missing. "
+            "Run the sweep again to finish them."
+        )
+    groups = [group for group in groups if whole_seeds(results.winners[group.identity])]
+    if not groups:
+        raise XhateError(
+            f"every grid point has failed. `xhate status {results.folder.path}` says why."
+        )
+    firsts = (group.finetunes[0] for group in groups)
+    if len({(step.dev_data, step.folds, step.split, step.metric) for step in firsts}) > 1:
         raise XhateError("these runs were scored on dev in different ways. See --model and --head.")
 
     def dev(steps: list[Finetune]) -> float:
@@ -44,7 +54,7 @@ def choose(
     if seed is not None and seed not in by_seed:
         raise XhateError(unknown("seed", str(seed), map(str, by_seed)))
     steps = max(by_decider(group, winner).values(), key=dev) if seed is None else by_seed[seed]
-    if not all(results.folder.weights(step).exists() for step in steps):
+    if not all(results.folder.has_weights(step) for step in steps):
         raise XhateError(
             f"the weights of {steps[0].label} were not kept. "
             "Run the sweep again with --keep-weights winners, which trains only the winners."

@@ -15,7 +15,7 @@ from xhate_ray.metrics import METRICS, THRESHOLD, Floats, flagged, scores
 from xhate_ray.plans import PAPER, Group, Plan
 from xhate_ray.report import bootstrap
 from xhate_ray.report.deciders import Decider, by_decider, flag_rate, source_of
-from xhate_ray.steps import LINEAR, Finetune, MainMetric
+from xhate_ray.steps import LINEAR, Finetune, MainMetric, Step
 from xhate_ray.store.folder import ResultsFolder
 from xhate_ray.store.outside import Outside, outside_systems
 
@@ -139,6 +139,27 @@ class Results:
             s.key for g in groups for s in g.finetunes if s.point not in self.pruned[g.identity]
         }
         return sum(key not in self.dev for key in wanted)
+
+    def awaited(self, *groups: Group) -> int:
+        """The missing fine-tunes that have not failed, and wait for no step that has."""
+        wanted = set()
+        for group in groups:
+            parents: list[Step] = [group.parent, group.parent.parent] if group.parent else []
+            if any(map(self._has_failed, parents)):
+                continue
+            for point in group.points:
+                first = point[0]
+                if first.point in self.pruned[group.identity]:
+                    continue
+                if group.search.grace and self._has_failed(first):
+                    continue
+                wanted |= {
+                    s.key for s in point if s.key not in self.dev and not self._has_failed(s)
+                }
+        return len(wanted)
+
+    def _has_failed(self, step: Step) -> bool:
+        return not self.folder.is_finished(step) and self.folder.failure(step) is not None
 
     def lead(self, cell: Cell, metric: str) -> float:
         """Points ahead of "always abusive"."""

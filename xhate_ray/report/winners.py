@@ -42,6 +42,7 @@ def _facts(results: Results, group: Group) -> dict[str, str]:
         "lr": f"{best[0].lr:g}",
         "dropout": f"{best[0].dropout:g}",
         "batch": str(best[0].batch_size),
+        "seeds": " ".join(map(str, dict.fromkeys(step.seed for step in best))),
         "ended by": ", ".join(sorted(ends)),
         "one class": str(len(collapsed)),
     }

@@ -4,6 +4,7 @@ import fnmatch
 import os
 import uuid
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -27,7 +28,13 @@ FORMAT = 1
 RECORD, WEIGHTS, MODEL, DEV = "step.json", "weights.safetensors", "model", "dev"
 
 _FOLDER_OF_KIND = {"corpus": "corpora", "mlm": "mlm", "finetune": "finetunes"}
-_OURS = {*_FOLDER_OF_KIND.values(), "data", "failures", "report", "work", "plan.json", "mlflow.db"}
+# Patterns of all that is ever written at the top of a results folder.
+_OURS = (
+    *_FOLDER_OF_KIND.values(),
+    *("data", "failures", "pruned", "rates", "report", "studies", "systems", "work"),
+    *("format.json", "inputs.json", "plan.json", "preferences.json", "sweep.log", ".seen-*"),
+    *("mlflow.db*", "mlflow-artifacts", "mlflow-server.log"),
+)
 
 T = TypeVar("T")
 
@@ -47,15 +54,35 @@ class ResultsFolder:
         self.report = self.path / "report"
         self.log = self.path / "sweep.log"
         self._marker = self.path / "format.json"
-        if exists(self._marker):
-            if (found := read_json(self._marker, _Marker).format) > FORMAT:
-                raise XhateError(f"{self.path} has format {found}. Upgrade xhate-ray to read it.")
-        elif self.path.is_file():
+        if self.path.is_file():
             raise XhateError(f"{self.path} is a file, not a results folder.")
-        elif clashes := sorted(name for name in _OURS if (self.path / name).exists()):
+        names = names_in(self.path)  # Before the marker is read, as another driver may be starting.
+        if (marker := self._read_marker()) is None:
+            self._refuse_others_files(names)
+        elif marker.format > FORMAT:
             raise XhateError(
-                f'{self.path} is no results folder, yet it holds "{clashes[0]}". Name another.'
+                f"{self.path} has format {marker.format}. Upgrade xhate-ray to read it."
             )
+
+    def _read_marker(self) -> _Marker | None:
+        if not exists(self._marker):
+            return None
+        try:
+            return read_json(self._marker, _Marker)
+        except (XhateError, IsADirectoryError):
+            raise XhateError(
+                f"{self._marker} is damaged, or another program's. "
+                "Restore it from a copy, or name another folder with --out."
+            ) from None
+
+    def _refuse_others_files(self, names: Iterable[str]) -> None:
+        for name in sorted(names):
+            # In any case, since some file systems tell no difference.
+            if any(fnmatch.fnmatch(name.lower(), pattern) for pattern in _OURS):
+                raise XhateError(
+                    f'{self.path} is no results folder, and a run would write over its "{name}". '
+                    f"Name another, such as --out {self.path / 'results'}."
+                )
 
     @classmethod
     def existing(cls, path: str | Path) -> Self:
@@ -105,6 +132,9 @@ class ResultsFolder:
         """The named sets, joined."""
         parts = [read_json(self.texts_file(name), LabelledTexts) for name in names]
         return LabelledTexts.joined(parts)
+
+    def has_texts(self, name: str) -> bool:
+        return exists(self.texts_file(name))
 
     def texts_file(self, name: str) -> Path:
         return self.path / "data" / f"{name}.json"
@@ -166,6 +196,16 @@ class ResultsFolder:
     def record(self, step: Step) -> Record:
         return read_json(self.of(step) / RECORD, Record)
 
+    def finetune_records(self) -> list[Record]:
+        """Of every finished fine-tune, whichever run planned it."""
+        place, records = self.path / _FOLDER_OF_KIND["finetune"], []
+        for name in sorted(names_in(place)):
+            with suppress(XhateError, OSError):  # It is reported if a plan needs that step.
+                record = read_json(place / name / RECORD, Record)
+                if record.step.folder_name == name:
+                    records.append(record)
+        return records
+
     def weights(self, step: Finetune) -> Path:
         return self.of(step) / WEIGHTS
 
@@ -208,7 +248,8 @@ def read_probabilities(step_folder: Path, name: str) -> NDArray[np.float32]:
     try:
         probabilities: NDArray[np.float32] = np.load(path, allow_pickle=False)
     except (ValueError, EOFError) as error:
-        raise XhateError(f"{path} is damaged. Delete it and run the sweep again.") from error
+        remade = step_folder if name == DEV else path
+        raise XhateError(f"{path} is damaged. {_way_to_mend(remade)}") from error
     return probabilities
 
 
@@ -229,11 +270,19 @@ def read_json(path: Path, kind: type[T]) -> T:
         value: T = codec(kind).validate_json(path.read_bytes())  # type: ignore[arg-type]
     except pydantic.ValidationError as error:
         problem = error.errors()[0]
+        remade = path.parent if path.name == RECORD else path
         raise XhateError(
             f"{path} is damaged ({' '.join([*map(str, problem['loc']), problem['msg']])}). "
-            "Restore it from a copy, or delete its folder to have it made again."
+            + _way_to_mend(remade)
         ) from None
     return value
+
+
+def _way_to_mend(remade: Path) -> str:
+    return (
+        f"Restore it from a copy. Or move {remade.name} out of the results folder, "
+        "and the next run makes it again."
+    )
 
 
 def write_json(path: Path, value: object, indent: int | None = 1) -> None:

@@ -1,9 +1,9 @@
 """What a results folder remembers from one command to the next."""
 
-import os
 from dataclasses import dataclass
 
 from xhate_ray.store.folder import ResultsFolder, read_json, write_json
+from xhate_ray.store.shared_disk import exists
 
 _FILE = "preferences.json"
 
@@ -15,8 +15,7 @@ class _Preferences:
 
 def shows_texts(folder: ResultsFolder) -> bool:
     """Whether the folder's reports may hold texts."""
-    # A listing, since NFS would remember that the file was absent.
-    if _FILE in os.listdir(folder.path):
+    if exists(folder.path / _FILE):
         return read_json(folder.path / _FILE, _Preferences).report_texts
     if folder.has_sweep():  # The first release kept it among the latest run's settings.
         return bool(folder.sweep().experiment.get("report_texts", True))

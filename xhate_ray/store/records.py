@@ -1,13 +1,18 @@
 """What the JSON files of a results folder hold. A field that is added later needs a default."""
 
+import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
 
 from xhate_ray.data.corpus_sampling import CorpusFacts
 from xhate_ray.plans import Group, Plan
 from xhate_ray.steps import Finetune, Step
 
-Point = dict[str, float]
+# JSON has no NaN, so what a diverged trial measured is stored as null.
+_Measured = Annotated[float, BeforeValidator(lambda value: math.nan if value is None else value)]
+Point = dict[str, _Measured]
 
 
 @dataclass(frozen=True)
@@ -59,7 +64,7 @@ class Failure:
 
 @dataclass(frozen=True)
 class Sweep:
-    """`plan.json`: what the latest run set out to do."""
+    """`plan.json`: what the latest run set out to do, joined with what earlier runs finished."""
 
     experiment: dict[str, Any]
     plan: Plan

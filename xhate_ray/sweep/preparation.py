@@ -1,4 +1,4 @@
-"""An experiment set against its results folder. Nothing here writes, downloads or starts Ray."""
+"""An experiment set against its results folder. Nothing here writes to it or starts Ray."""
 
 import os
 from dataclasses import asdict, dataclass
@@ -6,14 +6,17 @@ from pathlib import Path
 
 from xhate_ray import disk, forecasts, pretrained, selection
 from xhate_ray.backlog import Backlog
+from xhate_ray.data.benchmark import Warn
 from xhate_ray.display import plural
 from xhate_ray.errors import XhateError
 from xhate_ray.experiment import Experiment
 from xhate_ray.inputs import Inputs
 from xhate_ray.planning import model_locations
-from xhate_ray.plans import Plan
-from xhate_ray.steps import Corpus
+from xhate_ray.plans import Group, Plan
+from xhate_ray.steps import Corpus, Mlm
 from xhate_ray.store.folder import ResultsFolder
+from xhate_ray.sweep.history import History
+from xhate_ray.sweep.model_check import check_model
 
 
 @dataclass(frozen=True)
@@ -50,15 +53,56 @@ def results_path(experiment: Experiment) -> Path:
 class Preparation:
     def __init__(self, experiment: Experiment) -> None:
         self.experiment = experiment = experiment.anchored()
-        if experiment.data_dir and not experiment.data_dir.is_dir():
-            raise XhateError(f"data_dir: {experiment.data_dir} is no folder.")
         self.folder = ResultsFolder(results_path(experiment))
-        self.inputs = Inputs(experiment, self.folder)
-        self.adopt(self.inputs.plan())
+        self._history = history = History(self.folder)
+        self.inputs = Inputs(experiment, self.folder, history.sweep, history.finetunes)
+        self.replan()
 
-    def adopt(self, plan: Plan) -> None:
-        plan = self.folder.with_draws(plan)
-        self.backlog = Backlog(plan, self.folder, self.experiment.keep_weights)
+    def check(self, warn: Warn, download: bool = False) -> None:
+        """Raise whatever a run would refuse, and give the plan its final keys."""
+        self.inputs.gather_data(self.plan, warn, download)
+        self.replan()  # A changed test set makes work for a model that had none.
+        self.inputs.gather_models(self.needed_models(), download)
+        self.replan()
+        self._try_models()
+
+    def _try_models(self) -> None:
+        """Those that are to be trained, as far as this machine has them."""
+        steps = [job.step for job in self.backlog.open.values() if job.action != "predict"]
+        adapted = {step.model.name for step in steps if isinstance(step, Mlm)}
+        for name in dict.fromkeys(s.model.name for s in steps if not isinstance(s, Corpus)):
+            model = self.inputs.pins.models.get(name)
+            if model and self.inputs.has_model(name):
+                check_model(model, mlm=name in adapted)
+
+    def require_inputs(self) -> None:
+        if absent := self.inputs.missing(self.plan, self.needed_models(), downloads=False):
+            raise XhateError("\n".join(absent))
+
+    def replan(self) -> None:
+        """From the inputs as far as they are known, and what earlier runs have left."""
+        history, inputs = self._history, self.inputs
+        plan = history.joined(self.folder.with_draws(inputs.plan()))
+        self.earlier: list[Group] = []
+        """The groups that stay in the tables, and that this run leaves alone."""
+        groups, notices = list(plan.groups), [*plan.notices, *inputs.notices]
+        planned = {group.shared_settings for group in groups}
+        for group in history.others(plan):
+            is_shared = group.shared_settings in planned
+            if is_shared or not history.lacks_predictions(group, inputs.changed_texts):
+                self.earlier.append(group)
+            elif (ready := history.ready_to_predict(group)) and inputs.has_model(group.model):
+                planned.add(group.shared_settings)
+                groups.append(ready)  # A corrected test set is for earlier runs' winners too.
+            else:
+                self.earlier.append(group)
+                notices.append(
+                    f"{group.label} lacks a test set, and the weights or the model to predict it "
+                    "with. A run that names that model and training set fills it in."
+                )
+        plan = Plan(tuple(groups), tuple(notices))
+        keep_weights, changed = self.experiment.keep_weights, inputs.changed_texts
+        self.backlog = Backlog(plan, self.folder, keep_weights, changed)
 
     @property
     def plan(self) -> Plan:
@@ -115,7 +159,7 @@ class Preparation:
                 for step in group.finetunes
                 if step.key in backlog.dev
                 and step not in beaten
-                and not self.folder.weights(step).exists()
+                and not self.folder.has_weights(step)
                 and (
                     self.experiment.keep_weights != "none"
                     or not self.folder.predicted(step) >= set(group.predicted)
@@ -128,5 +172,5 @@ class Preparation:
         known = dict(self.inputs.pins.models)
         for name, location in model_locations(self.experiment).items():
             if name not in known and (folder := pretrained.find(location)):
-                known[name] = pretrained.inspect(location, folder)
+                known[name] = pretrained.inspect(location, folder, self.experiment.allow_pickle)
         return known

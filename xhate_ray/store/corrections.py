@@ -1,0 +1,40 @@
+"""Put a corrected test set in the place of the folder's copy.
+
+Predictions are set aside before the copy changes, so a kill at any moment leaves none beside texts
+that they were not made for. They come back if those texts do.
+"""
+
+from pathlib import Path
+
+from xhate_ray.data.benchmark import LabelledTexts
+from xhate_ray.files import flush
+from xhate_ray.steps import digest
+from xhate_ray.store.folder import ResultsFolder, predictions_file, write_json
+from xhate_ray.store.shared_disk import exists, names_in
+
+
+def replace_texts(folder: ResultsFolder, name: str, new: LabelledTexts) -> None:
+    old_texts = folder.texts(name).texts if folder.has_texts(name) else ()
+    old_version, new_version = digest(old_texts), digest(new.texts)
+    places = [
+        folder.path / kind / entry
+        for kind in ("finetunes", "systems")
+        for entry in names_in(folder.path / kind)
+    ]
+    for place in places:
+        _move(predictions_file(place, name), _set_aside(place, name, old_version))
+    write_json(folder.texts_file(name), new)
+    flush(folder.texts_file(name).parent)
+    for place in places:
+        _move(_set_aside(place, name, new_version), predictions_file(place, name))
+
+
+def _set_aside(place: Path, name: str, version: str) -> Path:
+    return place / "predictions" / "earlier" / f"{name}.{version[:12]}.npy"
+
+
+def _move(source: Path, target: Path) -> None:
+    if exists(source):
+        target.parent.mkdir(exist_ok=True)
+        source.replace(target)
+        flush(source.parent)

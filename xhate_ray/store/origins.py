@@ -1,0 +1,73 @@
+"""Where a folder's inputs came from. Its copy stands in for an absent file of that path alone."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import MISSING, fields
+from pathlib import Path
+
+from xhate_ray.data.benchmark import Source, location_of
+from xhate_ray.data.catalogue import catalogue
+from xhate_ray.data.cue_lists import split_language
+from xhate_ray.data.own import OwnData
+from xhate_ray.data.tables.reading import Reading
+from xhate_ray.plans import Origin, Pins
+from xhate_ray.store.records import Sweep
+
+DATA_DIR = "data_dir"
+
+
+def origin(locations: Sequence[str], out: Path | None, reading: str = "") -> Origin:
+    """`out` is the results folder."""
+    relative = [
+        os.path.relpath(location, out) if out and os.path.isabs(location) else location
+        for location in locations
+    ]
+    return Origin(tuple(locations), tuple(relative), reading)
+
+
+def origin_of_set(source: Source, data_dir: Path | None, out: Path | None) -> Origin:
+    """It has no locations if the user named none."""
+    if reading := getattr(source, "reading", None):
+        return origin([location_of(source)], out, _reading_options(reading))
+    return origin([str(data_dir)] if data_dir else [], out)
+
+
+def is_users(source: Source) -> bool:
+    """Whether a `[[data]]` table names it."""
+    return hasattr(source, "reading")
+
+
+def origin_of_cues(entries: Sequence[str], out: Path | None) -> Origin:
+    return origin([split_language(entry)[1] for entry in entries], out)
+
+
+def recalled(sweep: Sweep, pins: Pins) -> dict[str, Origin]:
+    """For a folder of the first release, which kept paths only in its latest run's settings."""
+    settings = sweep.experiment
+    out, data_dir = (
+        Path(settings[key]) if settings.get(key) else None for key in ("out", DATA_DIR)
+    )
+    sources = catalogue(data_dir, [OwnData(**entry) for entry in settings.get("data", ())]).sources
+    found = {
+        f"set {name}": origin_of_set(sources[name], data_dir, out)
+        for name in pins.data
+        if name in sources
+    }
+    for name, model in pins.models.items():
+        found[f"model {name}"] = origin([model.location], out)
+    for language, corpus in pins.corpora.items():
+        found[f"corpus {language}"] = origin([corpus.location], out)
+        found[f"cues {language}"] = origin_of_cues(settings.get("cues", ()), out)
+    if data_dir:
+        found[DATA_DIR] = origin([str(data_dir)], out)
+    return found
+
+
+def _reading_options(reading: Reading) -> str:
+    """Those that depart from their defaults, so that an option added later changes nothing."""
+    stated = (
+        f"{field.name}={getattr(reading, field.name)!r}"
+        for field in fields(reading)
+        if field.default is MISSING or getattr(reading, field.name) != field.default
+    )
+    return " ".join(sorted(stated))
