@@ -305,3 +305,16 @@ def test_a_workbook_that_would_fill_the_memory_is_refused(monkeypatch):
     monkeypatch.setattr(workbooks, "MAX_WORKBOOK_BYTES", 10_000)
     with pytest.raises(XhateError, match="unpacks to more than 10,000 bytes"):
         read(zipped({"xl/sharedStrings.xml": " " * 100_000}), "a.xlsx")
+
+
+def test_a_quoted_comma_never_moves_another_cell_into_an_empty_label():
+    content = 'text,spam,label\n"so, what",1,\nfine day,1,0\ngo away,0,1\n'
+    with pytest.raises(XhateError, match="row 2: it has no label"):
+        read(content)
+    assert read(content, ignore=("",)) == [("fine day", 0), ("go away", 1)]
+
+
+def test_a_stray_nul_is_not_taken_for_utf_16():
+    assert read("so dull\0,1\nfine day,0\n") == [("so dull\0", 1), ("fine day", 0)]
+    with pytest.raises(XhateError, match="not UTF-8"):
+        read("добрый день,0\n".encode("utf-16-le"))

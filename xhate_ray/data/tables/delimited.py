@@ -59,6 +59,8 @@ def _settled(lines: Lines, reading: Reading) -> Table:
     if not any('"' in line for line in lines()):
         return table(quoting=False)
     with_quotes, without = (_survey(partial(table, quoting), reading) for quoting in (True, False))
+    if isinstance(with_quotes, _Misfit) and not _spans_lines(with_quotes.table, with_quotes.row):
+        raise with_quotes  # Without quotes, another cell could slide into a missing label's place.
     if isinstance(without, TableError):
         if not isinstance(with_quotes, TableError):
             return with_quotes.table
@@ -112,6 +114,10 @@ def _survey(open_table: Callable[[], Table], reading: Reading) -> _Survey | Tabl
     except TableError as error:
         return error
     return _Survey(table, count, {*map(canonical, found)})
+
+
+def _spans_lines(table: Table, row: int) -> bool:
+    return "\n" in "".join(next(cells for number, cells in table.body() if number == row))
 
 
 def _is_an_empty_record(table: Table, text: str) -> bool:

@@ -32,6 +32,8 @@ _SIGNATURES = {
     b"\xd0\xcf\x11\xe0": "an Office file. If it is a workbook, end its name in .xls",
     b"PAR1": "a Parquet file. End its name in .parquet",
 }
+# UTF-16 can pass for UTF-8, with a control character beside each letter.
+_TWO_CONTROLS = re.compile(r"[\0-\x08].?[\0-\x08]")
 _NO_TABLE = re.compile(r"(.*/)?(\.|__MACOSX/|(readme|licen[cs]e)(\.|$))", re.IGNORECASE)
 
 
@@ -130,7 +132,7 @@ def decoded_lines(
                     f"{place}, row {number}: the line has more than {MAX_ROW_CHARACTERS:,} "
                     "characters, which is the limit. Give each text a line of its own."
                 )
-            if number == 1 and "\0" in line:
+            if number == 1 and "\0" in line and _TWO_CONTROLS.search(line):
                 raise UnicodeError
             empty = empty + 1 if line.isspace() else 0
             if empty > MAX_EMPTY_LINES:
