@@ -106,6 +106,28 @@ def test_the_written_list_reads_back_and_is_never_overwritten(capsys, tmp_path):
     assert 5 <= len(cues_for("en", ["cues"]).terms) <= 10
     code, _, error = command(capsys, "cues", "--train", "forum")
     assert (code, "may hold your pruning" in error) == (2, True)
+    (tmp_path / "cues/en.txt").write_text("pruned")
+    assert command(capsys, "cues", "--train", "forum", "--force")[0] == 0
+    assert (tmp_path / "cues/en.kept1.txt").read_text() == "pruned"
+    assert "pruned" not in cues_for("en", ["cues"]).terms
+    assert "is no file" in command(capsys, "cues", "--out", "cues", "--force")[2]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"a\n" * 100_001, "limit for a cue list"),
+        (b"a" * 1001, "line 1: more than 1,000"),
+        (b'lemma\n"' + b"a\nb\n", "never closed"),
+        ("a\nb".encode("utf-16-le"), "not UTF-8"),
+    ],
+    ids=["large", "long line", "open quote", "utf-16"],
+)
+def test_what_is_no_cue_list_is_refused_with_its_cause(content, cause, tmp_path, monkeypatch):
+    monkeypatch.setattr("xhate_ray.data.cue_lists.MAX_CHARACTERS", 200_000)
+    (tmp_path / "tr.txt").write_bytes(content)
+    with pytest.raises(XhateError, match=cause):
+        read_terms(tmp_path / "tr.txt")
 
 
 def test_translation_runs_the_named_model_and_checks_its_languages(capsys, tmp_path):

@@ -131,6 +131,21 @@ def test_a_damaged_file_is_refused_with_its_place(content, cause, tmp_path):
         saved(tmp_path, content).read(print)
 
 
+@pytest.mark.parametrize(
+    "odd",
+    [b"no label", b"maybe\t2", b"a\tb\t1", b'"never closed\t1'],
+    ids=["no label", "other label", "tab", "open quote"],
+)
+def test_an_odd_row_is_skipped_and_counted_in_a_released_file_alone(odd, tmp_path):
+    content = b"text\tlabel\none\t1\n" + odd + b'\ntwo\t0\n"three\nlines"\t1\n'
+    source = replace(saved(tmp_path, content), rows=3)
+    with pytest.raises(XhateError, match="line 3"):
+        source.read(pytest.fail)
+    found = replace(source, blob_digest=git_blob_digest(content)).read(pytest.fail)
+    assert (found.texts, found.labels) == (("one", "two", "three\nlines"), (1, 0, 1))
+    assert found.notes[0].endswith("Left out: 1, the first at line 3.")
+
+
 def test_the_sample_is_aligned_and_its_test_texts_are_unseen():
     benchmark = sample.benchmark()
     parts = {name: read(benchmark, name) for name in benchmark.sources}

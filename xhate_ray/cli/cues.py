@@ -1,5 +1,6 @@
 """`xhate cues` and `xhate cues translate`: make cue lists for a person to prune."""
 
+import os
 import re
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -13,6 +14,7 @@ from xhate_ray.data.catalogue import catalogue
 from xhate_ray.display import Display, plural
 from xhate_ray.errors import XhateError, unknown
 from xhate_ray.files import write_text
+from xhate_ray.store.keeping import keep_aside
 
 
 def add_commands(commands: Any) -> None:
@@ -37,7 +39,7 @@ def add_commands(commands: Any) -> None:
 
 def _add_output(parser: ArgumentParser, default: str) -> None:
     parser.add_argument("--out", type=Path, help=f"the list to write [{default}]")
-    parser.add_argument("--force", action="store_true", help="overwrite it")
+    parser.add_argument("--force", action="store_true", help="replace it, and keep the old one")
 
 
 def _rank(arguments: Namespace) -> int:
@@ -88,12 +90,16 @@ def _translate(arguments: Namespace) -> int:
 
 def _target(arguments: Namespace, language: str) -> Path:
     target: Path = arguments.out or Path("cues", f"{language}.txt")
-    if target.exists() and not arguments.force:
+    if target.exists() and not target.is_file():
+        raise XhateError(f"--out: {target} is no file. Name one, such as cues/{language}.txt.")
+    if os.path.lexists(target) and not arguments.force:
         raise XhateError(f"{target} exists, and may hold your pruning. Pass --out or --force.")
     return target
 
 
 def _write(target: Path, lines: list[str], next_step: str) -> int:
+    if os.path.lexists(target):
+        Display().say(f"The earlier {target} is kept as {keep_aside(target)}.")
     write_text(target, "\n".join(lines) + "\n")
     terms = plural(len(cue_lists.read_terms(target)), "term")
     Display().say(f"Wrote {terms} to {target}. {next_step}")

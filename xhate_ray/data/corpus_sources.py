@@ -1,11 +1,11 @@
-"""Where unlabelled text comes from: a hub data set or local files, streamed with `datasets`."""
+"""Where unlabelled text comes from: a hub data set or local files, as a stream."""
 
 import glob
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from xhate_ray.data import sample
+from xhate_ray.data import corpus_files, sample
 from xhate_ray.data.cue_lists import split_language
 from xhate_ray.errors import XhateError, unknown
 from xhate_ray.files import digest_files
@@ -24,7 +24,6 @@ _DEFAULTS = {"en": f"{HUB}HuggingFaceFW/fineweb:sample-10BT"} | {
     language: f"{HUB}HuggingFaceFW/fineweb-2:{config}" for language, config in _FINEWEB_2.items()
 }
 _LOADERS = {".txt": "text", ".jsonl": "json", ".parquet": "parquet"}
-_COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst")
 _DOCUMENTS_AT_ONCE = 1000
 
 
@@ -75,23 +74,32 @@ def version(location: str) -> str:
 
 def documents(location: str, revision: str, column: str) -> Iterator[str]:
     """Each line or record in turn. Nothing is cached, so memory and disk stay flat."""
+    if location.startswith(HUB):
+        repository, _, config = location.removeprefix(HUB).partition(":")
+        yield from _stream(location, column, repository, name=config or None, revision=revision)
+        return
+    for path in _files(location):
+        if _loader(path) == "text":
+            yield from corpus_files.lines(path)
+        elif _loader(path) == "json":
+            yield from corpus_files.json_texts(path, column)
+        else:
+            yield from _stream(path, column, "parquet", data_files=glob.escape(str(path)))
+
+
+def _stream(place: object, column: str, loader: str, **arguments: Any) -> Iterator[str]:
     import datasets
 
     datasets.disable_progress_bars()
     datasets.logging.set_verbosity(datasets.logging.CRITICAL)
-    streams: Any
-    if location.startswith(HUB):
-        repository, _, config = location.removeprefix(HUB).partition(":")
-        streams = [(location, {"path": repository, "name": config or None, "revision": revision})]
-    else:
-        streams = [(path, _local_arguments(path)) for path in _files(location)]
-    for place, arguments in streams:
-        try:
-            stream = datasets.load_dataset(**arguments, split="train", streaming=True)
-            for table in stream.with_format("arrow").iter(_DOCUMENTS_AT_ONCE):
-                yield from _texts(table, "text" if arguments["path"] == "text" else column, place)
-        except (ValueError, OSError, EOFError) as error:
-            raise XhateError(f"corpus {place} cannot be read: {error}") from error
+    try:
+        stream = datasets.load_dataset(loader, **arguments, split="train", streaming=True)
+        for table in stream.with_format("arrow").iter(_DOCUMENTS_AT_ONCE):
+            yield from _texts(table, column, place)
+    except (XhateError, MemoryError):
+        raise
+    except Exception as error:  # Those of Arrow and of the hub's HTTP library too.
+        raise XhateError(f"corpus {place} cannot be read: {error}") from error
 
 
 def _texts(table: Any, column: str, place: object) -> Iterator[str]:
@@ -103,12 +111,6 @@ def _texts(table: Any, column: str, place: object) -> Iterator[str]:
     return (text or "" for text in table[column].to_pylist())
 
 
-def _local_arguments(path: Path) -> dict[str, Any]:
-    loader = _loader(path)
-    arguments = {"path": loader, "data_files": glob.escape(str(path))}
-    return arguments | {"encoding": "utf-8-sig"} if loader == "text" else arguments
-
-
 def _files(location: str) -> list[Path]:
     if location.startswith(f"{SAMPLE}:"):
         location = str(sample.FOLDER / f"{location.partition(':')[2]}.txt")
@@ -118,5 +120,5 @@ def _files(location: str) -> list[Path]:
 
 
 def _loader(path: Path) -> str | None:
-    plain = path.with_suffix("") if path.suffix in _COMPRESSIONS else path
+    plain = path.with_suffix("") if path.suffix in corpus_files.OPENERS else path
     return _LOADERS.get(plain.suffix.lower())

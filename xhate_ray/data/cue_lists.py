@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from xhate_ray.errors import XhateError
-from xhate_ray.files import read_text
 
 PAPER = "paper"
+MAX_CHARACTERS, MAX_TERM_CHARACTERS = 20_000_000, 1000
 
 _LANGUAGE_IN_NAME = re.compile(r"(?:hurtlex_)?([a-z]{2,3})\.(?:txt|tsv)", re.IGNORECASE)
 _SEPARATORS = re.compile(r"[\t;]|,.*,")
@@ -41,13 +41,21 @@ def cues_for(language: str, entries: Sequence[str]) -> CueList:
 
 def read_terms(path: Path) -> tuple[str, ...]:
     """One term a line, with comments after `#`; or the conservative terms of a HurtLex table."""
-    lines = read_text(path).split("\n")
+    lines = _read(path).split("\n")
     for index, line in enumerate(lines):
         for separator in "\t,;":
             if "lemma" in (name.strip('" ').lower() for name in line.split(separator)):
-                return _hurtlex_terms(path, lines, index, separator)
+                try:
+                    return _hurtlex_terms(path, lines, index, separator)
+                except csv.Error as error:
+                    raise XhateError(f"{path}: {error}. Is a quote never closed?") from None
     terms = [line.partition("#")[0].strip() for line in lines]
     for number, term in enumerate(terms, start=1):
+        if len(term) > MAX_TERM_CHARACTERS:
+            raise XhateError(
+                f"{path}, line {number}: more than {MAX_TERM_CHARACTERS:,} characters, which is "
+                "the limit. A cue list has one term a line."
+            )
         if _SEPARATORS.search(term):
             raise XhateError(
                 f"{path}, line {number}: several values on one line. "
@@ -56,8 +64,26 @@ def read_terms(path: Path) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, terms)))
 
 
+def _read(path: Path) -> str:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            content = file.read(MAX_CHARACTERS + 1)
+    except UnicodeError:
+        raise XhateError(f"{path} is not UTF-8. Save it as UTF-8.") from None
+    except OSError as error:
+        raise XhateError(f"{path}: {error.strerror}.") from None
+    if len(content) > MAX_CHARACTERS:
+        raise XhateError(
+            f"{path} has more than {MAX_CHARACTERS:,} characters, which is the limit for a cue "
+            "list. If it is a corpus, name it with --corpus."
+        )
+    if "\0" in content:
+        raise XhateError(f"{path} holds NUL characters, so it is not UTF-8 text. Save it as UTF-8.")
+    return content
+
+
 def _hurtlex_terms(path: Path, lines: list[str], header: int, separator: str) -> tuple[str, ...]:
-    reader = csv.reader(lines[header:], delimiter=separator)
+    reader = csv.reader((f"{line}\n" for line in lines[header:]), delimiter=separator)
     names = [name.strip().lower() for name in next(reader)]
     terms = []
     for cells in reader:
@@ -67,9 +93,15 @@ def _hurtlex_terms(path: Path, lines: list[str], header: int, separator: str) ->
                 f"{path}, line {header + reader.line_num}: {len(cells)} values "
                 f"under a header of {len(names)}."
             )
+        lemma = row.get("lemma", "")
+        if "\n" in lemma or len(lemma) > MAX_TERM_CHARACTERS:
+            raise XhateError(
+                f"{path}, line {header + reader.line_num}: a lemma has a line break, or more than "
+                f"{MAX_TERM_CHARACTERS:,} characters. Is a quote never closed?"
+            )
         # The inclusive level holds every sense of a word, and so many harmless words.
-        if row.get("lemma") and row.get("level", "").lower() != "inclusive":
-            terms.append(row["lemma"])
+        if lemma and row.get("level", "").lower() != "inclusive":
+            terms.append(lemma)
     return tuple(dict.fromkeys(terms))
 
 

@@ -8,6 +8,8 @@ from pathlib import Path
 from xhate_ray.errors import XhateError
 from xhate_ray.files import replacing
 
+_MOST_BYTES = 200_000_000  # GitHub holds no file above 100 MiB.
+
 
 def git_blob_digest(content: bytes) -> str:
     """What `git hash-object` prints: the SHA-1 of a short header and then the bytes."""
@@ -19,7 +21,9 @@ def download(url: str, blob_digest: str, target: Path) -> None:
     way_out = "Run the command again, or fetch the files yourself and pass --data-dir."
     try:
         with urllib.request.urlopen(url, timeout=60) as response:
-            content = response.read()
+            content = response.read(_MOST_BYTES)  # Whatever is longer fails the digest.
+            if len(content) < _MOST_BYTES and getattr(response, "length", 0):
+                raise http.client.IncompleteRead(content)
     except (OSError, http.client.HTTPException) as error:
         cause = "the transfer was cut" if isinstance(error, http.client.IncompleteRead) else error
         raise XhateError(f"could not download {url}: {cause}. {way_out}") from error

@@ -2,6 +2,7 @@
 
 import csv
 import io
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +17,7 @@ RELEASE_URL = (
     "https://raw.githubusercontent.com/codogogo/xhate/a7e4fb4fb161f715bb1b5cfa567a6e44c8441268"
 )
 
+_HEADERS = (["text", "label"], ["translation", "label"])
 _EVAL_EVERY = {"wul": 500, "trac": 100, "gao": 20}
 
 
@@ -48,34 +50,66 @@ def _parse(path: Path, blob_digest: str) -> LabelledTexts:
 
     way_out = "Use the file as it was released."
     raw = path.read_bytes()
-    errors = "replace" if git_blob_digest(raw) == blob_digest else "strict"
+    # Nobody can mend a released file, so its faults must not stop a run.
+    is_released = git_blob_digest(raw) == blob_digest
     try:
-        content = raw.decode("utf-8-variants", errors).removeprefix("\ufeff")
+        content = raw.decode("utf-8-variants", "replace" if is_released else "strict")
     except UnicodeDecodeError:
         raise XhateError(f"{path} is not UTF-8. {way_out}") from None
-    # In one file a space stands before a text's opening quote.
-    reader = csv.reader(io.StringIO(content, newline=""), delimiter="\t", skipinitialspace=True)
-    rows = ((reader.line_num, row) for row in reader if any(row))
-    texts, labels = [], []
-    try:
-        header = [name.strip().lower() for name in next(rows, (0, []))[1]]
-        if header not in (["text", "label"], ["translation", "label"]):
-            raise XhateError(f'{path}: the first line is not "text", a tab and "label". {way_out}')
-        for line, row in rows:
-            if len(row) != 2 or row[1].strip() not in ("0", "1"):
-                raise XhateError(f"{path}, line {line}: not a text, a tab and 0 or 1. {way_out}")
+    rows = list(_rows(content.removeprefix("\ufeff")))
+    if rows and [name.strip().lower() for name in rows[0][1]] in _HEADERS:
+        del rows[0]
+    elif not is_released:
+        raise XhateError(f'{path}: the first line is not "text", a tab and "label". {way_out}')
+    texts, labels, odd_lines = [], [], []
+    for line, row in rows:
+        if len(row) >= 2 and row[1].strip() in ("0", "1") and not any(row[2:]):
             texts.append(row[0])
             labels.append(int(row[1]))
-    except csv.Error as error:
-        raise XhateError(f"{path}, line {reader.line_num}: {error}. {way_out}") from error
+        elif is_released:
+            odd_lines.append(line)
+        else:
+            raise XhateError(f"{path}, line {line}: not a text, a tab and 0 or 1. {way_out}")
     if not texts:
         raise XhateError(f"{path} has no rows. {way_out}")
-    return LabelledTexts(tuple(texts), tuple(labels))
+    notes = []
+    if odd_lines:
+        notes.append(
+            f"{path.name}, as released, has rows that are not a text, a tab and 0 or 1. "
+            f"Left out: {len(odd_lines):,}, the first at line {odd_lines[0]:,}."
+        )
+    return LabelledTexts(tuple(texts), tuple(labels), tuple(notes))
+
+
+def _rows(content: str) -> Iterator[tuple[int, list[str]]]:
+    """Each with its first line's number. One that cannot be read has no cells."""
+    lines = io.StringIO(content, newline="").readlines()
+    start = 0
+    while start < len(lines):
+        rest = (lines[index] for index in range(start, len(lines)))
+        # In one file a space stands before a text's opening quote.
+        reader = csv.reader(rest, delimiter="\t", skipinitialspace=True)
+        try:
+            row = next(reader)
+        except csv.Error:
+            row = None
+        if row is None or (reader.line_num > 1 and _is_whole_row(lines[start])):
+            yield start + 1, []
+            start += 1
+            continue
+        if any(row):
+            yield start + 1, row
+        start += reader.line_num
+
+
+def _is_whole_row(line: str) -> bool:
+    """If a text goes on past such a line, its quote was never closed, and it holds other rows."""
+    return line.rstrip().endswith(("\t0", "\t1"))
 
 
 def benchmark(data_dir: Path | None, url: str = RELEASE_URL) -> Benchmark:
     """From `data_dir/xhate` if a folder is given, else from the cache, downloading on demand."""
-    with Path(__file__).with_name("xhate_files.csv").open() as listing:
+    with Path(__file__).with_name("xhate_files.csv").open(encoding="utf-8") as listing:
         sources = {
             file["name"]: ReleasedFile(
                 path=(data_dir or cache_folder()) / "xhate" / file["path"],
