@@ -2,6 +2,7 @@ import bz2
 import gzip
 import itertools
 import json
+import lzma
 from dataclasses import replace
 
 import pyarrow as pa
@@ -45,6 +46,13 @@ def test_test_texts_and_their_sentences_are_dropped():
     assert set(variants["filt"]) == {"Line 10 is stupid.", "Line 15 is stupid."}
 
 
+@pytest.mark.parametrize("language", ["en", "tr"])
+def test_near_repeats_of_test_texts_are_dropped(language):
+    tests = ["\uff2cine \uff10 is stupid.", "so it is. LINE 5 IS STUPID. and more."]
+    variants, _ = draw(replace(STEP, language=language), LINES[:20], ["stupid"], tests)
+    assert set(variants["filt"]) == {"Line 10 is stupid.", "Line 15 is stupid."}
+
+
 def test_the_reading_is_recorded_and_a_dominant_cue_is_warned_of():
     _, facts = draw(replace(STEP, sentences=99), LINES, ["stupid", "7", "absent"], [])
     assert (facts.lines_read, facts.sentences_read, facts.kept) == (200, 400, 42)
@@ -77,7 +85,10 @@ JSON_LINES = "".join(json.dumps({"id": 1, "text": line}) + "\n" for line in LINE
         ("a [1].txt", TEXT),
         ("a.txt", b"\xef\xbb\xbf" + TEXT.replace(b"\n", b"\r\n")),
         ("a.txt.gz", gzip.compress(TEXT)),
+        ("a.txt.xz", lzma.compress(TEXT)),
+        ("a.txt.zst", pa.compress(TEXT, "zstd", asbytes=True)),
         ("a.jsonl", JSON_LINES),
+        ("a.jsonl", b"\xef\xbb\xbf" + JSON_LINES.replace(b"\n", b"\r\n\r\n")),
         ("a.jsonl.bz2", bz2.compress(JSON_LINES)),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -104,13 +115,36 @@ def test_a_folder_of_parquet_shards_streams_in_order(tmp_path):
         ("a.txt", "schön".encode("latin-1")),
         ("a.jsonl", b"{oops"),
         ("a.txt.gz", gzip.compress(TEXT)[:99]),
+        ("a.txt", "plain".encode("utf-16-le")),
+        ("a.jsonl", b"[" * 100_000),
+        ("a.txt.xz", TEXT),
+        ("a.txt.zst", TEXT),
+        ("a.parquet", TEXT),
     ],
-    ids=["latin-1", "json", "cut"],
+    ids=["latin-1", "json", "cut", "utf-16", "nested", "xz", "zstd", "parquet"],
 )
 def test_an_unreadable_corpus_is_named(name, content, tmp_path):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(XhateError, match=f"{name} cannot be read"):
         list(corpus_sources.documents(str(tmp_path / name), "", "text"))
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a.jsonl"])
+def test_a_line_without_end_is_refused_at_the_limit(name, tmp_path):
+    with open(tmp_path / name, "wb") as file:
+        file.truncate(10**11)  # Sparse: it takes no room.
+    with pytest.raises(XhateError, match="line 1 has more than 20,000,000 characters"):
+        next(corpus_sources.documents(str(tmp_path / name), "", "text"))
+
+
+def test_json_records_may_lack_a_text_but_a_file_may_not(tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"n": 1}\n{"text": null}\n{"text": "cut \\ud83d"}\n')
+    location = str(tmp_path / "a.jsonl")
+    assert list(corpus_sources.documents(location, "", "text")) == ["", "", "cut "]
+    with pytest.raises(XhateError, match=r'unknown column "txt"\. Did you mean "text"'):
+        list(corpus_sources.documents(location, "", "txt"))
+    with pytest.raises(XhateError, match='line 1: the column "n" holds int'):
+        list(corpus_sources.documents(location, "", "n"))
 
 
 def test_the_data_folders_corpus_is_used_and_later_runs_need_it_no_more(tiny, tmp_path):

@@ -32,7 +32,7 @@ def predicted(capsys, model, texts):
 def exported(capsys, experiment, **settings):
     """The test texts and their stored probabilities. The folders that made the model are gone."""
     folder = run_here(experiment, out="out", **settings)[0].folder
-    assert command(capsys, "export", "out", "model")[0] == 0
+    assert command(capsys, "export", "out", "model", "--force")[0] == 0
     (cell,) = [cell for cell in Results(folder).cells if cell.test.name == TEST]
     texts = folder.texts(TEST).texts
     shutil.rmtree("out")
@@ -76,7 +76,7 @@ def test_the_export_is_chosen_on_dev_or_the_user_is_asked(tiny, capsys):
     assert 'Did you mean "forum"' in command(capsys, "export", "out", "--train", "form")[2]
     results = Results(folder)
     best = max(results.winners[results.plan.groups[0].identity], key=lambda s: results.dev[s.key])
-    said = command(capsys, "export", "out", "--train", "forum")[1]
+    said = command(capsys, "export", "out", "--train", "forum", "--force")[1]
     assert f"{best.point}, seed {best.seed}." in said
     assert "exists" in command(capsys, "export", "out", "--train", "forum")[2]
     folder.weights(best).unlink()

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn import metrics as reference
 
-from xhate_ray.metrics import METRICS, scores, weighted_score
+from xhate_ray.metrics import METRICS, defined_scores, scores, weighted_score
 from xhate_ray.report import bootstrap
 
 probability = st.sampled_from([0.0, 0.25, 0.5, 1.0]) | st.floats(0, 1)
@@ -36,6 +36,16 @@ def test_always_abusive_scores_61_5_on_gaos_counts():
 
 def test_auroc_of_one_class_is_undefined():
     assert np.isnan(scores([1, 1], [0.2, 0.9])["auroc"])
+
+
+@given(st.lists(probability, min_size=1, max_size=30), st.floats(0, 1))
+def test_a_set_of_one_class_has_the_share_that_is_flagged_alone(probabilities, threshold):
+    share = pytest.approx(100 * np.mean([value >= threshold for value in probabilities]))
+    once = np.ones((1, len(probabilities)))
+    for label, metric in enumerate(("fpr", "recall")):
+        labels = [label] * len(probabilities)
+        assert defined_scores(labels, probabilities, threshold) == {metric: share}
+        assert weighted_score(metric, labels, probabilities, once, threshold)[0] == share
 
 
 def test_intervals_agree_with_scipy():

@@ -58,8 +58,43 @@ def test_the_page_is_one_file_and_names_stay_text(report):
 def test_the_texts_can_be_left_out(report, capsys):
     shutil.copytree(report.parents[1], "out")
     assert command(capsys, "report", "out", "--no-texts")[0] == 0
-    assert not any(b"onerror" in file.read_bytes() for file in Path("out/report").glob("*.*"))
+    assert not holds_a_text("out/report")
     assert "onerror" in report.read_text(encoding="utf-8")
+
+
+def holds_a_text(folder):
+    return any(b"onerror" in path.read_bytes() for path in Path(folder).rglob("*.*"))
+
+
+def test_a_folder_remembers_no_texts_and_earlier_pages_lose_theirs(report, capsys):
+    shutil.copytree(report.parents[1], "out")
+    page = report.read_bytes()
+    Path("out/report/.0a1b2c3d.report.html").write_bytes(page[: page.rindex(b"onerror") + 20])
+    Path("out/report/report.html").write_bytes(page + b"<!-- my remark -->")
+    command(capsys, "report", "out", "--no-texts")
+    assert not holds_a_text("out/report")
+    assert b"my remark" in Path("out/report/report.kept1.html").read_bytes()
+
+    Path("answers.csv").write_text("probability\n0.1\n0.9\n")
+    score = "score", "out", "answers.csv", "--name", "theirs", "--language", "de"
+    for words in (score, ("report", "out")):
+        assert command(capsys, *words)[0] == 0
+        assert not holds_a_text("out/report")
+    command(capsys, "report", "out", "--texts")
+    assert holds_a_text("out/report")
+    assert len(list(Path("out/report").glob("*kept*"))) == 1
+
+
+def test_a_report_keeps_the_users_files_and_changes(report, capsys):
+    shutil.copytree(report.parents[1], "out")
+    mine = [Path("out/report", name) for name in ("figures/mine.png", "notes.md", "tables.tex")]
+    for path in mine:
+        path.write_text("mine")
+    assert "is kept as" in command(capsys, "report", "out")[1]
+    assert "is kept as" not in command(capsys, "report", "out")[1]
+    kept = [*mine[:2], Path("out/report/tables.kept1.tex")]
+    assert [path.read_text() for path in kept] == ["mine"] * 3
+    assert "longtable" in mine[2].read_text()
 
 
 @pytest.mark.skipif(not BROWSER, reason="neither chromium nor google-chrome is installed")

@@ -29,6 +29,23 @@ def scores(
     }
 
 
+def only_metric(labels: ArrayLike) -> str | None:
+    """The one metric of a set with one class: `fpr` or `recall`. None if it has both."""
+    abusive = np.asarray(labels, dtype=bool)
+    if not abusive.any():
+        return "fpr"
+    return "recall" if abusive.all() else None
+
+
+def defined_scores(
+    labels: ArrayLike, probabilities: ArrayLike, threshold: float = THRESHOLD
+) -> dict[str, float]:
+    """Those that mean something on a test set with these labels."""
+    if not (metric := only_metric(labels)):
+        return scores(labels, probabilities, threshold)
+    return {metric: 100 * float(flagged(probabilities, threshold).mean())}
+
+
 def weighted_score(
     metric: str,
     labels: ArrayLike,
@@ -54,6 +71,7 @@ def score_of_counts(
         "f1_macro": (f1_abusive + _share(2 * rest, false_alarms + misses)) / 2,
         "precision": _share(hits, false_alarms),
         "recall": _share(hits, misses),
+        "fpr": _share(false_alarms, rest),
     }
     return 100 * by_metric[metric]
 

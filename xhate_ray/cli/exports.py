@@ -10,6 +10,7 @@ from xhate_ray.display import Display
 from xhate_ray.errors import XhateError
 from xhate_ray.export.card import named_seeds
 from xhate_ray.export.choice import AXES, choose
+from xhate_ray.export.dev_check import check_on_dev
 from xhate_ray.report.results import Results
 from xhate_ray.store.folder import ResultsFolder
 
@@ -23,6 +24,8 @@ def add_commands(commands: Any) -> None:
     for axis in AXES:
         which.add_argument(f"--{axis.replace('_', '-')}", metavar="X")
     which.add_argument("--seed", type=int, metavar="N")
+    about = "export a model that does not beat the trivial answer on dev"
+    export.add_argument("--force", action="store_true", help=about)
     export.set_defaults(command=_export)
 
 
@@ -33,7 +36,16 @@ def _export(arguments: Namespace) -> int:
     results = Results(ResultsFolder.existing(arguments.out))
     wanted = {axis: value for axis in AXES if (value := getattr(arguments, axis))}
     group, steps = choose(results, wanted, arguments.seed)
-    display.say(f"Exporting {group.label}_{steps[0].point}, {named_seeds(steps)}.")
+    name = f"{group.label}_{steps[0].point}, {named_seeds(steps)}"
+    check = check_on_dev(results.decider(group, steps))
+    if not (check.passed or arguments.force):
+        raise XhateError(
+            f"{name}, does not beat the trivial answer: {check}. Train with more texts, another "
+            "--lr or --recipe robust, or pass --force to export it anyway."
+        )
+    display.say(f"Exporting {name}.")
+    if not check.passed:
+        display.warn(f"it does not beat the trivial answer: {check}.")
 
     from xhate_ray.export.saving import save
 

@@ -10,7 +10,7 @@ from xhate_ray.data.benchmark import TestSet, TrainSet
 from xhate_ray.data.tables.answers import read_answers
 from xhate_ray.display import Display
 from xhate_ray.errors import XhateError, unknown
-from xhate_ray.metrics import scores
+from xhate_ray.metrics import defined_scores
 from xhate_ray.report.table import number
 from xhate_ray.store.folder import ResultsFolder
 from xhate_ray.store.outside import BASELINE, Outside
@@ -44,11 +44,18 @@ def _score(arguments: Namespace) -> int:
     answers = read_answers(arguments.file, reading_in(arguments), arguments.column, data.texts)
     known = (group.train for group in groups if group.train.name == arguments.train.lower())
     train = next(known, TrainSet(arguments.train, "", (), (), eval_every=0))
-    Outside(name, train).write(folder, test, np.array(answers, dtype=np.float32))
-    found = ", ".join(f"{m} {number(score)}" for m, score in scores(data.labels, answers).items())
-    display = Display()
+    system, display = Outside(name, train), Display()
+    if system.has(folder, test):
+        display.say(f"This replaces the earlier answers of {name} on {test.name}.")
+    probabilities = np.array(answers, dtype=np.float32)
+    system.write(folder, test, probabilities)
+    scores = defined_scores(data.labels, probabilities)
+    found = ", ".join(f"{metric} {number(score)}" for metric, score in scores.items())
     display.say(f"{name} on {test.name}: {found}.")
-    display.say(f"It is now in {write_report(folder).folder / 'report.html'} and scores.csv.")
+    report = write_report(folder)
+    for notice in report.notices:
+        display.say(notice)
+    display.say(f"It is now in {report.folder / 'report.html'} and scores.csv.")
     return 0
 
 

@@ -9,6 +9,7 @@ import sentencex
 from xxhash import xxh3_64_intdigest
 
 from xhate_ray.data.cue_matching import CueMatcher, fold
+from xhate_ray.data.overlaps import pieces
 from xhate_ray.errors import XhateError
 from xhate_ray.steps import Corpus
 
@@ -51,8 +52,8 @@ class CorpusFacts:
 class _Sample:
     """The distinct sentences with the lowest seeded hashes: a uniform sample without repeats."""
 
-    def __init__(self, size: int, seed: int) -> None:
-        self._size, self._seed = size, seed
+    def __init__(self, size: int, seed: int, banned_pieces: set[str]) -> None:
+        self._size, self._seed, self._banned_pieces = size, seed, banned_pieces
         self._heap: list[int] = []  # Negated, so that the highest hash is on top.
         self._sentences: dict[int, str] = {}
 
@@ -63,6 +64,9 @@ class _Sample:
         rank = -xxh3_64_intdigest(sentence.encode(), self._seed)
         full = len(self._heap) == self._size
         if (full and rank <= self._heap[0]) or rank in self._sentences:
+            return
+        # Only now: few sentences of a long stream come this far, and normalising is slow.
+        if self._banned_pieces.issuperset(pieces(sentence)):
             return
         self._sentences[rank] = sentence
         if full:
@@ -80,17 +84,18 @@ def draw(
     """Both variants' sentences, shuffled, and an account of the reading."""
     language = step.language
     matcher = CueMatcher(cues, language, step.match_prefixes)
-    banned = {
-        fold(part, language) for text in test_texts for part in (text, *_sentences(text, language))
-    }
-    rand, filt = _Sample(step.sentences, 2 * step.seed), _Sample(step.sentences, 2 * step.seed + 1)
+    parts = [part for text in test_texts for part in (text, *sentences_of(text, language))]
+    banned = {fold(part, language) for part in parts}
+    banned_pieces = {piece for part in parts for piece in pieces(part)}
+    rand = _Sample(step.sentences, 2 * step.seed, banned_pieces)
+    filt = _Sample(step.sentences, 2 * step.seed + 1, banned_pieces)
     hits = dict.fromkeys(matcher.terms, 0)
     lines = size = sentences = with_cue = 0
     ended_by = "source"
     for document in documents:
         lines += 1
         size += len(document.encode()) + 1
-        for sentence in _sentences(document, language):
+        for sentence in sentences_of(document, language):
             sentences += 1
             folded = fold(sentence, language)
             if folded in banned or len(sentence) > _LONGEST_SENTENCE:
@@ -119,6 +124,6 @@ def draw(
     return {"rand": rand.shuffled()[: len(kept)], "filt": kept}, facts
 
 
-def _sentences(document: str, language: str) -> Iterator[str]:
+def sentences_of(document: str, language: str) -> Iterator[str]:
     for line in document.splitlines():
         yield from filter(None, map(str.strip, sentencex.segment(language, line)))

@@ -1,8 +1,13 @@
-"""Test texts that a model has met before."""
+"""Test texts that a model has met before, also in another case, spacing or Unicode form."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 
 from xhate_ray.data.benchmark import LabelledTexts, TestSet, TrainSet
+from xhate_ray.data.repeats import normalised
+
+_AFTER_SENTENCE = re.compile(r"(?<=[.!?।。؟]) ")
 
 
 def overlaps(
@@ -11,10 +16,21 @@ def overlaps(
     """A sentence for each test set that holds texts of a set that its models learn from."""
     tests_of: dict[str, dict[TestSet, None]] = {}
     for train, tests in pairs:
+        met = dict.fromkeys(tests)
         for part in train.train_parts + train.dev_parts:
-            tests_of.setdefault(part, {}).update(dict.fromkeys(tests))
+            tests_of.setdefault(part, {}).update(met)
+    plain = cache(lambda name: [*map(normalised, read(name).texts)])
     for part, met in tests_of.items():
-        seen = set(read(part).texts)
+        seen = set(map(normalised, read(part).texts)) - {""}
         for test in met:
-            if shared := sum(text in seen for text in read(test.name).texts):
-                yield f"{shared:,} of the texts of {test.name} also stand in {part}, and are kept."
+            if shared := sum(text in seen for text in plain(test.name)):
+                yield overlap_note(shared, test, part)
+
+
+def overlap_note(shared: int, test: TestSet, place: str) -> str:
+    return f"{shared:,} of the texts of {test.name} also stand in {place}, and are kept."
+
+
+def pieces(text: str) -> list[str]:
+    """Normalised, and cut at sentences' ends. Unlike a sentence splitter, this ignores case."""
+    return _AFTER_SENTENCE.split(normalised(text))

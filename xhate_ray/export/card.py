@@ -5,8 +5,8 @@ from pathlib import Path
 from statistics import fmean
 
 from xhate_ray.data.benchmark import TestSet
-from xhate_ray.data.overlaps import overlaps
 from xhate_ray.decisions import Decision
+from xhate_ray.export.dev_check import check_on_dev
 from xhate_ray.export.manifest import Manifest
 from xhate_ray.metrics import METRICS
 from xhate_ray.plans import PAPER
@@ -14,7 +14,9 @@ from xhate_ray.report import formats
 from xhate_ray.report.caveats import ingredients
 from xhate_ray.report.deciders import Decider
 from xhate_ray.report.entries import score_with_margin
+from xhate_ray.report.rates import RATES_NOTE, rate, rate_entry, rate_name
 from xhate_ray.report.results import METRIC_NAMES, Results, scored
+from xhate_ray.report.seen_texts import SeenTexts
 from xhate_ray.report.table import ALWAYS_ABUSIVE, Entry, Table, number
 from xhate_ray.steps import LINEAR, Finetune
 
@@ -57,6 +59,12 @@ def model_card(
         f"threshold 0.5{', on average over its members' * (len(decider.steps) > 1)}. "
         f"A text counts as abusive from a probability of {manifest.threshold:.3g}.",
     ]
+    check = check_on_dev(decider)
+    if check.passed:
+        about.append(f"It beats the trivial answer: {check}.")
+    else:
+        warning = f"It was exported with --force, and does not beat the trivial answer: {check}."
+        about.insert(0, warning)
     if group.recipe != PAPER:
         about.append(f"In its recipe, {group.recipe}, {'; '.join(ingredients(group))}.")
     table, weak = _scores(results, decider, tests, manifest)
@@ -67,13 +75,14 @@ def model_card(
         "fall outside the training data's.",
         "Abusive means what it meant to those who labelled the training data. The model was not "
         "tested for bias against groups or dialects. Let a person review what it flags.",
-        f"It reads only a text's first {manifest.max_tokens} tokens. Its probabilities are not "
-        "calibrated.",
+        f"It was trained and scored on each text's first {manifest.max_tokens} tokens. xhate "
+        "predict reads all of a longer text, in windows, which other programs do not. Its "
+        "probabilities are not calibrated.",
         "A language's threshold was set on its unlabelled test texts, and fits only texts with "
         "as much abuse. The command xhate calibrate sets it on your own."
         * bool(manifest.language_thresholds),
         "The licences of the base model and of the training data apply.",
-        *overlaps([(train, group.tests)], results.texts),
+        *SeenTexts(results).notes([group]),
     ]
     usage = _WITH_XHATE
     if is_stock:
@@ -99,14 +108,20 @@ def _scores(
     for test in tests:
         labels, row = results.labels(test), (test.name,)
         threshold = manifest.language_thresholds.get(test.language, manifest.threshold)
-        found = scored(labels, {0: decider.probabilities(test)}, [threshold])
-        floor = results.always_abusive(test)[main].value
+        probabilities = decider.probabilities(test)
         entries.append((row, "texts", Entry(f"{len(labels):,}")))
-        entries += [(row, "threshold", Entry(f"{threshold:.3g}"))] * bool(
-            manifest.language_thresholds
-        )
+        if manifest.language_thresholds:
+            entries.append((row, "threshold", Entry(f"{threshold:.3g}")))
+        if metric := rate_name(results, test):
+            score = rate(labels, [probabilities], [threshold])[metric]
+            entries.append((row, metric, rate_entry(score)))
+            continue
+        found = scored(labels, {0: probabilities}, [threshold])
+        floor = results.always_abusive(test)[main].value
         entries += [(row, metric, score_with_margin(found[metric])) for metric in METRICS]
         entries.append((row, f"{ALWAYS_ABUSIVE}, {main}", Entry(number(floor))))
-        weak += [test.name] * (found[main].value <= floor)
+        if found[main].value <= floor:
+            weak.append(test.name)
     note = "Of this export alone. ± is half the width of a 95% bootstrap interval over test texts."
-    return Table.of("scores", "Measured scores", ("test set",), entries, [note]), weak
+    notes = [note, RATES_NOTE] if any(rate_name(results, test) for test in tests) else [note]
+    return Table.of("scores", "Measured scores", ("test set",), entries, notes), weak

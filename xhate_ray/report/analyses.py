@@ -7,6 +7,7 @@ import numpy as np
 from xhate_ray.data.benchmark import TestSet
 from xhate_ray.data.cue_matching import CueMatcher
 from xhate_ray.report.comparisons import filt_and_rand
+from xhate_ray.report.rates import with_f1
 from xhate_ray.report.results import Cell, Results
 from xhate_ray.report.table import Entry, Labels, Table
 
@@ -15,7 +16,7 @@ Shares = dict[tuple[Labels, str], list[int]]
 
 
 def analysis_tables(results: Results) -> Iterator[Table]:
-    cells = [cell for cell in results.cells if cell.steps and cell.fits_its_mlm]
+    cells = [cell for cell in with_f1(results, results.cells) if cell.steps and cell.fits_its_mlm]
     if shares := _missed_abuse(results, cells):
         yield _table(
             "missed-abuse",

@@ -2,18 +2,18 @@
 
 from collections.abc import Iterable, Iterator
 
-from xhate_ray.data.overlaps import overlaps
 from xhate_ray.decisions import SOURCE, Decision
 from xhate_ray.experiment import Experiment
 from xhate_ray.plans import PAPER, Group
 from xhate_ray.report.published import CORPUS_SIZES, MLM_EPOCHS
 from xhate_ray.report.results import METRIC_NAMES, Results
+from xhate_ray.report.seen_texts import SeenTexts
 from xhate_ray.steps import Mlm
 
 _PROTOCOL_SETTINGS = ("max_tokens", "patience", "max_evaluations")
 
 
-def general_notes(results: Results) -> Iterator[str]:
+def general_notes(results: Results, seen: SeenTexts) -> Iterator[str]:
     groups = results.plan.groups
     yield from filter(None, dict.fromkeys(group.train.note for group in groups))
     recipes = {group.recipe: group for group in groups if group.recipe != PAPER}
@@ -30,7 +30,7 @@ def general_notes(results: Results) -> Iterator[str]:
         yield f"This sweep is unfinished: {missing:,} of its fine-tunes are missing."
     if departures := sorted(set(_departures(results))):
         yield f"Settings that differ from the protocol: {', '.join(departures)}."
-    yield from overlaps(((group.train, group.tests) for group in groups), results.texts)
+    yield from seen.notes(groups)
     for name in results.plan.data_names:
         yield from results.texts(name).notes
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from xhate_ray.report import bootstrap
+from xhate_ray.report.rates import with_f1
 from xhate_ray.report.results import Cell, Results
 from xhate_ray.report.significance import LEVEL, holm, p_value
 from xhate_ray.steps import Regimen
@@ -34,7 +35,7 @@ class Comparisons:
 def compare(results: Results) -> Comparisons:
     translated = (
         (cell, results.cell(cell.system, cell.test.twin))
-        for cell in results.cells
+        for cell in with_f1(results, results.cells)
         if cell.test.twin and cell.steps and cell.fits_its_mlm
     )
     filtered = (pair for pair in filt_and_rand(results) if comparable(*pair))
@@ -44,7 +45,7 @@ def compare(results: Results) -> Comparisons:
 def filt_and_rand(results: Results) -> Iterator[tuple[Cell, Cell]]:
     adapted = {
         (cell.system.mlm, results.name(cell.system), cell.system.train, cell.test): cell
-        for cell in results.cells
+        for cell in with_f1(results, results.cells)
         if cell.system.parent and cell.fits_its_mlm
     }
     for (variant, model, train, test), cell in adapted.items():

@@ -35,8 +35,8 @@ class Decider:
     def general_threshold(self) -> float:
         if (threshold := self.group.decision.threshold) != "dev":
             return threshold
-        labels = np.concatenate([self.dev_labels(steps[0]) for steps in self._folds])
-        return thresholds.best_scoring(self.steps[0].metric, labels, self._dev)
+        metric = self.steps[0].metric
+        return thresholds.best_scoring(metric, self.labels_on_dev, self.probabilities_on_dev)
 
     def threshold(self, *tests: TestSet) -> float:
         """One for test sets of one language. Only a flag rate reads their texts."""
@@ -57,10 +57,14 @@ class Decider:
 
     @property
     def rate_on_dev(self) -> float:
-        return float(flagged(self._dev, self.general_threshold).mean())
+        return float(flagged(self.probabilities_on_dev, self.general_threshold).mean())
+
+    @property
+    def labels_on_dev(self) -> np.ndarray:
+        return np.concatenate([self.dev_labels(steps[0]) for steps in self._folds])
 
     @cached_property
-    def _dev(self) -> Floats:
+    def probabilities_on_dev(self) -> Floats:
         """With folds, each text's comes from the fold that held it out."""
         return np.concatenate([self._mean(steps, DEV) for steps in self._folds])
 

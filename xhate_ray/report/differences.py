@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from xhate_ray.report.comparisons import Comparison, Comparisons
+from xhate_ray.report.rates import with_f1
 from xhate_ray.report.results import Results
 from xhate_ray.report.table import Entry, Table, number, signed
 
@@ -40,7 +41,7 @@ def _tested(results: Results, name: str, title: str, family: list[Comparison]) -
 def _split_losses(results: Results) -> Table:
     plain = {(results.name(g), g.train.name): g for g in results.plan.groups if not g.parent}
     entries = []
-    for cell in results.cells:
+    for cell in with_f1(results, results.cells):
         system, test, model = cell.system, cell.test, results.name(cell.system)
         same = plain.get((model, test.domain))
         if not (same and cell.steps) or system.parent or (same is system and not test.twin):

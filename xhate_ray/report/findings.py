@@ -5,9 +5,13 @@ from collections.abc import Callable, Iterable, Iterator
 from statistics import fmean
 from typing import TypeVar
 
+import numpy as np
+
+from xhate_ray.metrics import scores
 from xhate_ray.report.comparisons import Comparison, Comparisons
 from xhate_ray.report.deciders import ENSEMBLE
 from xhate_ray.report.entries import is_no_better
+from xhate_ray.report.rates import rate_findings, with_f1
 from xhate_ray.report.results import METRIC_NAMES, Cell, Results
 from xhate_ray.report.table import number, signed
 from xhate_ray.report.winners import one_class_trials
@@ -25,13 +29,18 @@ _SITUATIONS = {
 
 
 def findings(results: Results, comparisons: Comparisons) -> Iterator[str]:
-    cells = [cell for cell in results.cells if cell.steps and cell.fits_its_mlm]
-    if not cells:
+    finished = [cell for cell in results.cells if cell.steps and cell.fits_its_mlm]
+    if not finished:
         yield "No fine-tune has finished yet."
         return
+    cells = with_f1(results, finished)
     yield from _transfer(results, [cell for cell in cells if not cell.system.parent])
-    weak = sum(is_no_better(results, cell) for cell in cells)
-    yield f"Scores that do not beat always answering abusive: {weak:,} of {len(cells):,}."
+    if cells:
+        weak = sum(is_no_better(results, cell) for cell in cells)
+        yield f"Scores that do not beat always answering abusive: {weak:,} of {len(cells):,}."
+    if results.metric == "f1_macro" and (weak := _no_better_than_harmless(results, cells)):
+        yield f"Scores that do not beat always answering harmless: {weak:,} of {len(cells):,}."
+    yield from rate_findings(results, finished)
     yield from _against_baseline(results, cells)
     if family := [one for one in comparisons.languages if _leaves_home(one.cell)]:
         by_language = _by(family, lambda one: one.cell.test.language)
@@ -49,8 +58,17 @@ def findings(results: Results, comparisons: Comparisons) -> Iterator[str]:
         yield f"Trials that give all dev texts one class: {collapsed:,} of {len(results.dev):,}."
     if spreads := [cell.scores[results.metric].seed_sd for cell in cells if len(cell.seeds) > 1]:
         yield f"Between seeds, a score's standard deviation is {number(fmean(spreads))} on average."
-    elif all(ENSEMBLE not in cell.seeds for cell in cells):
+    elif all(len(cell.seeds) == 1 and ENSEMBLE not in cell.seeds for cell in finished):
         yield "Every score is from one seed, and another seed can move it by several points."
+
+
+def _no_better_than_harmless(results: Results, cells: list[Cell]) -> int:
+    """Where abuse is rare, that is the constant answer with the higher macro F1."""
+    bars = {
+        test: scores(results.labels(test), np.zeros(len(results.labels(test))))["f1_macro"]
+        for test in {cell.test for cell in cells}
+    }
+    return sum(cell.scores["f1_macro"].value < bars[cell.test] + 1e-9 for cell in cells)
 
 
 def _leaves_home(cell: Cell) -> bool:

@@ -9,6 +9,7 @@ from xhate_ray.decisions import Decision
 from xhate_ray.metrics import scores
 from xhate_ray.plans import Group
 from xhate_ray.report.entries import BY_RATE
+from xhate_ray.report.rates import with_f1
 from xhate_ray.report.results import Results
 from xhate_ray.report.table import Entry, Table, number
 from xhate_ray.store.folder import DEV
@@ -44,7 +45,7 @@ def _trained_on(group: Group) -> str:
 def _scores(results: Results, group: Group) -> Iterator[tuple[str, str, float]]:
     """(part, column, score), each a mean over seeds."""
     folder, winner = results.folder, results.winners[group.identity]
-    cells = [results.cell(group, test) for test in group.tests]
+    cells = with_f1(results, (results.cell(group, test) for test in group.tests))
     cells = [cell for cell in cells if cell.at_home] or cells
     columns = {f"{cell.test.domain} {cell.test.language}": cell for cell in cells if cell.steps}
     labels = {}

@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -27,7 +27,7 @@ def _scale() -> Any:
     return colormaps["RdBu"].with_extremes(bad="#e8e8e8")
 
 
-def draw(table: Table, notes: Sequence[str], path: Path) -> None:
+def draw(table: Table, notes: Sequence[str], path: Path | BinaryIO) -> None:
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 

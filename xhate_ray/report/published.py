@@ -37,6 +37,6 @@ def published_score(group: Group | Outside, test: TestSet, metric: str) -> float
 @cache
 def _scores() -> dict[tuple[str, ...], float]:
     columns = "model", "mlm", "train", "test", "language", "metric"
-    with Path(__file__).with_name("published.csv").open() as file:
+    with Path(__file__).with_name("published.csv").open(encoding="utf-8") as file:
         rows = csv.DictReader(file)
         return {tuple(row[column] for column in columns): float(row["score"]) for row in rows}

@@ -18,6 +18,7 @@ from xhate_ray.plans import PAPER, Group
 from xhate_ray.report import bootstrap
 from xhate_ray.report.comparisons import comparable
 from xhate_ray.report.entries import BY_RATE, BY_RATE_NOTE, PROVISIONAL
+from xhate_ray.report.rates import rate_name
 from xhate_ray.report.results import Cell, Results
 from xhate_ray.report.table import Entry, Table, number, signed
 
@@ -54,7 +55,8 @@ def recipe_gains(results: Results) -> Iterator[Gain]:
         rival = groups.get(replace(group, recipe=PAPER).identity)
         if rival is None or rival is group:
             continue
-        pairs = [(results.cell(group, test), results.cell(rival, test)) for test in group.tests]
+        tests = [test for test in group.tests if not rate_name(results, test)]
+        pairs = [(results.cell(group, test), results.cell(rival, test)) for test in tests]
         pairs = [(a, b) for a, b in pairs if a.fits_its_mlm and a.steps and b.steps]
         for at_home in (False, True):
             by_domain = defaultdict(list)
@@ -99,8 +101,7 @@ def _gains(
     variants = {}
     if has_rate := any(cell.reads_test_texts for cell in cells):
         variants[_NO_RATE] = (False, False)
-    has_both_classes = not any(np.isnan(cell.scores["auroc"].value) for cell in cells)
-    if has_both_classes and not cells[0].at_home:
+    if not cells[0].at_home:
         rare = f"{RARE:.0%} abusive"
         variants |= {rare: (True, True)} | {f"{rare}, {v}": (True, False) for v in variants}
     for name, variant in variants.items():

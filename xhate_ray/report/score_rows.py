@@ -11,8 +11,10 @@ from xhate_ray.report.comparisons import Comparisons
 from xhate_ray.report.deciders import ENSEMBLE, basis
 from xhate_ray.report.formats import spreadsheet_text
 from xhate_ray.report.published import published_score
+from xhate_ray.report.rates import defined, rate_name
 from xhate_ray.report.recipe_gains import Gain
 from xhate_ray.report.results import Cell, Results, System
+from xhate_ray.report.seen_texts import SeenTexts
 
 _CELL = ("model", "mlm", "mlm_language", "train", "test", "language")
 _TUNING = ("lr", "dropout", "batch_size")
@@ -20,7 +22,7 @@ COLUMNS = (
     *(*_CELL, "metric", "score", "n", "low", "high", "always_abusive", "published"),
     *(*_TUNING, "seeds", "complete", "head", "folds", "search"),
     *("seed_sd", "beats_always_abusive", "one_class"),
-    *("recipe", "ensemble", "threshold", "threshold_from", "dev_score"),
+    *("recipe", "ensemble", "threshold", "threshold_from", "dev_score", "overlap"),
 )
 COMPARISON_COLUMNS = (
     *("question", *_CELL, "head", "metric", "difference", "low", "high", "p", "p_corrected"),
@@ -33,25 +35,26 @@ GAIN_COLUMNS = (
 )
 
 
-def score_rows(results: Results) -> Iterator[dict[str, Any]]:
+def score_rows(results: Results, seen: SeenTexts | None = None) -> Iterator[dict[str, Any]]:
+    seen = seen or SeenTexts(results)
     for cell in sorted(results.cells, key=lambda cell: (cell.system.identity, cell.test.name)):
         winner = cell.steps[0] if cell.steps else None
-        for metric, score in cell.scores.items():
+        overlap = seen.count(cell.system, cell.test)
+        for metric, score in defined(results, cell).items():
             row = _place(cell) | {
                 "metric": metric,
                 "score": _rounded(score.value),
                 "n": len(results.labels(cell.test)),
                 "low": _rounded(score.low),
                 "high": _rounded(score.high),
-                "always_abusive": _rounded(results.always_abusive(cell.test)[metric].value),
+                **_against_one_answer(results, cell, metric),
                 "published": published_score(cell.system, cell.test, metric),
                 **{name: getattr(winner, name, None) for name in (*_TUNING, "folds")},
                 "seeds": len({step.seed for step in cell.steps}) or 1,
                 "complete": cell.complete,
                 "search": cell.group.search.name if winner else "",
                 "seed_sd": _rounded(score.seed_sd),
-                "beats_always_abusive": round(results.lead(cell, metric), 9) > 0,
-                "one_class": cell.one_class,
+                "overlap": overlap,
                 "ensemble": ENSEMBLE in cell.seeds,
                 "threshold": round(fmean(cell.thresholds.values()), 6),
                 "threshold_from": basis(cell.group, cell.test) if winner else "fixed",
@@ -87,6 +90,16 @@ def as_csv(columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> str:
             {k: spreadsheet_text(v) if isinstance(v, str) else v for k, v in row.items()}
         )
     return text.getvalue()
+
+
+def _against_one_answer(results: Results, cell: Cell, metric: str) -> dict[str, Any]:
+    if rate_name(results, cell.test):  # There, one answer for every text is the right one.
+        return dict.fromkeys(("always_abusive", "beats_always_abusive", "one_class"))
+    return {
+        "always_abusive": _rounded(results.always_abusive(cell.test)[metric].value),
+        "beats_always_abusive": round(results.lead(cell, metric), 9) > 0,
+        "one_class": cell.one_class,
+    }
 
 
 def _place(cell: Cell) -> dict[str, Any]:

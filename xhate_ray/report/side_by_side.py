@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from xhate_ray.report.entries import always_abusive_entry, legend, score_entry
 from xhate_ray.report.published import HASOC_NOTE
+from xhate_ray.report.rates import with_f1
 from xhate_ray.report.results import Cell, Results
 from xhate_ray.report.table import ALWAYS_ABUSIVE, Table
 from xhate_ray.steps import LINEAR
@@ -14,7 +15,7 @@ _ROWS_ON_TERMINAL = 20
 
 
 def side_by_side_tables(results: Results) -> Iterator[Table]:
-    plain = [cell for cell in results.cells if not cell.system.parent]
+    plain = [cell for cell in with_f1(results, results.cells) if not cell.system.parent]
     at_home = [cell for cell in plain if cell.at_home]
     if any(cell.system.head not in ("", LINEAR) for cell in at_home):
         yield _heads(results, at_home)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from statistics import fmean
 
+from xhate_ray.report.rates import with_f1
 from xhate_ray.report.results import Results
 from xhate_ray.report.table import Entry, Table, number, signed
 
@@ -12,7 +13,7 @@ _AXES = ("lr", "dropout", "batch_size")
 
 def seed_tables(results: Results) -> Iterator[Table]:
     entries = []
-    for cell in results.cells:
+    for cell in with_f1(results, results.cells):
         if len(cell.seeds) > 1 and cell.fits_its_mlm:
             system, score = cell.system, cell.scores[results.metric]
             row = results.name(system), system.mlm, system.train.name, cell.test.language

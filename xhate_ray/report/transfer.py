@@ -8,6 +8,7 @@ from xhate_ray.plans import Group
 from xhate_ray.report.caveats import corpus_notes, is_reduced
 from xhate_ray.report.comparisons import comparable
 from xhate_ray.report.entries import always_abusive_entry, legend, score_entry
+from xhate_ray.report.rates import with_f1
 from xhate_ray.report.results import Cell, Results
 from xhate_ray.report.table import ALWAYS_ABUSIVE, Entry, Table, signed
 from xhate_ray.steps import digest, slug
@@ -16,7 +17,8 @@ _VARIANTS = ("none", "rand", "filt")
 
 
 def transfer_tables(results: Results) -> Iterator[Table]:
-    plain = [cell for cell in results.cells if cell.system.mlm == "none"]
+    scored = with_f1(results, results.cells)
+    plain = [cell for cell in scored if cell.system.mlm == "none"]
     if at_home := [cell for cell in plain if cell.at_home]:
         languages = {cell.test.language for cell in at_home}
         names = [*dict.fromkeys(results.name(cell.system) for cell in at_home)]
@@ -35,7 +37,7 @@ def transfer_tables(results: Results) -> Iterator[Table]:
             {"model": lambda cell: results.name(cell.system), "trained on": trained_on},
         )
     by_model: dict[str, list[Cell]] = {}
-    for cell in results.cells:
+    for cell in scored:
         if isinstance(cell.system, Group):
             by_model.setdefault(results.name(cell.system), []).append(cell)
     for model, cells in by_model.items():

@@ -1,19 +1,20 @@
 """Build the report of a results folder, and write it to the folder's `report/`."""
 
-from dataclasses import dataclass
+import io
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from rich.console import Console
 
-from xhate_ray.files import replacing, write_text
-from xhate_ray.report import formats, heat_map, html
+from xhate_ray.report import formats, heat_map, html, own_files
 from xhate_ray.report.analyses import analysis_tables
 from xhate_ray.report.caveats import general_notes
 from xhate_ray.report.comparisons import compare
 from xhate_ray.report.differences import difference_tables
 from xhate_ray.report.findings import findings
 from xhate_ray.report.folds import fold_tables
+from xhate_ray.report.rates import rate_tables
 from xhate_ray.report.recipe_gains import gain_tables, recipe_gains
 from xhate_ray.report.results import METRIC_NAMES, Results
 from xhate_ray.report.score_rows import (
@@ -25,12 +26,14 @@ from xhate_ray.report.score_rows import (
     gain_rows,
     score_rows,
 )
+from xhate_ray.report.seen_texts import SeenTexts
 from xhate_ray.report.side_by_side import side_by_side_tables
 from xhate_ray.report.spread import effect_tables, seed_tables
 from xhate_ray.report.table import Table
 from xhate_ray.report.transfer import transfer_tables
 from xhate_ray.report.winners import winners_table
 from xhate_ray.store.folder import ResultsFolder
+from xhate_ray.store.preferences import set_shows_texts, shows_texts
 
 
 @dataclass(frozen=True)
@@ -40,16 +43,41 @@ class Report:
     notes: list[str]
     tables: list[Table]
     scores: list[dict[str, Any]]
+    kept: list[Path] = field(default_factory=list)
+    """Files of the earlier report that a person had changed, under their new names."""
+
+    @property
+    def notices(self) -> list[str]:
+        return [f"A file that you had changed is kept as {path}." for path in self.kept]
 
 
 def write_report(folder: ResultsFolder, with_texts: bool | None = None) -> Report:
-    """By default the sweep's own setting says whether the page holds test texts."""
-    results, target = Results(folder), folder.report
-    comparisons, settings = compare(results), results.sweep.experiment
+    """The folder remembers `with_texts`, and by default keeps to what it was told last."""
+    if with_texts is not None:
+        set_shows_texts(folder, with_texts)
+    with_texts = shows_texts(folder)
+    if not with_texts:  # First, so that they are gone even if no report can be made.
+        own_files.withdraw_texts(folder.report)
+    report, files = _build(folder, with_texts)
+    kept = own_files.save(folder.report, files)
+    return replace(report, kept=kept)
+
+
+def report_without_texts(folder: ResultsFolder) -> own_files.Files:
+    """What may leave the folder: no text, and nothing that a person has put into `report/`."""
+    if files := own_files.as_written(folder.report):
+        return {**files, own_files.PAGE: html.without_texts(files[own_files.PAGE])}
+    return _build(folder, with_texts=False)[1]
+
+
+def _build(folder: ResultsFolder, with_texts: bool) -> tuple[Report, own_files.Files]:
+    results = Results(folder)
+    comparisons, seen = compare(results), SeenTexts(results)
     scored = [*transfer_tables(results), *side_by_side_tables(results)]
     gains = list(recipe_gains(results))
     sections = {
         "Transfer": [table for table in scored if table.is_heat_map],
+        "One class": [*rate_tables(results)],
         "Differences": [
             *gain_tables(results, gains),
             *difference_tables(results, comparisons),
@@ -60,40 +88,38 @@ def write_report(folder: ResultsFolder, with_texts: bool | None = None) -> Repor
         "Every metric": [table for table in scored if not table.is_heat_map],
     }
     report = Report(
-        target,
+        folder.report,
         list(findings(results, comparisons)),
-        list(general_notes(results)),
+        list(general_notes(results, seen)),
         [table for tables in sections.values() for table in tables],
-        list(score_rows(results)),
+        list(score_rows(results, seen)),
     )
-    write_text(target / "scores.csv", as_csv(COLUMNS, report.scores))
-    compared = comparison_rows(comparisons, results.metric)
-    write_text(target / "comparisons.csv", as_csv(COMPARISON_COLUMNS, compared))
-    write_text(target / "recipe_gains.csv", as_csv(GAIN_COLUMNS, gain_rows(gains)))
-    title, lead_in = f"Transfer tables: {settings['name']}", report.findings + report.notes
-    write_text(target / "report.md", formats.markdown(title, lead_in, report.tables))
-    write_text(target / "tables.tex", formats.latex(report.tables))
-    if with_texts is None:
-        with_texts = settings.get("report_texts", True)
-    page = html.page(results, report.findings, report.notes, sections, bool(with_texts))
-    write_text(target / "report.html", page)
-    _draw_heat_maps(results, [table for table in sections["Transfer"] if table.on_terminal])
-    return report
+    title = f"Transfer tables: {results.sweep.experiment['name']}"
+    documents = {
+        "scores.csv": as_csv(COLUMNS, report.scores),
+        "comparisons.csv": as_csv(COMPARISON_COLUMNS, comparison_rows(comparisons, results.metric)),
+        "recipe_gains.csv": as_csv(GAIN_COLUMNS, gain_rows(gains)),
+        "report.md": formats.markdown(title, report.findings + report.notes, report.tables),
+        "tables.tex": formats.latex(report.tables),
+        own_files.PAGE: html.page(results, report.findings, report.notes, sections, with_texts),
+    }
+    files = {name: text.encode(errors="replace") for name, text in documents.items()}
+    drawn = [table for table in sections["Transfer"] if table.on_terminal and results.dev]
+    return report, files | _heat_maps(results, drawn)
 
 
-def _draw_heat_maps(results: Results, tables: list[Table]) -> None:
-    folder = results.folder.report / "figures"
-    figures = {folder / f"{table.name}.png": table for table in tables if results.dev}
-    for outdated in set(folder.glob("*.png")) - set(figures):
-        outdated.unlink()
+def _heat_maps(results: Results, tables: list[Table]) -> dict[str, bytes]:
     data_notes = filter(None, dict.fromkeys(group.train.note for group in results.plan.groups))
     caption = [
         f"Scores are the {METRIC_NAMES[results.metric]}, ± half a 95% interval.",
         *data_notes,
     ]
-    for path, table in figures.items():
-        with replacing(path) as partial:
-            heat_map.draw(table, caption, partial)
+    figures = {}
+    for table in tables:
+        picture = io.BytesIO()
+        heat_map.draw(table, caption, picture)
+        figures[f"figures/{table.name}.png"] = picture.getvalue()
+    return figures
 
 
 def show_report(report: Report, console: Console) -> None:
@@ -105,5 +131,7 @@ def show_report(report: Report, console: Console) -> None:
                 console.print(note, style="dim", soft_wrap=True)
     console.print("", *report.findings, sep="\n", soft_wrap=True)
     console.print("", *report.notes, sep="\n", style="dim", soft_wrap=True)
+    for notice in report.notices:
+        console.print(notice, soft_wrap=True)
     console.print(f"\nThe whole report: {report.folder / 'report.html'}", soft_wrap=True)
     console.print("Beside it are scores.csv, Markdown, LaTeX and heat maps.\n")

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 from pathlib import Path
 
 import jinja2
@@ -13,6 +14,13 @@ from xhate_ray.report.results import Results
 from xhate_ray.report.table import Table
 
 _HERE = Path(__file__).parent
+# Every "<" of a name or a text is escaped, so none can open or close this. A cut page just ends.
+_BROWSER = re.compile(rb'<details id="browser".*?(?=<h2 id="made">|\Z)', re.DOTALL)
+
+
+def without_texts(page: bytes) -> bytes:
+    """Without the error browser, which alone holds any. The first release's pages too."""
+    return _BROWSER.sub(b"", page)
 
 
 def page(

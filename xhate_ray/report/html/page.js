@@ -70,3 +70,4 @@ byId("more").addEventListener("click", () => {
 });
 offer("set", sets);
 offer("system", sets[0].systems);
+if (byId("browser").open) show(); // It may have been opened before this script ran.
