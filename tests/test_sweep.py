@@ -142,7 +142,9 @@ def test_mlflow_has_a_finished_run_for_each_step_under_its_group(sweep):
     assert all("held_out/loss" in r.data.metrics for r in runs if r.data.tags["kind"] == "mlm")
     (summary,) = [run for run in runs if run.data.tags["kind"] == "summary"]
     artifacts = {artifact.path for artifact in client.list_artifacts(summary.info.run_id)}
-    assert artifacts == {file.name for file in (sweep.out / "report").iterdir()} > {"report.html"}
+    assert (
+        artifacts == {file.name for file in (sweep.out / "report").glob("[!.]*")} > {"report.html"}
+    )
 
 
 def test_a_second_run_trains_nothing_and_needs_no_ray(sweep):

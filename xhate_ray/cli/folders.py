@@ -20,12 +20,12 @@ def add_commands(commands: Any) -> None:
         parser.add_argument("out", help="a results folder")
         parser.set_defaults(command=command)
         if name == "report":
-            about = "put test texts into report.html [as the sweep's report_texts]"
+            about = "put test texts into report.html; the folder remembers it [as last set]"
             parser.add_argument("--texts", action=BooleanOptionalAction, help=about)
         if name == "ui":
             parser.add_argument("--port", type=int, default=5000, help="on 127.0.0.1 [5000]")
         if name == "mirror":
-            about = "start from nothing, as after moving the folder; notes made in MLflow are lost"
+            about = "write the runs anew; the old experiment goes to MLflow's deleted ones"
             parser.add_argument("--rebuild", action="store_true", help=about)
 
 
@@ -64,8 +64,12 @@ def _ui(arguments: Namespace) -> int:
 def _mirror(arguments: Namespace) -> int:
     from xhate_ray.sweep import tracking
     from xhate_ray.sweep.mirror import mirror_folder
+    from xhate_ray.sweep.mlflow_privacy import TAKEN_BACK
 
     folder = ResultsFolder.existing(arguments.out)
     mirror_folder(folder, arguments.rebuild)
-    Display().say(f'MLflow is up to date, as "{tracking.experiment_name(folder)}".')
+    display = Display()
+    display.say(f'MLflow is up to date, as "{tracking.experiment_name(folder)}".')
+    if (taken := folder.path / TAKEN_BACK).exists():
+        display.say(f"Files of yours that had gone to MLflow with the report are in {taken}.")
     return 0

@@ -15,6 +15,7 @@ from xhate_ray.store import lock
 from xhate_ray.store.folder import ResultsFolder
 from xhate_ray.store.records import Failure, Point
 from xhate_ray.sweep import tracking
+from xhate_ray.sweep.mlflow_privacy import take_back_texts
 from xhate_ray.sweep.mlflow_runs import Attempt, RunWriter
 
 _PAUSE_SECONDS, _PAUSE_AFTER_ERROR_SECONDS = 1, 10
@@ -88,8 +89,9 @@ class Mirror:
                 writer.write_step(step, key in finished, attempt, failure)
             writer.write_groups(changed.values(), last)
             if last:
-                writer.write_summary()
                 writer.end_strays()
+                take_back_texts(self._folder)
+                writer.write_summary()
             self.problem = None
         except Exception as error:  # Whatever it is, training goes on.
             self._writer = None  # A call may have arrived although its answer did not.
@@ -107,7 +109,7 @@ def mirror_folder(folder: ResultsFolder, rebuild: bool) -> None:
 
     with lock.hold(folder.lock, refuse):
         if rebuild:
-            tracking.forget(folder)
+            tracking.set_aside(folder)
         with Mirror(folder, warn=lambda _: None) as mirror:
             pass
     if mirror.problem:

@@ -4,22 +4,26 @@ A run is found again by its `xhate.key` tag, and its `xhate.state` tag says what
 """
 
 import dataclasses
+import hashlib
+import tempfile
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from xhate_ray import selection
-from xhate_ray.files import digest_files
-from xhate_ray.metrics import scores
+from xhate_ray.metrics import defined_scores
 from xhate_ray.plans import Group, Plan
+from xhate_ray.report.writing import report_without_texts
 from xhate_ray.steps import Finetune, Input, Mlm, Step, digest, slug
 from xhate_ray.store.folder import ResultsFolder
 from xhate_ray.store.records import Failure, Point, Record
 from xhate_ray.sweep import tracking
+from xhate_ray.sweep.mlflow_privacy import KEY, STATE, SUMMARY, WITHOUT_TEXTS, failure_tag
 
-_KEY, _STATE, _LOGGED_TO = "xhate.key", "xhate.state", "xhate.logged_to"
+_LOGGED_TO = "xhate.logged_to"
 _PARENT = "mlflow.parentRunId"
 _LONGEST_NOTE = 4900
 
@@ -49,6 +53,7 @@ class RunWriter:
         self._runs = self._existing_runs()
         self._group_of: dict[str, Group] = {}
         self._dev: dict[str, float] = {}
+        self._versions = folder.pins().data
         self._labels = cache(lambda name: folder.texts(name).labels)
 
     def follow(self, plan: Plan) -> None:
@@ -71,7 +76,7 @@ class RunWriter:
             tags = {"host": record.host, "error": "", "stop_reason": record.training.stop_reason}
             self._update(self._run_of(step, record.started), "KILLED", tags, record.training.curve)
         elif failure := failure or self._folder.failure(step):
-            tags = {"host": failure.host, "error": failure.cause[:4000]}
+            tags = {"host": failure.host, "error": failure_tag(failure.cause)}
             self._update(self._run_of(step, time.time()), "FAILED", tags)
         elif step.key in self._runs:
             self._update(self._runs[step.key], "KILLED")
@@ -83,16 +88,23 @@ class RunWriter:
                 self._write_group(group, last)
 
     def write_summary(self) -> None:
-        files = [path for path in self._folder.report.rglob("[!.]*") if path.is_file()]
-        if not files:
+        if not self._folder.report.is_dir():
             return
-        run = self._run("summary", "summary", time.time(), {"kind": "summary"})
-        if run.tags.get(_STATE) != (state := digest_files(files)):
-            self._client.log_artifacts(run.id, str(self._folder.report))
-            page = (self._folder.report / "report.md").read_text(encoding="utf-8")
-            if len(page) > _LONGEST_NOTE:  # Whole tables only.
-                page = page[:_LONGEST_NOTE].rpartition("\n## ")[0] + "\nThe rest is in Artifacts."
-            self._update(run, "FINISHED", {_STATE: state, "mlflow.note.content": page})
+        files = report_without_texts(self._folder)
+        digests = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+        state = f"{WITHOUT_TEXTS}-{digest(digests)}"
+        run = self._run(SUMMARY, SUMMARY, time.time(), {"kind": SUMMARY, STATE: WITHOUT_TEXTS})
+        if run.tags.get(STATE) == state:
+            return
+        with tempfile.TemporaryDirectory() as scratch:
+            for name, content in files.items():
+                Path(scratch, name).parent.mkdir(exist_ok=True)
+                Path(scratch, name).write_bytes(content)
+            tracking.artifacts_of(self._client, run.id).log_artifacts(scratch)
+        page = files["report.md"].decode()
+        if len(page) > _LONGEST_NOTE:  # Whole tables only.
+            page = page[:_LONGEST_NOTE].rpartition("\n## ")[0] + "\nThe rest is in Artifacts."
+        self._update(run, "FINISHED", {STATE: state, "mlflow.note.content": page})
 
     def end_strays(self) -> None:
         """Runs that a killed driver left RUNNING, and that the plan no longer has."""
@@ -112,10 +124,10 @@ class RunWriter:
             self._dev[step.key] = record.dev_score
         run = self._run_of(step, record.started)
         tests = sorted(self._folder.predicted(step))
-        state = digest([record.started, tests])
-        if run.tags.get(_STATE) == state and run.status == "FINISHED":
+        state = digest([record.started, {name: self._versions.get(name) for name in tests}])
+        if run.tags.get(STATE) == state and run.status == "FINISHED":
             return
-        tags = {_STATE: state, "host": record.host, "hardware": record.hardware, "error": ""}
+        tags = {STATE: state, "host": record.host, "hardware": record.hardware, "error": ""}
         results = {"seconds": record.seconds}
         if record.corpus:
             counts = dataclasses.asdict(record.corpus).items()
@@ -126,7 +138,7 @@ class RunWriter:
             results |= {"kept/update": training.best["update"], "updates": training.updates}
         for name in tests:
             domain, language, _ = name.rsplit(".", 2)
-            found = scores(self._labels(name), self._folder.probabilities(step, name))
+            found = defined_scores(self._labels(name), self._folder.probabilities(step, name))
             results |= {f"test/{slug(language)}/{slug(domain)}/{m}": found[m] for m in found}
         curve, ended = training.curve if training else [], record.started + record.seconds
         self._update(run, "FINISHED", tags, curve, results, ended)
@@ -164,7 +176,7 @@ class RunWriter:
 
     def _run(self, key: str, name: str, started: float, tags: dict[str, str]) -> _Run:
         if key not in self._runs:
-            tags = tags | {_KEY: key}
+            tags = tags | {KEY: key}
             info = self._client.create_run(self._experiment, int(1000 * started), tags, name).info
             self._runs[key] = _Run(info.run_id, info.status, info.start_time, tags)
         return self._runs[key]
@@ -216,15 +228,12 @@ class RunWriter:
         return str(self._client.create_experiment(name, location, kind))
 
     def _existing_runs(self) -> dict[str, _Run]:
-        runs, token = {}, None
-        while True:
-            page = self._client.search_runs([self._experiment], max_results=200, page_token=token)
-            for run in page:
-                if key := run.data.tags.get(_KEY):
-                    info = run.info
-                    runs[key] = _Run(info.run_id, info.status, info.start_time, run.data.tags)
-            if not (token := page.token):
-                return runs
+        runs = {}
+        for run in tracking.runs_in(self._client, self._experiment):
+            if key := run.data.tags.get(KEY):
+                info = run.info
+                runs[key] = _Run(info.run_id, info.status, info.start_time, run.data.tags)
+        return runs
 
 
 def _curve_values(point: Point) -> list[tuple[str, float]]:

@@ -15,6 +15,7 @@ from xhate_ray.store.folder import ResultsFolder
 from xhate_ray.sweep import tracking
 from xhate_ray.sweep.connection import environment
 from xhate_ray.sweep.mirror import mirror_folder
+from xhate_ray.sweep.mlflow_privacy import take_back_texts
 
 _HOST = "127.0.0.1"
 
@@ -24,10 +25,14 @@ def serve(folder: ResultsFolder, port: int, display: Display) -> int:
     if not 0 < port < 2**16 or _listens(port):
         raise XhateError(f"port {port} is not free. Name another with --port.")
     log = folder.path / "mlflow-server.log"
-    with environment({"MLFLOW_TRACKING_URI": ""}), log.open("w") as output:
+    with environment({"MLFLOW_TRACKING_URI": ""}), log.open("a") as output:
         if not tracking.database(folder).exists():
             mirror_folder(folder, rebuild=False)
-        found = tracking.client(folder).get_experiment_by_name(tracking.experiment_name(folder))
+        try:
+            take_back_texts(folder)
+            found = tracking.client(folder).get_experiment_by_name(tracking.experiment_name(folder))
+        except Exception as error:  # MLflow raises its database library's errors too.
+            raise XhateError(tracking.explain(error)) from error
         # One worker and no job runner: 0.4 GB instead of 2.5.
         server = subprocess.Popen(
             [
