@@ -16,6 +16,10 @@ MAX_LINE_CHARACTERS = 20_000_000
 _RECORDS_WITHOUT_COLUMN = 1000  # At a file's start. Later ones count as empty.
 
 
+def _open_plain(path: Path) -> Any:
+    return path.open("rb")
+
+
 def _open_zstandard(path: Path) -> Any:
     import pyarrow
 
@@ -31,7 +35,7 @@ OPENERS: dict[str, Callable[[Path], Any]] = {
 
 
 def lines(path: Path) -> Iterator[str]:
-    opener = OPENERS.get(path.suffix, lambda plain: plain.open("rb"))
+    opener = OPENERS.get(path.suffix, _open_plain)
     try:
         with io.TextIOWrapper(opener(path), "utf-8-sig") as file:
             number = 0

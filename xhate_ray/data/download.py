@@ -22,7 +22,7 @@ def download(url: str, blob_digest: str, target: Path) -> None:
     try:
         with urllib.request.urlopen(url, timeout=60) as response:
             content = response.read(_MOST_BYTES)  # Whatever is longer fails the digest.
-            if len(content) < _MOST_BYTES and getattr(response, "length", 0):
+            if len(content) < _MOST_BYTES and getattr(response, "length", None):
                 raise http.client.IncompleteRead(content)
     except (OSError, http.client.HTTPException) as error:
         cause = "the transfer was cut" if isinstance(error, http.client.IncompleteRead) else error
