@@ -37,12 +37,12 @@ def test_the_mirror_can_be_rebuilt_after_the_folder_has_moved(tiny, capsys, tmp_
     assert [path.name for path in tmp_path.iterdir()] == ["moved"]
 
 
-def test_the_winner_tag_follows_the_plan(tiny, capsys):
-    for lr in (1e-4, 3e-3, 1e-4):
-        run_here(tiny, lr=lr, out="out")
+def test_the_winner_tag_moves_to_a_better_point_alone(tiny, capsys):
+    for lr, best in ((1e-7, 1e-7), (3e-3, 3e-3), (1e-7, 3e-3)):
+        run_here(tiny, lr=lr, max_evaluations=12, out="out")
         command(capsys, "mirror", "out")
         winners = [run for run in mlflow_runs("out")[1] if "winner" in run.data.tags]
-        assert [run.data.params["lr"] for run in winners] == [str(lr)]
+        assert [run.data.params["lr"] for run in winners] == [str(best)]
 
 
 def test_a_dead_server_warns_once_and_is_filled_in_when_it_comes(

@@ -76,10 +76,11 @@ def test_a_folder_remembers_no_texts_and_earlier_pages_lose_theirs(report, capsy
     assert b"my remark" in Path("out/report/report.kept1.html").read_bytes()
 
     Path("answers.csv").write_text("probability\n0.1\n0.9\n")
-    score = "score", "out", "answers.csv", "--name", "theirs", "--language", "de"
+    score = "score", "out", "answers.csv", "--name", "Caf\udcc3\udca9", "--language", "de"
     for words in (score, ("report", "out")):
         assert command(capsys, *words)[0] == 0
         assert not holds_a_text("out/report")
+    assert "Café" in Path("out/report/scores.csv").read_text(encoding="utf-8"), "an ASCII locale"
     command(capsys, "report", "out", "--texts")
     assert holds_a_text("out/report")
     assert len(list(Path("out/report").glob("*kept*"))) == 1

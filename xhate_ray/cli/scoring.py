@@ -23,13 +23,20 @@ def add_commands(commands: Any) -> None:
     score.add_argument(
         "file", help="its probabilities, beside the texts or in the test set's order"
     )
-    score.add_argument("--name", required=True, help="what the tables call the system")
+    score.add_argument("--name", required=True, type=_text, help="what the tables call the system")
     score.add_argument("--test", type=str.lower, help="the test domain")
     score.add_argument("--language", type=str.lower, help="the test set's language")
-    score.add_argument("--train", default="unknown", help="what it was trained on [unknown]")
+    score.add_argument(
+        "--train", default="unknown", type=_text, help="what it was trained on [unknown]"
+    )
     score.add_argument("--column", default="", help="of the probabilities, or 0/1 [probability]")
     add_reading_options(score, labelled=False)
     score.set_defaults(command=_score)
+
+
+def _text(word: str) -> str:
+    """In an ASCII locale, an argument's other letters arrive as escaped bytes."""
+    return word.encode(errors="surrogateescape").decode(errors="replace")
 
 
 def _score(arguments: Namespace) -> int:
