@@ -48,10 +48,11 @@ def peer(options: argparse.Namespace, scratch: str) -> None:
     import transformers
     from ray import tune
 
+    from xhate_ray.models.loading import load, load_tokenizer
     from xhate_ray.training.hardware import Hardware
 
     folder, hardware = pretrained.fetch(options.model), Hardware(torch.cuda.is_available())
-    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    tokenizer = load_tokenizer(folder)
 
     def rows(name: str) -> list[dict[str, Any]]:
         data = xhate.benchmark(options.data_dir).sources[name].read(print)
@@ -60,10 +61,9 @@ def peer(options: argparse.Namespace, scratch: str) -> None:
 
     def model(trial: dict[str, Any] | None) -> Any:
         torch.set_num_threads(options.cpus)
-        transformers.logging.set_verbosity_error()
-        return transformers.AutoModelForSequenceClassification.from_pretrained(
-            folder, classifier_dropout=trial["dropout"] if trial else 0.0
-        )
+        dropout = trial["dropout"] if trial else 0.0
+        classifier = transformers.AutoModelForSequenceClassification
+        return load(classifier, folder, classifier_dropout=dropout)[0]
 
     def dev_scores(output: Any) -> dict[str, float]:
         return scores(output.label_ids, output.predictions.argmax(axis=1))

@@ -1,11 +1,9 @@
 """Write a winner as a folder that needs neither the results folder nor the base model."""
 
-import copy
 import uuid
 from pathlib import Path
 
 import numpy as np
-from safetensors.torch import save_file
 
 from xhate_ray import pretrained
 from xhate_ray.data.benchmark import TestSet
@@ -17,6 +15,7 @@ from xhate_ray.export.predicting import head_of, load_member
 from xhate_ray.models.loading import load_tokenizer
 from xhate_ray.models.pack import Pack
 from xhate_ray.models.stock_classifier import as_stock_classifier
+from xhate_ray.models.writing import save_model, save_tensors, save_tokenizer
 from xhate_ray.plans import Group
 from xhate_ray.report.deciders import Decider
 from xhate_ray.report.results import Results
@@ -32,7 +31,7 @@ _ROUNDING_AT_MOST = 0.05  # On average. The stored probabilities may come from b
 
 def save(results: Results, group: Group, steps: list[Finetune], target: Path) -> float:
     """Return how far its probabilities of some dev texts are from the stored ones, at most."""
-    first, decider = steps[0], results.decider(group, steps)
+    decider = results.decider(group, steps)
     tests = [test for test in group.tests if set(steps) <= set(results.cell(group, test).steps)]
     manifest = _manifest(decider, tests)
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -42,8 +41,6 @@ def save(results: Results, group: Group, steps: list[Finetune], target: Path) ->
             members = list(zip(steps, manifest.members(staging), strict=True))
             are_stock = [_save_member(results, step, member) for step, member in members]
             gaps = np.concatenate([_gaps(results, step, member) for step, member in members])
-            if not gaps.mean() <= _ROUNDING_AT_MOST:
-                raise XhateError(f"{first.label}: its weights do not give its stored predictions.")
             write_json(staging / MANIFEST, manifest)
             card = model_card(results, decider, tests, manifest, all(are_stock))
             (staging / "README.md").write_text(card, encoding="utf-8")
@@ -84,18 +81,33 @@ def _save_member(results: Results, step: Finetune, target: Path) -> bool:
     model = load_finetuned(step, start, folder.weights(step))
     probe = Pack.of(tokenise(start, _dev_texts(results, step)[:_PROBE_TEXTS], step.max_tokens))
     stock = as_stock_classifier(model, probe) if step.head == LINEAR else None
-    (stock or model.encoder.stock).save_pretrained(target)
-    save_file(head_of(model).state_dict(), target / HEAD_WEIGHTS)
-    tokenizer = copy.copy(load_tokenizer(start))
-    tokenizer.model_max_length = step.max_tokens
-    tokenizer.save_pretrained(target)
+    save_model(stock or model.encoder.stock, target)
+    save_tensors(head_of(model).state_dict(), target / HEAD_WEIGHTS)
+    _save_tokenizer(start, target, step.max_tokens, model.encoder.pad_id)
     return stock is not None
+
+
+def _save_tokenizer(start: Path, target: Path, max_tokens: int, pad_id: int) -> None:
+    """With it, plain transformers gives the model just what training gave it."""
+    tokenizer = load_tokenizer(start)
+    save_tokenizer(
+        start,
+        target,
+        model_max_length=max_tokens,
+        model_input_names=["input_ids", "attention_mask"],
+        pad_token=tokenizer.pad_token or tokenizer.convert_ids_to_tokens(pad_id),
+    )
 
 
 def _gaps(results: Results, step: Finetune, member: Path) -> np.ndarray:
     tokens = tokenise(member, _dev_texts(results, step), step.max_tokens)
     found = predict(load_member(member, step.head), tokens)
     gaps: np.ndarray = abs(found - results.folder.probabilities(step, DEV)[: len(found)])
+    if not gaps.mean() <= _ROUNDING_AT_MOST:
+        raise XhateError(
+            f"{results.folder.weights(step)} does not give the predictions that are stored beside "
+            "it, so it or the model that it started from is damaged. Restore them from a copy."
+        )
     return gaps
 
 

@@ -62,6 +62,8 @@ def load_tokenizer(folder: Path) -> Any:
         for path in _matching(folder, _TOKENIZER_SETTINGS):
             model_files.read_settings(path)
         load_config(folder)
+        if lack := model_files.lack(folder):
+            raise XhateError(f"{folder} {lack}") from error
         raise _bad_tokenizer(folder, first_line(error)) from error
     # Without its vocabulary, transformers makes a tokenizer to which every word is unknown.
     if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
@@ -69,12 +71,14 @@ def load_tokenizer(folder: Path) -> Any:
     return tokenizer
 
 
-def load(auto_class: Any, folder: Path) -> tuple[Any, set[str]]:
+def load(auto_class: Any, folder: Path, **settings: Any) -> tuple[Any, set[str]]:
     """The model, and the names of the weights that the folder lacks."""
     config = load_config(folder)
+    config.update(settings)
     if model_files.is_pickled(folder):
         raise XhateError(f"{folder} has pickled weights in the place of model.safetensors.")
-    for path in model_files.weight_files(folder):
+    files = model_files.weight_files(folder)
+    for path in files:
         model_files.weight_shapes(path)
     try:
         stock, info = auto_class.from_pretrained(
@@ -96,14 +100,25 @@ def load(auto_class: Any, folder: Path) -> tuple[Any, set[str]]:
             f"{folder / 'config.json'} does not describe the weights beside it, such as "
             f"{misfits[0]}. {RESTORE}"
         )
-    return stock, set(info["missing_keys"])
+    missing = set(info["missing_keys"])
+    loaded = {name: value for name, value in stock.named_parameters() if name not in missing}
+    _refuse_non_numbers(files[0] if len(files) == 1 else folder, loaded, RESTORE)
+    return stock, missing
 
 
 def load_tensors(path: Path, way_out: str = RESTORE) -> dict[str, torch.Tensor]:
     try:
-        return load_file(path)
+        tensors = load_file(path)
     except (OSError, SafetensorError) as error:
         raise damaged(path, error, way_out) from None
+    _refuse_non_numbers(path, tensors, way_out)
+    return tensors
+
+
+def _refuse_non_numbers(path: Path, tensors: dict[str, torch.Tensor], way_out: str) -> None:
+    for name, value in tensors.items():
+        if not value.detach().sum().isfinite():
+            raise damaged(path, f"{name} holds values that are no numbers", way_out)
 
 
 def _prepare_transformers() -> None:

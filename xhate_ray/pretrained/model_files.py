@@ -10,7 +10,7 @@ SAFE_WEIGHTS, PICKLED_WEIGHTS = "model.safetensors", "pytorch_model.bin"
 # A folder's revision is a digest of such files. One more suffix here would change steps' keys.
 DIGESTED_SUFFIXES = (".json", ".safetensors", ".model", ".spm", ".txt")
 NEEDED_SUFFIXES = (*DIGESTED_SUFFIXES, ".codes", ".tokenizer")
-RESTORE = "Copy or download it again."
+RESTORE = "Replace it with an intact copy."
 
 _TOKENIZER_FILES = ("tokenizer.json", "vocab.txt", "vocab.json", "*.model", "*.spm", "*.tokenizer")
 _TOKENIZERS_WITH_CODES = ("BertweetTokenizer", "PhobertTokenizer")
@@ -24,11 +24,11 @@ def lack(folder: Path) -> str | None:
         return "has no config.json. Write it with transformers' save_pretrained."
     for path in weight_files(folder):
         if not path.exists():
-            return f"has no {path.name}. {RESTORE}"
+            return f"has no {path.name}. Copy the whole model."
     if not any(any(folder.glob(pattern)) for pattern in _TOKENIZER_FILES):
-        return "has no tokenizer. Add it with the tokenizer's save_pretrained."
+        return "has no tokenizer.json or vocabulary. Add it with the tokenizer's save_pretrained."
     if _tokenizer_class(folder) in _TOKENIZERS_WITH_CODES and not (folder / "bpe.codes").exists():
-        return f"has no bpe.codes, which its tokenizer needs. {RESTORE}"
+        return "has no bpe.codes, which its tokenizer needs. Copy the whole model."
     return None
 
 
@@ -73,6 +73,11 @@ def weight_shapes(path: Path) -> dict[str, list[int]]:
 
 
 def damaged(path: Path, cause: Exception | str, way_out: str = RESTORE) -> XhateError:
+    repository = path.parent.parent.parent.name
+    if repository.startswith("models--"):  # In the hub's cache, which never checks a file again.
+        hub_id = repository.removeprefix("models--").replace("--", "/")
+        commit = path.parent.name
+        way_out = f"Run: hf download {hub_id} {path.name} --revision {commit} --force-download"
     if isinstance(cause, FileNotFoundError):
         return XhateError(f"{path} is missing. {way_out}")
     if isinstance(cause, PermissionError):

@@ -1,20 +1,26 @@
 """The state of an unfinished run, in one safetensors file: no pickle, and never half written."""
 
 import json
+import logging
 import time
+import zlib
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import safe_open
-from safetensors.torch import save_file
+from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
 from xhate_ray.files import replacing
+from xhate_ray.models.writing import save_tensors
+from xhate_ray.pretrained.model_files import first_line
+from xhate_ray.store import shared_disk
 from xhate_ray.training.replay import Replays
 
 Weights = dict[str, Tensor]
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -77,7 +83,17 @@ def load_weights(model: nn.Module, weights: Weights) -> None:
         parameter.copy_(weights[name])
 
 
+def misfit(model: nn.Module, weights: Weights) -> str | None:
+    """The name of a weight that the model trains, and that is absent or has another shape."""
+    for name, parameter in trainable(model).items():
+        if name not in weights or weights[name].shape != parameter.shape:
+            return name
+    return None
+
+
 class Checkpoints:
+    """The file holds nothing of a device or a precision, so a run may go on with others."""
+
     def __init__(self, path: Path | None = None, every_seconds: float = 600) -> None:
         self._path = path
         self._every_seconds = every_seconds
@@ -90,26 +106,58 @@ class Checkpoints:
         assert self._path
         groups = {"model": weights_of(state.model), "best": state.best}
         groups |= {f"adam/{i}": adam for i, adam in state.optimizer.state_dict()["state"].items()}
-        tensors = {f"{g}/{name}": value for g in groups for name, value in groups[g].items()}
-        with replacing(self._path) as partial:
-            metadata = {"progress": json.dumps(asdict(state.progress))}
-            save_file(tensors | {"loss/sum": state.loss_sum}, partial, metadata)
+        groups["loss"] = {"sum": state.loss_sum}
+        tensors = {f"{g}/{name}": value.cpu() for g in groups for name, value in groups[g].items()}
+        # What a faulty card computed must not follow the step to the next one.
+        if all(value.sum().isfinite() for value in tensors.values()):
+            progress = json.dumps(asdict(state.progress))
+            metadata = {"progress": progress, "crc32": _checksum(tensors, progress)}
+            with replacing(self._path) as partial:
+                save_tensors(tensors, partial, metadata)
         self._saved_at = time.monotonic()
 
     def restore(self, state: State) -> None:
-        if self._path is None or not self._path.exists():
+        """From a damaged file nothing is restored: starting over gives the same result."""
+        if self._path is None or not shared_disk.exists(self._path):
             return
-        groups: dict[str, Weights] = {"best": {}}
-        file: Any = safe_open(self._path, "pt", device=str(state.loss_sum.device))
-        with file:
-            state.progress = Progress(**json.loads(file.metadata()["progress"]))
-            for key in file.offset_keys():
-                group, _, name = key.rpartition("/")
-                # A copy, so that no tensor keeps the file mapped after it is replaced.
-                groups.setdefault(group, {})[name] = file.get_tensor(key).clone()
+        shared_disk.refresh(self._path)  # Another host may have replaced the one that we knew.
+        try:
+            progress, groups = _read(self._path, state.model)
+        except (OSError, SafetensorError, ValueError, LookupError, TypeError) as error:
+            _log.warning("%s is damaged (%s). The step starts over.", self._path, first_line(error))
+            return
         load_weights(state.model, groups.pop("model"))
-        state.best, state.loss_sum = groups.pop("best"), groups.pop("loss")["sum"]
+        state.loss_sum.copy_(groups.pop("loss")["sum"])
+        device = state.loss_sum.device
+        state.best = {name: value.to(device) for name, value in groups.pop("best").items()}
+        state.progress = progress
         adam = {int(group.removeprefix("adam/")): values for group, values in groups.items()}
         state.optimizer.load_state_dict(state.optimizer.state_dict() | {"state": adam})
         if state.replays:  # Its graphs point to the tensors that have just been replaced.
             state.replays.clear()
+
+
+def _read(path: Path, model: nn.Module) -> tuple[Progress, dict[str, Weights]]:
+    file: Any = safe_open(path, "pt")
+    with file:
+        metadata = file.metadata() or {}
+        # Copies, so that no tensor keeps the file mapped after it is replaced.
+        tensors = {key: file.get_tensor(key).clone() for key in file.offset_keys()}
+    if "crc32" in metadata and metadata["crc32"] != _checksum(tensors, metadata["progress"]):
+        raise ValueError("its checksum differs")
+    groups: dict[str, Weights] = {"model": {}, "best": {}}
+    for key, value in tensors.items():
+        group, _, name = key.rpartition("/")
+        groups.setdefault(group, {})[name] = value
+    if name_of_misfit := misfit(model, groups["model"]):
+        raise ValueError(f"it lacks {name_of_misfit}")
+    return Progress(**json.loads(metadata["progress"])), groups
+
+
+def _checksum(tensors: Weights, progress: str) -> str:
+    """safetensors notices a file that is cut short, but not one with a hole."""
+    checksum = zlib.crc32(progress.encode())
+    for name in sorted(tensors):
+        checksum = zlib.crc32(name.encode(), checksum)
+        checksum = zlib.crc32(tensors[name].flatten().view(torch.uint8).numpy().data, checksum)
+    return str(checksum)

@@ -8,14 +8,16 @@ import numpy as np
 import torch
 from accelerate import Accelerator
 from numpy.typing import NDArray
-from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from xhate_ray.metrics import scores
 from xhate_ray.models.classifier import Classifier
+from xhate_ray.models.loading import load_tensors
 from xhate_ray.models.pack import IGNORED, Batch, Ints, Pack, on_device
 from xhate_ray.models.vocabulary import OnlyRows
+from xhate_ray.models.writing import save_tensors
+from xhate_ray.pretrained.model_files import damaged
 from xhate_ray.steps import Finetune, GpuPath
 from xhate_ray.training import rig
 from xhate_ray.training.batches import (
@@ -24,10 +26,11 @@ from xhate_ray.training.batches import (
     training_batch,
     updates_per_epoch,
 )
-from xhate_ray.training.checkpoint import Checkpoints, load_weights, weights_of
+from xhate_ray.training.checkpoint import Checkpoints, load_weights, misfit, weights_of
 from xhate_ray.training.loop import Outcome, Schedule, train
 
 _ROWS = "embedding_rows"
+_WAY_OUT = "Restore it from a copy, or move it aside and run the sweep again to have it made anew."
 
 
 @dataclass(frozen=True)
@@ -97,15 +100,20 @@ def finetune(
     with rig.rigged(accelerator, step, start, ids, gpu_path) as (model, state):
         outcome = train(accelerator, state, task, schedule, checkpoints)
         if weights_file:  # The other embedding rows are still those of `start`.
-            save_file(weights_of(model) | {_ROWS: torch.as_tensor(ids)}, weights_file)
+            save_tensors(weights_of(model) | {_ROWS: torch.as_tensor(ids)}, weights_file)
     return model, outcome
 
 
 def load_finetuned(step: Finetune, start: Path, weights_file: Path) -> Classifier:
     rig.forget()
     model = rig.new_classifier(step, start)
-    weights = load_file(weights_file)
-    with OnlyRows(model.encoder.stock, weights[_ROWS].numpy()):
+    weights = load_tensors(weights_file, _WAY_OUT)
+    rows, table = weights.get(_ROWS), model.encoder.stock.get_input_embeddings().weight
+    if rows is None or not ((rows >= 0) & (rows < len(table))).all():
+        raise damaged(weights_file, "its embedding rows are not the model's", _WAY_OUT)
+    with OnlyRows(model.encoder.stock, rows.numpy()):
+        if name := misfit(model, weights):
+            raise damaged(weights_file, f"it lacks {name}", _WAY_OUT)
         load_weights(model, weights)
     return model
 
@@ -114,7 +122,7 @@ def load_finetuned(step: Finetune, start: Path, weights_file: Path) -> Classifie
 def predict(model: nn.Module, tokens: Tokens) -> NDArray[np.float32]:
     """Each text's probability of being abusive."""
     model.eval()
-    batches = list(evaluation_batches(tokens, on_gpu=next(model.parameters()).is_cuda))
+    batches = list(evaluation_batches(tokens, on_gpu=not next(model.parameters()).is_cpu))
     logits = torch.cat([model(Pack.of([tokens[text] for text in batch])) for batch in batches])
     probabilities = np.empty(len(tokens), dtype=np.float32)
     probabilities[np.concatenate(batches)] = logits.softmax(dim=1)[:, 1].cpu().numpy()

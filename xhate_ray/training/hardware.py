@@ -1,5 +1,6 @@
 """Where a trial runs, and the Accelerator that it runs under."""
 
+import os
 import platform
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -18,6 +19,11 @@ from xhate_ray.training import memory
 Log = Callable[[dict[str, float]], None]
 
 _CPU_INFO = Path("/proc/cpuinfo")
+# What Slurm, MPI, torchrun or `accelerate launch` leave in the environment of a Ray node.
+_LAUNCHERS_VARIABLES = (
+    *("ACCELERATE_", "LOCAL_RANK", "WORLD_SIZE"),
+    *("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE"),
+)
 
 
 def gains_from_bf16(cpu_info: str) -> bool:
@@ -61,18 +67,45 @@ class _Relay(GeneralTracker):  # type: ignore[misc]
         self.tracker(values)
 
 
+def set_gpu_defaults() -> None:
+    # cuDNN makes a plan for each new shape, and nearly every batch has one.
+    torch.backends.cuda.enable_cudnn_sdp(False)
+    torch.backends.cudnn.benchmark = False
+    # fp32 means the same on every device. TF32 keeps 10 bits, and is cuDNN's default.
+    torch.backends.cudnn.allow_tf32 = False
+    torch.backends.cuda.matmul.allow_tf32 = False
+    # Newer torch compiles some eager operations with Triton, which needs a C compiler.
+    if compiled_operations := getattr(torch.backends, "python_native", None):
+        compiled_operations.disable_dispatch_keys("CUDA")
+
+
+@contextmanager
+def _as_lone_process() -> Iterator[None]:
+    """Accelerate would wait for other ranks, or let these variables override its arguments."""
+    hidden = {name: v for name, v in os.environ.items() if name.startswith(_LAUNCHERS_VARIABLES)}
+    for name in hidden:
+        del os.environ[name]
+    try:
+        yield
+    finally:
+        os.environ.update(hidden)
+
+
 @contextmanager
 def accelerate(hardware: Hardware, precision: Precision, log: Log) -> Iterator[Accelerator]:
     """A new Accelerator, whatever this process has trained before."""
     torch.set_num_threads(hardware.threads)
     memory.keep_within_trial()
     AcceleratorState._reset_state(reset_partial_state=True)  # It refuses a changed precision.
-    accelerator = Accelerator(
-        cpu=not hardware.gpu,
-        mixed_precision="bf16" if hardware.precision(precision) == "bf16" else "no",
-        gradient_accumulation_steps=hardware.accumulation_steps,
-        log_with=_Relay(log),
-    )
+    if hardware.gpu:
+        set_gpu_defaults()
+    with _as_lone_process():
+        accelerator = Accelerator(
+            cpu=not hardware.gpu,
+            mixed_precision="bf16" if hardware.precision(precision) == "bf16" else "no",
+            gradient_accumulation_steps=hardware.accumulation_steps,
+            log_with=_Relay(log),
+        )
     accelerator.init_trackers("xhate-ray")
     try:
         yield accelerator

@@ -11,9 +11,10 @@ import torch
 from accelerate import Accelerator
 from torch import Tensor, nn
 
-from xhate_ray.models.loading import load_masked_lm, load_tokenizer
+from xhate_ray.models.loading import load_encoder, load_masked_lm, load_tokenizer
 from xhate_ray.models.masked_lm import MaskedLm
 from xhate_ray.models.pack import IGNORED, Batch, Pack, on_device
+from xhate_ray.models.writing import save_model, save_tokenizer
 from xhate_ray.steps import GpuPath, Mlm
 from xhate_ray.training import rig
 from xhate_ray.training.batches import Tokens, training_batch, updates_per_epoch
@@ -86,6 +87,9 @@ def adapt(
     state = start(accelerator, model, step.lr, replays_for(model.encoder, gpu_path))
     outcome = train(accelerator, state, task, schedule, checkpoints)
     state.release()
-    stock.save_pretrained(target)
-    tokenizer.save_pretrained(target)
+    # A masked LM has no pooler, and a head would start from a random one.
+    if (pooler := load_encoder(base, with_pooler=True).pooler) is not None:
+        stock.base_model.pooler = pooler
+    save_model(stock, target)
+    save_tokenizer(base, target)
     return outcome

@@ -28,6 +28,7 @@ from xhate_ray.training.masking import Masking
 from xhate_ray.training.mlm import MaskedModelling
 
 _USE_AN_ENCODER = "Use an encoder, such as xlm-roberta-base."
+_ROUNDING_AT_MOST = 1e-3
 _NO_MLM = "Pass --mlm none, or list the model under skip_mlm."
 
 
@@ -51,6 +52,7 @@ def _try_classifier(folder: Path, tokenizer: Any, texts: Tokens) -> None:
             "its tokenizer adds no token such as [CLS] to a text, and the heads read that one. "
             "Save the model with the tokenizer that it was trained with."
         )
+    _check_padding(encoder, texts)
     examples = Examples(texts, np.arange(len(texts)) % 2)
     task = Classification(examples, examples, len(texts), seed=1)
     with OnlyRows(encoder.stock, task.token_ids()):
@@ -86,7 +88,7 @@ def _check_vocabulary(tokenizer: Any, rows: int) -> None:
     if last >= rows:
         raise XhateError(
             f"its tokenizer has {last + 1:,} tokens and its embeddings {rows:,} rows, so a text "
-            f"with {token!a} would fail. Call resize_token_embeddings({last + 1}) on the "
+            f"with {token!r} would fail. Call resize_token_embeddings({last + 1}) on the "
             "model, and save it again."
         )
 
@@ -101,10 +103,19 @@ def _check_reading(encoder: Encoder, texts: Tokens) -> None:
         )
 
 
+@torch.no_grad()
+def _check_padding(encoder: Encoder, texts: Tokens) -> None:
+    packs = Pack.of(texts[-1:]), Pack.of(texts)
+    alone, in_batch = (encoder(pack, pack.starts)[-1] for pack in packs)
+    if (alone - in_batch).norm() > _ROUNDING_AT_MOST * alone.norm():
+        raise XhateError(
+            f"this {encoder.stock.config.model_type} model reads a batch's padding, so a text's "
+            "answer would depend on the texts beside it. Use another, such as xlm-roberta-base."
+        )
+
+
 def _update(model: nn.Module, task: loop.Task) -> None:
     """Gradients pass through every layer, but a driver may lack the memory to train matrices."""
-    if not all(weight.sum().isfinite() for weight in model.parameters()):
-        raise XhateError("some of its weights are no numbers. Copy or download it again.")
     for weight in model.parameters():
         weight.requires_grad_(weight.dim() == 1)
     with accelerate(

@@ -1,0 +1,56 @@
+"""Write weights and tokenizers so that they load as they were."""
+
+import copy
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from safetensors.torch import save_file
+from torch import Tensor
+
+from xhate_ray.models.loading import load_tokenizer
+
+
+def save_tensors(
+    tensors: dict[str, Tensor], path: Path, metadata: dict[str, str] | None = None
+) -> None:
+    with _naming(path):
+        save_file({name: value.cpu() for name, value in tensors.items()}, path, metadata)
+
+
+def save_model(stock: Any, target: Path) -> None:
+    """The model is left on the CPU."""
+    with _naming(target):
+        stock.cpu().save_pretrained(target)
+
+
+def save_tokenizer(source: Path, target: Path, **settings: Any) -> None:
+    """The tokenizer of the folder `source`, with other `settings`."""
+    tokenizer = copy.deepcopy(load_tokenizer(source))
+    for name, value in settings.items():
+        setattr(tokenizer, name, value)
+        tokenizer.init_kwargs[name] = value
+    with _naming(target):
+        tokenizer.save_pretrained(target)
+        if not tokenizer.is_fast:  # Some write what they cannot read: BERTweet's loses its merges.
+            for name in tokenizer.vocab_files_names.values():
+                if (source / name).exists() and name != "tokenizer_config.json":
+                    shutil.copyfile(source / name, target / name)
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    """The libraries report a full disk without its path, and those in Rust not as an OSError."""
+    try:
+        yield
+    except OSError as error:
+        error.filename = error.filename or str(path)
+        raise
+    except Exception as error:
+        if code := re.search(r"\(os error (\d+)\)", str(error)):
+            raise OSError(int(code[1]), os.strerror(int(code[1])), str(path)) from error
+        raise
