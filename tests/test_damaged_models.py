@@ -106,13 +106,13 @@ def test_a_steps_damaged_weights_are_named_and_the_way_out_works(damage, tiny, c
     run = run_here(tiny, lr=3e-3, out="out")[0]
     weights = run.folder.weights(run.plan.finetunes[0])
     damage(weights)
-    code, _, error = command(capsys, "export", "out", "model")
+    code, _, error = command(capsys, "export", "out", "model", "--force")
     assert code == 2
     assert f"{weights} is damaged" in error
     assert not Path("model").exists()
     weights.rename("aside")
     run_here(tiny, lr=3e-3, out="out")
-    assert command(capsys, "export", "out", "model")[0] == 0
+    assert command(capsys, "export", "out", "model", "--force")[0] == 0
 
 
 class Stopped(Exception):

@@ -165,7 +165,7 @@ WITH_TYPES = ["input_ids", "token_type_ids", "attention_mask"]
 )
 def test_a_pipeline_gives_the_stored_answers_alone_and_in_a_batch(save, mlm, tiny, folder, capsys):
     run = run_here(tiny, models=tried(save(folder)), mlm=mlm, lr=3e-3, out="out")[0]
-    code, _, error = command(capsys, "export", "out", "model")
+    code, _, error = command(capsys, "export", "out", "model", "--force")
     assert code == 0, error
     texts = list(run.folder.texts("forum.en.test").texts)
     stored = run.folder.probabilities(run.plan.finetunes[0], "forum.en.test")
@@ -288,7 +288,7 @@ def test_nothing_asks_the_hub_for_kernels_when_the_device_is_cuda(
     monkeypatch.delenv("USE_HUB_KERNELS", raising=False)
     monkeypatch.setattr("transformers.integrations.hub_kernels.get_device_type", lambda *_: "cuda")
     run_here(tiny, mlm="filt", lr=3e-3, out="out")
-    assert command(capsys, "export", "out", "model")[0] == 0
+    assert command(capsys, "export", "out", "model", "--force")[0] == 0
     Path("texts.txt").write_text("a calm reply\n")
     code, said, _ = command(capsys, "predict", "model", "texts.txt", "--json")
     assert (code, json.loads(said)["text"]) == (0, "a calm reply")

@@ -200,7 +200,7 @@ def test_an_export_of_the_devices_weights_predicts_there_as_on_the_cpu(
     head, short, on_device, capsys
 ):
     folder = run_on_device(on_device, short, head=head, out="out").folder
-    on_device(run_command, "export", "out", "model")
+    on_device(run_command, "export", "out", "model", "--force")
     Path("texts.txt").write_text("\n".join(folder.texts(TEST).texts), encoding="utf-8")
     words = "predict", "model", "texts.txt", "--precision", "fp32"
     said, products = on_device(run_command, *words)
