@@ -300,3 +300,16 @@ def test_only_the_loader_calls_from_pretrained():
     sources = [*PROJECT.glob("xhate_ray/**/*.py"), *PROJECT.glob("benchmarks/*.py")]
     callers = [path.name for path in sources if ".from_pretrained(" in path.read_text("utf-8")]
     assert callers == ["loading.py"]
+
+
+def test_an_allowed_pickle_trains_and_exports_without_being_allowed_again(tiny, folder, capsys):
+    pickle_weights(save_untried_model("bert", folder))
+    with pytest.raises(XhateError, match="--allow-pickle"):
+        run_here(tiny, models=folder, out="out")
+    copy = pretrained.fetch(str(folder), allow_pickle=True)
+    try_model(copy, mlm=False)
+    model_check.remember_pass(pretrained.inspect(str(folder), copy), mlm=False)
+    run_here(tiny, models=folder, lr=3e-3, allow_pickle=True, out="out")
+    code, _, error = command(capsys, "export", "out", "model", "--force")
+    assert code == 0, error
+    assert Path("model/model.safetensors").exists()
