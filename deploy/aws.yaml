@@ -25,6 +25,8 @@ available_node_types:
     node_config:
       InstanceType: m6i.xlarge
       ImageId: &image IMAGE_ID  # Deep Learning Base GPU AMI, Ubuntu 24.04.
+      # Public subnets of the file system's VPC. Left to itself, Ray may pick another VPC.
+      SubnetIds: &subnets [SUBNET_ID]
       BlockDeviceMappings: &disk
         - {DeviceName: /dev/sda1, Ebs: {VolumeSize: 150, VolumeType: gp3}}
   gpu:
@@ -34,20 +36,21 @@ available_node_types:
     node_config:
       InstanceType: g5.xlarge
       ImageId: *image
+      SubnetIds: *subnets
       BlockDeviceMappings: *disk
       InstanceMarketOptions: {MarketType: spot}
 
 # These replace Ray's defaults, which would install a nightly Ray. constraints.txt pins ours.
 setup_commands:
   - sudo apt-get -o DPkg::Lock::Timeout=600 update -qq
-  - sudo apt-get -o DPkg::Lock::Timeout=600 install -y -qq nfs-common python3-venv
+  - sudo apt-get -o DPkg::Lock::Timeout=600 install -y -qq nfs-common python3-venv python3-dev gcc
   - >-
     mountpoint -q /shared || (sudo mkdir -p /shared
     && sudo mount -t nfs4 -o nfsvers=4.1,hard,timeo=600,noresvport EFS_DNS_NAME:/ /shared
     && sudo chown ubuntu /shared)
   - bash ~/xhate-ray/deploy/node.sh install /shared
 head_setup_commands:
-  - ~/.xhate-ray/venv/bin/pip install --quiet boto3
+  - . ~/.xhate-ray/env && pip install --quiet boto3
 worker_setup_commands: []
 
 file_mounts:

@@ -11,18 +11,39 @@ install() {
     echo "$(hostname): $shared is no writable folder. Mount it, or correct the cluster file." >&2
     exit 1
   fi
-  mkdir -p "$state"
+  mkdir -p "$state/hosts"
   exec 9>"$state/lock" && flock 9 # Nodes may share one home.
-  bash "$(dirname "$0")/install.sh" "$state/venv"
-  cat >"$state/env" <<EOF
-export PATH=$(printf %q "$state/venv/bin"):\$PATH
+  local build venv
+  build=${TORCH_BUILD:-$(bash "$(dirname "$0")/torch-build.sh")}
+  venv=$(venv_for "$build-$(uname -m)")
+  TORCH_BUILD=$build bash "$(dirname "$0")/install.sh" "$venv"
+  ln -sfn "$venv" "$state/hosts/$(hostname)"
+  cat >"$state/env.new" <<EOF
+export PATH=$(printf %q "$state/hosts")/\$(hostname)/bin:$(printf %q "$state/venv/bin"):\$PATH
 export XHATE_SHARED=$(printf %q "$shared")
 export HF_HOME=\${HF_HOME:-\$XHATE_SHARED/huggingface}
 export RAY_ADDRESS=auto RAY_AUTH_MODE=token RAY_USAGE_STATS_ENABLED=0
 export MLFLOW_TRACKING_URI=http://127.0.0.1:$mlflow_port MLFLOW_DISABLE_TELEMETRY=true
 EOF
+  mv "$state/env.new" "$state/env"
   local line='[ ! -e ~/.xhate-ray/env ] || . ~/.xhate-ray/env'
   grep -qsxF "$line" ~/.bashrc || printf '\n%s\n' "$line" >>~/.bashrc
+}
+
+# Nodes that share a home may need different builds of torch. The first kind gets the plain name.
+venv_for() {
+  local kind=$1
+  [[ -s $state/first-kind ]] || echo "$kind" >"$state/first-kind"
+  if [[ $(cat "$state/first-kind") == "$kind" ]]; then
+    echo "$state/venv"
+  else
+    echo "$state/venv-$kind"
+  fi
+}
+
+# Ray opens several sockets for each process, and Ubuntu allows 1,024 files.
+allow_many_files() {
+  (($(ulimit -Sn) >= 65536)) || ulimit -Sn 65536 2>/dev/null || ulimit -Sn "$(ulimit -Hn)"
 }
 
 start_head() {
@@ -69,6 +90,7 @@ start-head | start-worker | stop-mlflow)
   source "$state/env"
   # Ray's ssh wrapper sets OMP_NUM_THREADS to 1, and every trial would inherit that.
   unset OMP_NUM_THREADS RAY_ADDRESS
+  allow_many_files
   "${command/-/_}" "${@:2}"
   ;;
 *) sed -n 's/^# usage/usage/p' "$0" >&2 && exit 2 ;;

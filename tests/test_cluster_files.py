@@ -15,6 +15,7 @@ from ray.autoscaler._private.util import prepare_config, validate_config
 from tests.helpers import PROJECT, command, free_port
 from xhate_ray import XhateError, pretrained
 from xhate_ray.sweep import capacity, checks
+from xhate_ray.sweep.order import Slot
 from xhate_ray.sweep.submission import find_cluster
 
 
@@ -42,7 +43,15 @@ def test_aws_scales_spot_gpus_from_zero(tmp_path, monkeypatch):
     assert workers["node_config"]["InstanceMarketOptions"] == {"MarketType": "spot"}
     monkeypatch.setenv("HOME", str(tmp_path))
     (tmp_path / "ray_bootstrap_config.yaml").write_text(json.dumps(config))
-    assert capacity.supply(on_cluster=True) == capacity.Supply(scales=True, gpus=True)
+    supply = capacity.supply(on_cluster=True)
+    assert (supply.scales, supply.gpus) == (True, True)
+    assert supply.can_bring(Slot(gpu=True, cpus=4))
+    assert not supply.can_bring(Slot(gpu=True, cpus=5))
+
+
+def test_aws_puts_every_node_into_the_subnets_that_the_user_names():
+    types = prepared("deploy/aws.yaml")["available_node_types"].values()
+    assert [kind["node_config"]["SubnetIds"] for kind in types] == [["SUBNET_ID"]] * 2
 
 
 def test_aws_opens_only_ssh_to_the_world():
@@ -94,13 +103,13 @@ def test_a_cluster_that_does_not_answer_never_means_training_here(
 def test_a_node_that_lacks_the_folder_a_model_or_a_corpus_is_told_the_cure(tiny, tmp_path):
     model = pretrained.inspect(tiny.models[0], Path(tiny.models[0]))
     with checks.expecting(tmp_path, [model], ["sample:tr"]) as expected:
-        assert checks.problems_here(expected, gpus=0) == []
+        assert checks.problems_here(expected) == []
     lacking = replace(
         expected,
         versions=expected.versions | {"torch": "1.0"},
         models=(replace(model, location="owner/name"), replace(model, location="/absent")),
         corpora=("/absent.txt",),
     )
-    problems = checks.problems_here(lacking, gpus=0, download=False)
+    problems = checks.problems_here(lacking, download=False)
     cures = ["ray up", "all nodes mount", "shared folder", "HF_HOME", "shared folder"]
     assert all(cure in problem for cure, problem in zip(cures, problems, strict=True))
