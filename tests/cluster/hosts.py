@@ -1,7 +1,7 @@
-"""A small lab on one machine. It needs root, iproute2, sshd and rsync.
+"""A small lab on one machine. It needs root, iproute2, sshd, rsync and bindfs.
 
 Each host has its own network, processes, host name, home and /tmp. They share a bridge with no
-route out, and one folder that stands in for NFS.
+route out, and one folder. Each mounts that for itself, with the caching that NFS does.
 """
 
 import os
@@ -12,6 +12,7 @@ from contextlib import suppress
 import psutil
 
 from tests.helpers import wait_for
+from tests.mounts import LIKE_NFS
 
 ADDRESSES = {"laptop": "10.77.0.1", "head": "10.77.0.2", "one": "10.77.0.3", "two": "10.77.0.4"}
 HOME, SHARED = "/home/lab", "/mnt/shared"
@@ -21,6 +22,7 @@ set -e
 hostname {name}
 mount --bind {root} /mnt
 mount --bind {wheelhouse} /mnt/wheelhouse
+bindfs -o {caching} /mnt/shared /mnt/shared
 mount --bind /mnt/{name}/home /home
 mount --bind /mnt/{name}/tmp /tmp
 mount --bind /mnt/hosts /etc/hosts
@@ -28,6 +30,7 @@ mount --bind /mnt/passwd /etc/passwd
 mount -t tmpfs tmpfs /dev/shm
 mount -t tmpfs tmpfs /run
 mkdir /run/sshd
+ulimit -Sn 1024
 /usr/sbin/sshd -D -e -f /mnt/sshd_config &
 while [ ! -e /run/sshd.pid ]; do sleep 0.1; done
 touch /mnt/{name}/booted
@@ -65,7 +68,9 @@ class Lab:
                 ip -n {space} address add {address}/24 dev eth0
                 ip -n {space} link set eth0 up
                 ip -n {space} link set lo up""")
-            script = _BOOT.format(name=name, root=self.root, wheelhouse=self._wheelhouse)
+            script = _BOOT.format(
+                name=name, root=self.root, wheelhouse=self._wheelhouse, caching=LIKE_NFS
+            )
             private = "unshare --pid --fork --kill-child --mount-proc --uts --ipc"
             with open(self.root / name / "log", "w") as log:
                 words = ["ip", "netns", "exec", space, *private.split(), "bash", "-c", script]

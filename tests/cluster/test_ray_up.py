@@ -45,7 +45,7 @@ def wheelhouse(environment):
 @pytest.fixture(scope="module")
 def lab(tiny_models, tmp_path_factory, users_environment):
     assert os.geteuid() == 0, "the test hosts are namespaces, which need root"
-    for program in ("ip", "sshd", "rsync", "nsenter"):
+    for program in ("ip", "sshd", "rsync", "nsenter", "bindfs"):
         assert shutil.which(program), f"install {program}"
     root = tmp_path_factory.mktemp("lab")
     model = root / "models/hub/models--lab--tiny"
@@ -70,7 +70,7 @@ def lab(tiny_models, tmp_path_factory, users_environment):
         yield lab
     finally:
         lab.shut_down()
-        for venv in root.glob("*/home/lab/.xhate-ray/venv"):
+        for venv in root.glob("*/home/lab/.xhate-ray/venv*"):
             shutil.rmtree(venv, ignore_errors=True)
 
 
@@ -119,6 +119,11 @@ def test_ray_needs_its_token_and_the_web_pages_are_on_loopback(lab):
     assert "authenticat" in run(lab, without_token, code=1).lower()
     for host in ("head", "one"):
         assert (lab.root / host / "home/lab/.ray/auth_token").stat().st_mode & 0o077 == 0
+
+
+def test_ray_may_open_many_files_though_a_login_may_not(lab):
+    limits = run(lab, "grep 'open files' /proc/$(pgrep -x raylet)/limits", "one").split()
+    assert int(limits[3]) >= min(65536, int(limits[4]))
 
 
 def test_ray_up_again_brings_changed_code_to_every_node(lab):
