@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import chdir
@@ -51,6 +52,7 @@ def arrive(order):
     """Note this trial's device in a file that all trials share, and return its number."""
     place = ray.get_runtime_context().get_node_id(), os.environ.get("CUDA_VISIBLE_DEVICES")
     entry = {"step": order.job.step.label, "place": place, "gpus": len(ray.get_gpu_ids())}
+    entry["process"] = os.getpid()
     with lock.hold(order.out.parent / "lock", lambda: None):
         with open(order.out.parent / "arrivals", "a") as file:
             print(json.dumps(entry), file=file)
@@ -145,6 +147,54 @@ def test_a_step_that_kills_every_worker_fails_in_the_end(cluster, tiny, monkeypa
     assert (status.done, status.failed[0].cause) == (1, "its worker died, 2 times in a row.")
 
 
+def test_a_card_that_always_fails_is_set_aside_and_the_sweep_finishes(cluster, tiny, capsys):
+    def bad_second_card(order, log):
+        arrive(order)
+        if os.environ["CUDA_VISIBLE_DEVICES"] == "1":
+            raise RuntimeError("CUDA error: uncorrectable ECC error encountered")
+        wait_for(lambda: "is set aside" in (order.out / "sweep.log").read_text())
+        publish_noise(order, log)
+
+    assert sweep(tiny, bad_second_card, seeds=range(5)).complete
+    (failed,) = [trial for trial in arrivals() if trial["place"][1] == "1"]
+    assert len(arrivals()) == 11
+    assert [trial["process"] for trial in arrivals()].count(failed["process"]) == 1
+    code, said, _ = command(capsys, "status", "out")
+    assert code == 0
+    assert re.search(r"Set aside: GPU 1 of .*uncorrectable ECC error", said)
+
+
+def test_a_step_that_fails_on_two_cards_is_at_fault_and_the_cards_come_back(cluster, tiny):
+    def bad_first_step(order, log):
+        arrive(order)
+        if (order.job.step.lr, order.job.step.seed) == (1e-4, 0):
+            raise RuntimeError("CUDA out of memory. Tried to allocate 90.00 GiB.")
+        if order.job.step.seed == 3:  # These two end only side by side, once the bad one has.
+            wait_for(lambda: sum("_s3" in t["step"] for t in arrivals(order.out.parent)) == 2)
+            wait_for(lambda: list(order.out.glob("failures/*")))
+        publish_noise(order, log)
+
+    status = sweep(tiny, bad_first_step, seeds=range(4))
+    (failed,) = status.failed
+    assert failed.cause.startswith("out of memory. Raise --accumulation-steps")
+    assert failed.cause.endswith("(on two cards)")
+    places = [tuple(trial["place"]) for trial in arrivals() if trial["step"] == failed.label]
+    assert len(places) == len(set(places)) == 2
+    assert (status.done, status.set_aside) == (7, ())
+
+
+def test_a_card_that_kills_every_process_is_set_aside(cluster, tiny):
+    def crash_on_second_card(order, log):
+        if os.environ["CUDA_VISIBLE_DEVICES"] == "1":
+            os._exit(1)
+        wait_for(lambda: "is set aside" in (order.out / "sweep.log").read_text())
+        publish_noise(order, log)
+
+    status = sweep(tiny, crash_on_second_card, seeds=range(2))
+    assert status.complete
+    assert re.fullmatch("GPU 1 of .*: two processes in a row died on it.", *status.set_aside)
+
+
 def test_a_node_that_comes_late_is_used_and_its_loss_loses_nothing(cluster, tiny, tmp_path):
     def hold_until_the_node_is_gone(order, log):
         is_on_late_node = arrive(order) == 4  # That worker outlives its node by a moment.
@@ -196,10 +246,10 @@ def test_gpus_that_torch_cannot_use_and_resources_that_no_node_has_are_refused(c
     with pytest.raises(XhateError, match="a trial needs a GPU and 64 CPUs, and no node has that"):
         sweep(tiny, None, cpus_per_trial=64)
     if not torch.cuda.is_available():
-        with pytest.raises(
-            XhateError, match=r"node .*Ray counts 2 GPU\(s\) there, but torch can use 0"
-        ):
+        with pytest.raises(XhateError, match="no fit node has that") as refusal:
             sweep(tiny, None)
+        cards = re.findall(r"GPU (\d) of .*: torch .* cannot use it", str(refusal.value))
+        assert sorted(cards) == ["0", "0", "1"]
 
 
 def test_trial_sizes_follow_the_nodes(tiny):

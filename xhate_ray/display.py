@@ -133,7 +133,7 @@ def running_lines(status: Status) -> list[str]:
 
 
 def failure_lines(status: Status) -> list[str]:
-    lines = []
+    lines = [f"Set aside: {line}" for line in status.set_aside]
     for failed in status.failed:
         where = f" on {failed.host}" if failed.host else ""
         blocks = f" It blocks {plural(failed.blocks, 'later step')}." if failed.blocks else ""

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 
 from xhate_ray.backlog import Backlog
@@ -10,6 +10,9 @@ from xhate_ray.steps import Corpus, Finetune, Step
 from xhate_ray.store import lock
 from xhate_ray.store.folder import ResultsFolder, read_json, write_json
 from xhate_ray.store.records import Failure, Point
+from xhate_ray.store.shared_disk import exists
+
+_SET_ASIDE = "set-aside.json"
 
 
 @dataclass
@@ -53,6 +56,8 @@ class Status:
     tokens: int
     pruned: int = 0
     """Of the steps that are done."""
+    set_aside: tuple[str, ...] = ()
+    """Each node or GPU that was given no more trials, with the cause."""
 
     @property
     def blocked(self) -> int:
@@ -107,6 +112,11 @@ def withdraw(folder: ResultsFolder) -> None:
     (folder.work / "status.json").unlink(missing_ok=True)
 
 
+def record_set_aside(folder: ResultsFolder, lines: tuple[str, ...]) -> None:
+    """Unlike the status, this outlasts the sweep: someone has to mend the card."""
+    write_json(folder.work / _SET_ASIDE, lines)
+
+
 def read_status(folder: ResultsFolder) -> Status:
     if live := published(folder):
         return live
@@ -114,7 +124,11 @@ def read_status(folder: ResultsFolder) -> Status:
     backlog = Backlog(sweep.plan, folder, sweep.experiment["keep_weights"])
     failures = {key: folder.failure(job.step) for key, job in backlog.open.items()}
     ready = {job.step.key for job in backlog.open.values() if _can_start(backlog, job.step)}
-    return status_of(backlog, {}, {k: f for k, f in failures.items() if f and k in ready}, slots=0)
+    failed = {key: failure for key, failure in failures.items() if failure and key in ready}
+    status = status_of(backlog, {}, failed, slots=0)
+    if exists(folder.work / _SET_ASIDE):
+        return replace(status, set_aside=read_json(folder.work / _SET_ASIDE, tuple[str, ...]))
+    return status
 
 
 def _can_start(backlog: Backlog, step: Step) -> bool:

@@ -1,6 +1,7 @@
 """The cluster's nodes, what one trial gets of them, and how many trials fit."""
 
 import math
+import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -29,9 +30,12 @@ class Node:
     def name(self) -> str:
         return f"{self.host} ({self.address})"
 
-    def slots(self, slot: Slot) -> int:
+    def slots(self, slot: Slot, cards_aside: int = 0) -> int:
         by_cpus = self.cpus // slot.cpus
-        return min(by_cpus, self.gpus * slot.trials_per_gpu) if slot.gpu else by_cpus
+        if not slot.gpu:
+            return by_cpus
+        held = cards_aside * slot.trials_per_gpu
+        return max(0, min(by_cpus, self.gpus * slot.trials_per_gpu) - held)
 
 
 @dataclass(frozen=True)
@@ -40,8 +44,26 @@ class Supply:
 
     workers: tuple[str, ...] = ()
     """A fixed cluster's addresses."""
-    scales: bool = False
-    gpus: bool = False
+    node_types: tuple[dict[str, float], ...] = ()
+    """The resources of each type of node that an autoscaler may start."""
+    launched: float = 0.0
+    """The time of the last `ray up`."""
+
+    @property
+    def scales(self) -> bool:
+        return bool(self.node_types)
+
+    @property
+    def gpus(self) -> bool:
+        return any(resources.get("GPU") for resources in self.node_types)
+
+    def can_bring(self, slot: Slot) -> bool:
+        """A type that states no resources may have any."""
+        return any(
+            resources.get("CPU", slot.cpus) >= slot.cpus
+            and (not slot.gpu or not resources or resources.get("GPU"))
+            for resources in self.node_types
+        )
 
     def absent(self, nodes: list[Node]) -> list[str]:
         present = {name for node in nodes for name in (node.address, node.host)}
@@ -65,15 +87,20 @@ def live_nodes() -> list[Node]:
     ]
 
 
+def own_node_id() -> str:
+    return ray.get_runtime_context().get_node_id()
+
+
 def supply(on_cluster: bool) -> Supply:
-    launched = Path.home() / "ray_bootstrap_config.yaml"
-    if not on_cluster or not launched.exists():
+    file = Path.home() / "ray_bootstrap_config.yaml"
+    if not on_cluster or not file.exists():
         return Supply()
-    config: dict[str, Any] = yaml.safe_load(launched.read_text())
+    config: dict[str, Any] = yaml.safe_load(file.read_bytes())
+    launched = min(file.stat().st_mtime, time.time())
     if config["provider"]["type"] == "local":
-        return Supply(workers=tuple(config["provider"].get("worker_ips", ())))
+        return Supply(workers=tuple(config["provider"].get("worker_ips", ())), launched=launched)
     kinds = [kind for kind in config["available_node_types"].values() if kind.get("max_workers")]
-    return Supply(scales=bool(kinds), gpus=any(k.get("resources", {}).get("GPU") for k in kinds))
+    return Supply(node_types=tuple(k.get("resources", {}) for k in kinds), launched=launched)
 
 
 def slot_for(

@@ -3,15 +3,17 @@
 import time
 from collections import Counter
 from contextlib import suppress
+from dataclasses import replace
 
 from xhate_ray import progress, pruning
 from xhate_ray.backlog import Backlog, Job
-from xhate_ray.display import Display, duration, failure_lines
+from xhate_ray.display import Display, duration, failure_lines, plural
 from xhate_ray.experiment import Experiment
 from xhate_ray.progress import Running, Status
 from xhate_ray.steps import Corpus, Finetune, Step
 from xhate_ray.store.folder import write_json
 from xhate_ray.store.records import Failure, Point, Record, Training
+from xhate_ray.sweep.cards import Card
 from xhate_ray.sweep.fleet import Fleet
 from xhate_ray.sweep.mirror import Mirror
 from xhate_ray.sweep.order import Order
@@ -33,8 +35,11 @@ class Dispatcher:
     ) -> None:
         self.experiment, self.backlog, self.fleet = experiment, backlog, fleet
         self.mirror, self.display = mirror, display
-        self.issued: dict[str, Job] = {}
+        self.issued: dict[str, Order] = {}
         """By trial id: the jobs that Tune holds, whether pending or running."""
+        self._cards: dict[str, Card] = {}
+        """By trial id."""
+        self._set_aside: tuple[str, ...] | None = None
         self._models = backlog.folder.pins().models
         self._running: dict[str, Running] = {}
         self._failures: dict[str, Failure] = {}
@@ -49,10 +54,31 @@ class Dispatcher:
     def exhausted(self) -> bool:
         return not self.issued and not self.backlog.peek()
 
+    @property
+    def outdated(self) -> bool:
+        """Whether Tune holds a CPU trial though GPUs have come, or one that no node can take."""
+        fleet = self.fleet
+        for order in self.issued.values():
+            slot = fleet.slot_of(order.job.step)
+            if slot == order.slot or not fleet.room_for(slot):
+                continue
+            if slot.gpu or not fleet.room_for(order.slot):
+                return True
+        return False
+
+    def recall(self) -> None:
+        """Take back every job, once Tune has stopped. Each goes on from its checkpoint."""
+        if self._running and self.fleet.slot.gpu:
+            self.display.say(f"Moving {plural(len(self._running), 'trial')} to the GPUs.")
+        for trial_id in reversed(list(self.issued)):
+            job, _ = self._end(trial_id)
+            self.backlog.put_back(job)
+            self.mirror.ended(job.step)
+
     def next_order(self, trial_id: str) -> Order | None:
         """Tune gets few more jobs than it can start, so that an urgent one never queues long."""
         fleet = self.fleet
-        busy = sum(fleet.slot_of(job.step) == fleet.slot for job in self.issued.values())
+        busy = sum(fleet.slot_of(order.job.step) == fleet.slot for order in self.issued.values())
         while (job := self.backlog.peek()) and isinstance(job.step, Finetune) and job.step.draw:
             # As late as can be, so that the draw learns from all that has ended.
             if busy >= max(1, fleet.slots) + fleet.lookahead * fleet.supply.scales:
@@ -60,8 +86,8 @@ class Dispatcher:
             self._draw(job.step)
         if not job or busy >= fleet.slots + fleet.lookahead:
             return None
-        job = self.issued[trial_id] = self.backlog.take()
-        return Order(
+        job = self.backlog.take()
+        self.issued[trial_id] = Order(
             job=job,
             out=self.backlog.folder.path,
             slot=fleet.slot_of(job.step),
@@ -71,16 +97,30 @@ class Dispatcher:
             gpu_path=self.experiment.gpu_path,
             accumulation_steps=self.experiment.accumulation_steps,
         )
+        return self.issued[trial_id]
+
+    def placed(self, trial_id: str, card: Card) -> bool:
+        """Whether the trial may use its card. If not, its job goes to another trial."""
+        if card in self.fleet.cards.aside:
+            self.backlog.put_back(self._end(trial_id)[0])
+            return False
+        self._cards[trial_id] = card
+        return True
 
     def started(self, trial_id: str, host: str) -> None:
-        step, action = self.issued[trial_id].step, self.issued[trial_id].action
-        doing = "predicting" if action == "predict" else "reading" * (step.kind == "corpus")
+        job = self.issued[trial_id].job
+        step, doing = job.step, ""
+        if job.action == "predict":
+            doing = "predicting"
+        elif step.kind == "corpus":
+            doing = "reading"
         self._running[step.key] = Running(step.label, host, doing=doing)
+        self.fleet.note_work()
         self.mirror.started(step, host)
 
     def reported(self, trial_id: str, point: Point) -> bool:
         """Whether the trial is to go on."""
-        step = self.issued[trial_id].step
+        step = self.issued[trial_id].job.step
         self._running[step.key].latest = point
         if point.keys() <= _PACE:
             return True
@@ -94,6 +134,8 @@ class Dispatcher:
 
     def succeeded(self, trial_id: str) -> None:
         pruned, curve = trial_id in self._pruned, self._heard.get(trial_id, [])
+        if card := self._cards.get(trial_id):
+            self.fleet.cards.note_success(card)
         job, host = self._end(trial_id)
         step, backlog = job.step, self.backlog
         if pruned and isinstance(step, Finetune):
@@ -114,7 +156,40 @@ class Dispatcher:
 
     def lost(self, trial_id: str, cause: str, details: str) -> None:
         """Its process or its node died."""
+        fleet, card = self.fleet, self._cards.get(trial_id)
+        if card and fleet.cards.note_death(card) > 1 and fleet.has_card_besides(card):
+            key = self.issued[trial_id].job.step.key
+            fleet.set_card_aside(card, "two processes in a row died on it.", key)
+        self._resume(trial_id, cause, details)
+
+    def failed_on_gpu(self, trial_id: str, cause: str, details: str) -> None:
+        """The step may be at fault, or its card."""
+        fleet, card = self.fleet, self._cards[trial_id]
+        key = self.issued[trial_id].job.step.key
+        tried, has_other = fleet.cards.note_failure(card, key), fleet.has_card_besides(card)
+        if len(set(tried)) > 1:
+            self.failed(trial_id, f"{cause} (on two cards)", details)
+        elif len(tried) > 1 and not has_other:
+            self.failed(trial_id, f"{cause} (twice, and there is no other card)", details)
+        else:
+            if has_other:
+                fleet.set_card_aside(card, cause, key)
+            self._resume(trial_id, cause, details)
+
+    def refused_by_card(self, trial_id: str, problem: str) -> None:
+        self.fleet.set_card_aside(self._cards[trial_id], problem)
+        if self.issued[trial_id].job.step.key in self._running:
+            self._resume(trial_id, problem, "")
+        else:
+            self.backlog.put_back(self._end(trial_id)[0])
+
+    def refused_by_node(self, trial_id: str, node_id: str, problem: str) -> None:
+        self.backlog.put_back(self._end(trial_id)[0])
+        self.fleet.shun(node_id, problem)
+
+    def _resume(self, trial_id: str, cause: str, details: str) -> None:
         job, host = self._end(trial_id)
+        cause = cause.removesuffix(".")
         self._losses[job.step.key] += 1
         if (losses := self._losses[job.step.key]) >= _LOSSES_WITHOUT_PROGRESS:
             self._fail(job.step, Failure(f"{cause}, {losses} times in a row.", host, details))
@@ -124,10 +199,6 @@ class Dispatcher:
         self.backlog.put_back(job)
         self.mirror.ended(job.step)
 
-    def refused(self, trial_id: str, node_id: str, problem: str) -> None:
-        self.backlog.put_back(self._end(trial_id)[0])
-        self.fleet.shun(node_id, problem)
-
     def refresh(self) -> None:
         if time.monotonic() - self._refreshed < _REFRESH_SECONDS:
             return
@@ -136,15 +207,28 @@ class Dispatcher:
         self.display.show(status)
         with suppress(OSError):  # The trials themselves report a full disk.
             progress.publish(self.backlog.folder, status)
+        self._record_set_aside()
+        if self._running:
+            self.fleet.note_work()
+        elif self.issued:
+            self.fleet.require_room()
         self._refreshed = time.monotonic()
 
     def status(self) -> Status:
-        return progress.status_of(self.backlog, self._running, self._failures, self.fleet.slots)
+        status = progress.status_of(self.backlog, self._running, self._failures, self.fleet.slots)
+        return replace(status, set_aside=tuple(self.fleet.set_aside()))
 
     def stopped(self) -> Status:
         """The sweep is over, whatever was still running."""
         self._running.clear()
-        return progress.status_of(self.backlog, {}, self._failures, slots=0)
+        self._record_set_aside()
+        return replace(self.status(), seconds_left=None)
+
+    def _record_set_aside(self) -> None:
+        if (lines := tuple(self.fleet.set_aside())) != self._set_aside:
+            with suppress(OSError):
+                progress.record_set_aside(self.backlog.folder, lines)
+            self._set_aside = lines
 
     def _draw(self, placeholder: Finetune) -> None:
         from xhate_ray.sweep.studies import next_point
@@ -156,7 +240,7 @@ class Dispatcher:
         )
 
     def _is_hopeless(self, trial_id: str, point: Point) -> bool:
-        job, backlog = self.issued[trial_id], self.backlog
+        job, backlog = self.issued[trial_id].job, self.backlog
         step, group = job.step, backlog.group_of(job.step)
         if not (group and isinstance(step, Finetune) and backlog.is_scout(step)):
             return False
@@ -174,13 +258,16 @@ class Dispatcher:
         return not ends_anyway and pruning.is_hopeless(scores, rivals, group.search.grace)
 
     def _end(self, trial_id: str) -> tuple[Job, str]:
-        job = self.issued.pop(trial_id)
+        job = self.issued.pop(trial_id).job
+        self._cards.pop(trial_id, None)
         self._heard.pop(trial_id, None)
         self._pruned.discard(trial_id)
         return job, self._running.pop(job.step.key, Running("")).host
 
     def _fail(self, step: Step, failure: Failure) -> None:
         self._failures[step.key] = failure
+        self.backlog.give_up(step)
+        self.fleet.cards.blame(step.key)
         with suppress(OSError):
             write_json(self.backlog.folder.failure_file(step), failure)
         self.mirror.ended(step, failure)

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from xhate_ray.errors import XhateError
 from xhate_ray.experiment import Experiment
 from xhate_ray.sweep import checks, connection, tracking
 from xhate_ray.sweep.capacity import Node
+from xhate_ray.sweep.cards import Card
 from xhate_ray.sweep.fleet import Fleet
 from xhate_ray.sweep.order import Expectation
 from xhate_ray.sweep.preparation import Preparation, results_path
@@ -22,9 +24,15 @@ def require_fitness(
     """MLflow is not asked here: the mirror warns of it, and a sweep goes on without it."""
     problems = _disk_problems(preparation, fleet)
     for node in fleet.working():  # In turn, so that they do not all ask the hub at once.
-        problems += _node_problems(node, fleet, expected, real_gpus, download=True)
+        problems += _node_problems(node, fleet, expected, download=True)
+    if real_gpus and not problems:
+        for node, findings in _try_gpus(fleet, preparation.experiment).items():
+            problems += [f"node {node.name}: {problem}" for problem in findings.of_node]
+            for index, problem in findings.of_cards.items():
+                fleet.set_card_aside(Card(node.id, node.host, index), problem)
     if problems:
         raise XhateError("\n".join(problems))
+    fleet.require_room()
 
 
 def examine(experiment: Experiment, with_sweep: bool, local: bool, display: Display) -> bool:
@@ -58,8 +66,13 @@ def examine(experiment: Experiment, with_sweep: bool, local: bool, display: Disp
         except XhateError as error:
             tell("", [str(error)])
         for node in fleet.working():
-            problems = _node_problems(node, fleet, expected, real_gpus=True, download=False)
+            problems = _node_problems(node, fleet, expected, download=False)
             tell(f"node {node.name} has the same code and libraries, and sees {place}", problems)
+        for node, findings in _try_gpus(fleet, experiment).items():
+            problems = [f"node {node.name}: {problem}" for problem in findings.of_node]
+            for index, problem in findings.of_cards.items():
+                problems.append(f"GPU {index} of {node.name}: {problem}")
+            tell(f"every GPU of {node.name} trains and evaluates as a CPU does", problems)
         for absentee in fleet.absentees():
             display.say(f"note  {absentee}")
     free = f"{disk.gigabytes(shutil.disk_usage(place).free)} are free in {place}"
@@ -70,12 +83,19 @@ def examine(experiment: Experiment, with_sweep: bool, local: bool, display: Disp
     return all(verdicts)
 
 
-def _node_problems(
-    node: Node, fleet: Fleet, expected: Expectation, real_gpus: bool, download: bool
-) -> list[str]:
+def _try_gpus(fleet: Fleet, experiment: Experiment) -> dict[Node, checks.Findings]:
+    def try_on(node: Node) -> checks.Findings:
+        return checks.problems_of_gpus(node, experiment.precision, experiment.gpu_path)
+
+    nodes = [node for node in fleet.working() if node.gpus and fleet.slot.gpu]
+    with ThreadPoolExecutor() as pool:
+        return dict(zip(nodes, pool.map(try_on, nodes), strict=True))
+
+
+def _node_problems(node: Node, fleet: Fleet, expected: Expectation, download: bool) -> list[str]:
     if fleet.slot.gpu and not node.gpus:  # It only ever reads corpora.
         expected = replace(expected, models=())
-    problems = checks.problems_on(node, expected, real_gpus and fleet.slot.gpu, download)
+    problems = checks.problems_on(node, expected, download)
     return [f"node {node.name}: {problem}" for problem in problems]
 
 

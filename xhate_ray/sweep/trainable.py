@@ -1,5 +1,9 @@
-"""The function that Tune runs for every job. Its process is reused from trial to trial."""
+"""The function that Tune runs for every job.
 
+Its process is reused from trial to trial, unless it raises an error.
+"""
+
+import re
 import socket
 import traceback
 from collections.abc import Callable
@@ -11,14 +15,25 @@ from ray import tune
 from xhate_ray.errors import XhateError
 from xhate_ray.store.folder import codec
 from xhate_ray.store.records import Point
+from xhate_ray.sweep import card_check
 from xhate_ray.sweep.checks import problems_here
 from xhate_ray.sweep.order import Expectation, Order
 
 Execute = Callable[[Order, Callable[[Point], None]], None]
 
+_FROM_A_GPU = re.compile(r"\b(CUDA|cuDNN|CUDNN|CUBLAS|HIP)(\b|_)")
+
 
 class TrialError(Exception):
     """The job itself failed, so running it again would not help. Its arguments: cause, details."""
+
+
+class GpuError(Exception):
+    """The job or its card is at fault. Its arguments: cause, details."""
+
+
+class UnfitCardError(Exception):
+    """The job would succeed on another card. Its argument: what is wrong."""
 
 
 class UnfitNodeError(Exception):
@@ -34,22 +49,38 @@ def train(order: Order, log: Callable[[Point], None]) -> None:
 def trainable(expected: Expectation, execute: Execute) -> Callable[[dict[str, Any]], None]:
     def trial(config: dict[str, Any]) -> None:
         order: Order = codec(Order).validate_json(config["order"])
+        node_id, host = ray.get_runtime_context().get_node_id(), socket.gethostname()
+        if order.slot.gpu:  # If the card is set aside, the driver keeps the trial waiting here.
+            tune.report({"card": str(ray.get_gpu_ids()[0]), "node_id": node_id, "host": host})
         # This node may have joined after the driver's own checks.
-        if problems := problems_here(expected, gpus=int(order.slot.gpu and execute is train)):
-            raise UnfitNodeError(ray.get_runtime_context().get_node_id(), " ".join(problems))
-        tune.report({"host": socket.gethostname()})
+        if problems := problems_here(expected):
+            raise UnfitNodeError(node_id, " ".join(problems))
+        if order.slot.gpu and execute is train and (problem := card_check.problem_of_own_card()):
+            raise UnfitCardError(problem)
+        tune.report({"began_on": host})
         try:
             execute(order, lambda point: tune.report({"point": point}))
         except Exception as error:
-            raise TrialError(_cause(error), traceback.format_exc()) from None
+            raise _classified(error, order) from None
 
     return trial
 
 
-def _cause(error: Exception) -> str:
-    message = str(error).strip().partition("\n")[0]
+def _classified(error: Exception, order: Order) -> Exception:
+    message = card_check.first_line(error)
+    if not order.slot.gpu or isinstance(error, XhateError) or not _FROM_A_GPU.search(message):
+        return TrialError(_cause(error, order), traceback.format_exc())
+    has_card_alone = order.slot.trials_per_gpu == 1
+    if "out of memory" in message and has_card_alone and card_check.others_hold_its_memory():
+        return UnfitCardError("another program holds its memory.")
+    return GpuError(_cause(error, order), traceback.format_exc())
+
+
+def _cause(error: Exception, order: Order) -> str:
+    message = card_check.first_line(error)
     if "No space left" in message or "quota exceeded" in message:
-        return "the disk is full. Make room, and run the same command again."
+        path = getattr(error, "filename", None) or order.out
+        return f"the disk is full. Make room for {path}, and run the same command again."
     if isinstance(error, MemoryError) or "out of memory" in message or "allocate memory" in message:
         return (
             f"out of memory. Raise --accumulation-steps, or lower --max-tokens. {message}".strip()

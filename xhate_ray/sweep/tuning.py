@@ -8,7 +8,7 @@ import pickle
 import signal
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -18,10 +18,18 @@ from ray import tune
 from ray.tune.experiment import Trial
 
 from xhate_ray.store.folder import codec
+from xhate_ray.sweep.cards import Card
 from xhate_ray.sweep.connection import environment
 from xhate_ray.sweep.dispatch import Dispatcher
 from xhate_ray.sweep.order import Expectation, Order
-from xhate_ray.sweep.trainable import Execute, TrialError, UnfitNodeError, trainable
+from xhate_ray.sweep.trainable import (
+    Execute,
+    GpuError,
+    TrialError,
+    UnfitCardError,
+    UnfitNodeError,
+    trainable,
+)
 
 _TUNE_SETTINGS = {
     "RAY_AIR_NEW_OUTPUT": "0",
@@ -37,14 +45,24 @@ def run_trials(dispatcher: Dispatcher, expected: Expectation, execute: Execute) 
     """Return when no job is left that can run. Ctrl-C and SIGTERM raise KeyboardInterrupt."""
     logging.getLogger("ray").setLevel(logging.CRITICAL)
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
-    search, events = _Search(dispatcher), _Events(dispatcher)
+    stop = _Stop(dispatcher)
+    with environment(_TUNE_SETTINGS), _signals(stop):
+        # Tune cannot change a trial's resources, so it begins anew when GPUs have come.
+        while not dispatcher.exhausted:
+            _tune(dispatcher, trainable(expected, execute), stop)
+            if stop.asked:
+                raise KeyboardInterrupt
+            dispatcher.recall()
 
-    with environment(_TUNE_SETTINGS), tempfile.TemporaryDirectory() as scratch, _signals() as stop:
+
+def _tune(dispatcher: Dispatcher, trial: Callable[[dict[str, Any]], None], stop: "_Stop") -> None:
+    search, events = _Search(dispatcher), _Events(dispatcher)
+    with tempfile.TemporaryDirectory() as scratch:
         tune.Tuner(
-            tune.with_resources(trainable(expected, execute), _resources),
+            tune.with_resources(trial, _resources),
             tune_config=tune.TuneConfig(
                 search_alg=search,
-                scheduler=_Halving(dispatcher),
+                scheduler=_Scheduler(dispatcher),
                 num_samples=-1,
                 reuse_actors=True,
                 trial_dirname_creator=lambda trial: trial.trial_id,
@@ -53,8 +71,6 @@ def run_trials(dispatcher: Dispatcher, expected: Expectation, execute: Execute) 
                 name="sweep", storage_path=scratch, callbacks=[events], stop=stop, verbose=0
             ),
         ).fit()
-    if stop.asked:
-        raise KeyboardInterrupt
 
 
 def _resources(config: dict[str, Any]) -> tune.PlacementGroupFactory:
@@ -98,10 +114,32 @@ class _Search(_Unpickled, tune.search.Searcher):
         pass
 
 
-class _Halving(_Unpickled, tune.schedulers.FIFOScheduler):
-    """Tune's own ASHA would stop winners too, and let hard domains compete with easy ones."""
+class _Scheduler(_Unpickled, tune.schedulers.FIFOScheduler):
+    """Tune's own ASHA would stop winners too, and let hard domains compete with easy ones.
+
+    Ray cannot be told to avoid one GPU of a node. So a trial that lands on a card that is set
+    aside gives its job back, and is left waiting there, which keeps all others off.
+    """
+
+    def __init__(self, dispatcher: Dispatcher) -> None:
+        super().__init__(dispatcher)
+        self._waiting: dict[Trial, Card] = {}
+
+    def choose_trial_to_run(self, tune_controller: Any) -> Trial | None:
+        for trial, card in list(self._waiting.items()):
+            if card not in self.dispatcher.fleet.cards.aside:
+                del self._waiting[trial]
+                tune_controller.stop_trial(trial)
+        return super().choose_trial_to_run(tune_controller)
 
     def on_trial_result(self, tune_controller: Any, trial: Trial, result: dict[str, Any]) -> str:
+        if "card" in result:
+            card = Card(result["node_id"], result["host"], result["card"])
+            if not self.dispatcher.placed(trial.trial_id, card):
+                self._waiting[trial] = card
+                return self.NOOP
+        if "began_on" in result:
+            self.dispatcher.started(trial.trial_id, result["began_on"])
         # Unlike a callback, a scheduler gets the result with its nested keys joined by slashes.
         point = {k.removeprefix("point/"): v for k, v in result.items() if k.startswith("point/")}
         if point and not self.dispatcher.reported(trial.trial_id, point):
@@ -110,47 +148,50 @@ class _Halving(_Unpickled, tune.schedulers.FIFOScheduler):
 
 
 class _Events(_Unpickled, tune.Callback):
+    """All is done at the end of Tune's step, the one callback whose errors Tune lets through."""
+
     def setup(self, *_: Any, **__: Any) -> None:
         self._met = 0
         self._open: list[Trial] = []
+        self._completed: set[Trial] = set()
+
+    def on_trial_complete(
+        self, iteration: int, trials: list[Trial], trial: Trial, **info: Any
+    ) -> None:
+        self._completed.add(trial)
 
     def on_step_end(self, iteration: int, trials: list[Trial], **info: Any) -> None:
         self._open += trials[self._met :]
         self._met = len(trials)
         for trial in [trial for trial in self._open if trial.is_finished()]:
             self._open.remove(trial)
-            # Tune tells no callback when it fails to hand a trial a reused process.
-            if trial.status == Trial.ERROR and trial.trial_id in self.dispatcher.issued:
-                self.on_trial_error(iteration, trials, trial)
+            if trial.trial_id in self.dispatcher.issued:
+                self._end(trial)
+            self._completed.discard(trial)
             _empty(trial)
         self.dispatcher.refresh()
-        if self.dispatcher.fleet.shunned:
-            self.dispatcher.fleet.require_room()
 
-    def on_trial_result(
-        self, iteration: int, trials: list[Trial], trial: Trial, result: Any, **info: Any
-    ) -> None:
-        if "host" in result:
-            self.dispatcher.started(trial.trial_id, result["host"])
-
-    def on_trial_complete(
-        self, iteration: int, trials: list[Trial], trial: Trial, **info: Any
-    ) -> None:
-        self.dispatcher.succeeded(trial.trial_id)
-
-    def on_trial_error(
-        self, iteration: int, trials: list[Trial], trial: Trial, **info: Any
-    ) -> None:
+    def _end(self, trial: Trial) -> None:
+        dispatcher, trial_id = self.dispatcher, trial.trial_id
+        if trial in self._completed:
+            dispatcher.succeeded(trial_id)
+            return
+        if trial.status != Trial.ERROR:  # Tune is stopping, and the job will be recalled.
+            return
         error = _error_of(trial)
         cause = getattr(error, "cause", error)
         if isinstance(cause, TrialError):
-            self.dispatcher.failed(trial.trial_id, *cause.args)
+            dispatcher.failed(trial_id, *cause.args)
+        elif isinstance(cause, GpuError):
+            dispatcher.failed_on_gpu(trial_id, *cause.args)
+        elif isinstance(cause, UnfitCardError):
+            dispatcher.refused_by_card(trial_id, *cause.args)
         elif isinstance(cause, UnfitNodeError):
-            self.dispatcher.refused(trial.trial_id, *cause.args)
+            dispatcher.refused_by_node(trial_id, *cause.args)
         elif isinstance(cause, ray.exceptions.OutOfMemoryError) or "low on memory" in str(error):
-            self.dispatcher.lost(trial.trial_id, "its node ran out of memory", str(error))
+            dispatcher.lost(trial_id, "its node ran out of memory", str(error))
         else:
-            self.dispatcher.lost(trial.trial_id, "its worker died", str(error))
+            dispatcher.lost(trial_id, "its worker died", str(error))
 
 
 def _empty(trial: Trial) -> None:
@@ -168,20 +209,19 @@ def _error_of(trial: Trial) -> object:
     return Path(trial.error_file).read_text() if trial.error_file else ""
 
 
-class _Stop(tune.Stopper):
+class _Stop(_Unpickled, tune.Stopper):
     asked = False
 
     def __call__(self, trial_id: str, result: Any) -> bool:
         return False
 
     def stop_all(self) -> bool:
-        return self.asked
+        return self.asked or self.dispatcher.exhausted or self.dispatcher.outdated
 
 
 @contextmanager
-def _signals() -> Iterator[_Stop]:
+def _signals(stop: _Stop) -> Iterator[None]:
     """Stop between two of Tune's events, rather than in the middle of one."""
-    stop = _Stop()
 
     def ask(*_: Any) -> None:
         if stop.asked:
@@ -192,7 +232,7 @@ def _signals() -> Iterator[_Stop]:
     numbers = (signal.SIGINT, signal.SIGTERM) if in_main else ()
     before = {number: signal.signal(number, ask) for number in numbers}
     try:
-        yield stop
+        yield
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
