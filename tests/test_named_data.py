@@ -13,7 +13,9 @@ from tests.helpers import command, published_steps, run_here, settled
 from xhate_ray import Experiment, XhateError
 from xhate_ray.baseline import add_baselines
 from xhate_ray.data import sample
+from xhate_ray.data.benchmark import LabelledTexts
 from xhate_ray.report.results import Results
+from xhate_ray.report.writing import write_report
 from xhate_ray.store import corrections
 
 
@@ -187,3 +189,24 @@ def test_two_options_that_exclude_each_other_are_still_refused(capsys):
     assert command(capsys, "run", "demo", "--plan", "--epochs", 1)[0] == 0
     error = command(capsys, "run", "demo", "--plan", "--epochs", 1, "--patience", 2)[2]
     assert "epochs takes the place of patience" in error
+
+
+def test_a_released_folder_whose_file_has_rows_without_a_text_needs_no_training(mine, monkeypatch):
+    def as_released(self, warn):
+        texts, labels = zip(*rows[Path(self.location).name], strict=True)
+        return LabelledTexts(texts, labels)
+
+    rows = {"a.csv": [*rows_of("forum.train"), (" ", 0)], "b.csv": rows_of("forum.en.test")}
+    save("a.csv", rows["a.csv"])
+    with monkeypatch.context() as patch:
+        patch.setattr("xhate_ray.data.own._File.read", as_released)
+        run_here(mine, max_evaluations=1)
+    assert run_here(mine, max_evaluations=1)[1] == []
+
+
+def test_a_run_without_report_texts_takes_them_from_the_last_report_at_once(mine):
+    folder, text = run_here(mine, max_evaluations=1)[0].folder, rows_of("forum.en.test")[0][0]
+    write_report(folder)
+    assert text[:20] in (folder.report / "report.html").read_text()
+    settled(mine, report_texts=False)
+    assert text[:20] not in (folder.report / "report.html").read_text()

@@ -226,7 +226,7 @@ def predicted(capsys, *options):
 
 def test_an_export_carries_the_ensemble_and_each_languages_threshold(folder, capsys):
     assert f"--recipe paper or --recipe {NAME}" in command(capsys, "export", "out")[2]
-    assert "seeds 1, 2." in command(capsys, "export", "out", "--recipe", NAME)[1]
+    assert "seeds 1, 2." in command(capsys, "export", "out", "--recipe", NAME, "--force")[1]
     names, steps = ["forum.tr.test", "reviews.tr.test"], cells_of(folder)["forum.tr.test"].steps
     Path("texts.txt").write_text("\n".join(folder.texts(*names).texts), encoding="utf-8")
     found, flags, error = predicted(capsys, "--language", "TR")

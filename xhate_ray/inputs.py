@@ -172,16 +172,17 @@ class Inputs:
         elif source.why_absent() and not (download and source.downloads):
             return
         else:
-            found = source.read(warn)
-            self._take(name, found, source)
+            found = self._take(name, source.read(warn), source)
         for note in found.notes:
             warn(note)
         self.pins.data[name] = found.digest
 
-    def _take(self, name: str, found: LabelledTexts, source: Source) -> None:
+    def _take(self, name: str, found: LabelledTexts, source: Source) -> LabelledTexts:
         if name.endswith(".train") and len(set(found.labels)) < 2:
             raise XhateError(f"{name}: every text has the label {found.labels[0]}.")
         copy = self.folder.texts(name) if self.folder.has_texts(name) else None
+        if copy and copy.digest != found.digest == copy.where(lambda t: bool(t.strip())).digest:
+            found = copy  # The first release kept rows without a text, and its steps count them.
         what = f"the set {name}"
         if origins.is_users(source):
             what += f" ({location_of(source)})"
@@ -201,6 +202,7 @@ class Inputs:
             self._unsaved.append(name)
         self._sets[name] = found
         self.pins.origins[f"set {name}"] = self._origin_of_set(source)
+        return found
 
     def _has(self, name: str) -> bool:
         return name in self._sets

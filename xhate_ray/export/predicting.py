@@ -8,8 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from safetensors import SafetensorError
-from safetensors.torch import load_file
 from torch import nn
 
 from xhate_ray.data.tables.streams import Record
@@ -18,7 +16,7 @@ from xhate_ray.export.manifest import HEAD_WEIGHTS, Manifest
 from xhate_ray.export.windows import windows
 from xhate_ray.models.classifier import Classifier
 from xhate_ray.models.encoder import Encoder
-from xhate_ray.models.loading import load_encoder, load_tokenizer
+from xhate_ray.models.loading import load_encoder, load_tensors, load_tokenizer
 from xhate_ray.steps import Precision
 from xhate_ray.training import memory
 from xhate_ray.training.batches import Tokens, tokenise
@@ -46,8 +44,8 @@ def head_of(model: Classifier) -> nn.Module:
 def load_member(folder: Path, head: str) -> Classifier:
     try:
         model = Classifier(Encoder(load_encoder(folder)), 0.0, head)
-        head_of(model).load_state_dict(load_file(folder / HEAD_WEIGHTS))
-    except (SafetensorError, RuntimeError) as error:
+        head_of(model).load_state_dict(load_tensors(folder / HEAD_WEIGHTS))
+    except RuntimeError as error:
         cause = str(error).strip().partition("\n")[0]
         raise XhateError(f"{folder}: its weights cannot be loaded ({cause}).") from None
     return model

@@ -33,7 +33,7 @@ _OURS = (
     *_FOLDER_OF_KIND.values(),
     *("data", "failures", "pruned", "rates", "report", "studies", "systems", "work"),
     *("format.json", "inputs.json", "plan.json", "preferences.json", "sweep.log", ".seen-*"),
-    *("mlflow.db*", "mlflow-artifacts", "mlflow-server.log"),
+    *("mlflow.db*", "mlflow-artifacts", "mlflow-server.log", "mlflow.kept*", "from-mlflow"),
 )
 
 T = TypeVar("T")

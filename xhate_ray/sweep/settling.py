@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from xhate_ray.display import Display
+from xhate_ray.report.own_files import withdraw_texts
 from xhate_ray.store.preferences import set_shows_texts, shows_texts
 from xhate_ray.store.records import Sweep
 from xhate_ray.sweep.preparation import Preparation
@@ -14,10 +15,10 @@ def settle_inputs(preparation: Preparation, display: Display) -> None:
     """Pin the inputs, and record the plan with its final keys."""
     experiment, inputs, folder = preparation.experiment, preparation.inputs, preparation.folder
     preparation.require_inputs()
-    remembered = shows_texts(folder)
-    set_shows_texts(
-        folder, experiment.report_texts if experiment.states("report_texts") else remembered
-    )
+    shown = experiment.report_texts if experiment.states("report_texts") else shows_texts(folder)
+    set_shows_texts(folder, shown)
+    if not shown:  # Now, since the next report may be days away.
+        withdraw_texts(folder.report)
     if downloads := inputs.missing(preparation.plan, preparation.needed_models()):
         display.say(f"Downloading what this machine lacks ({len(downloads)} files and models).")
     announced = preparation.plan.notices
@@ -35,7 +36,7 @@ def settle_inputs(preparation: Preparation, display: Display) -> None:
     inputs.save()
     preparation.replan()  # Predictions have been set aside, and others may have come back.
     plan = preparation.plan
-    settings = experiment.model_dump(mode="json") | {"report_texts": shows_texts(folder)}
+    settings = experiment.model_dump(mode="json") | {"report_texts": shown}
     command = shlex.join([Path(sys.argv[0]).name, *sys.argv[1:]])
     command = command.encode(errors="backslashreplace").decode()  # JSON holds only valid text.
     folder.save_sweep(Sweep(settings, plan, tuple(preparation.earlier), command))
