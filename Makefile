@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: demo setup test test-long test-cluster lint constraints
+.PHONY: demo setup test test-quick test-long test-cluster lint constraints
 
 demo: setup
 	$(BIN)/xhate run demo --local
@@ -15,6 +15,9 @@ setup:
 # number of tests, the slow fault tests would come last, and leave the other process idle.
 test: setup
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
+
+test-quick: setup
+	$(BIN)/pytest -n 2 --dist loadfile -m 'not (ray or cluster or long)'
 
 test-long: setup
 	$(BIN)/pytest -m long

@@ -22,8 +22,8 @@ from safetensors.numpy import save_file
 from benchmarks.without_training import publish_noise
 from experiments.full_grid import experiment as full_grid
 from xhate_ray import Experiment
-from xhate_ray.data import xhate
-from xhate_ray.display import Display
+from xhate_ray.data.benchmarks import xhate
+from xhate_ray.schedule.display import Display
 from xhate_ray.sweep.driver import run_sweep
 
 

@@ -43,7 +43,8 @@ def main() -> None:
     parser.add_argument("model", nargs="?", type=Path, help="a folder that `xhate export` wrote")
     model = parser.parse_args().model
     runs: list[tuple[tuple[object, ...], int, int]] = [(("data", "check"), 100_000, 30)]
-    runs += [(("predict", model), 2000, 8)] * bool(model)
+    if model:
+        runs.append((("predict", model), 2000, 8))
     with tempfile.TemporaryDirectory() as scratch:
         for command, least, words_a_text in runs:
             for rows in (least, 10 * least):

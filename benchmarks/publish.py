@@ -11,8 +11,7 @@ from typing import Any
 
 from benchmarks import published_tables
 from benchmarks.published_tables import Rows
-from xhate_ray.experiment import Experiment
-from xhate_ray.plans import Group
+from xhate_ray.planning.plans import Group
 from xhate_ray.report import formats, heat_map
 from xhate_ray.report.recipe_gains import recipe_gains
 from xhate_ray.report.results import Results
@@ -24,6 +23,7 @@ from xhate_ray.report.score_rows import (
     gain_rows,
     score_rows,
 )
+from xhate_ray.spec.experiment import Experiment
 from xhate_ray.store.folder import ResultsFolder
 
 HOME = Path(__file__).parents[1] / "docs" / "results"

@@ -1,12 +1,18 @@
 """The tables and the heat map of docs/results, from the rows of its two CSV files."""
 
-from xhate_ray.data.xhate import DOMAINS, LANGUAGES
-from xhate_ray.plans import PAPER
-from xhate_ray.pretrained import DEMO_MODEL, PAPER_MODELS
+from xhate_ray.data.benchmarks.xhate import DOMAINS, LANGUAGES
+from xhate_ray.planning.plans import PAPER
+from xhate_ray.pretrained import DEMO_MODEL, MBERT, PAPER_MODELS
 from xhate_ray.report.recipe_gains import MEAN
-from xhate_ray.report.table import ALWAYS_ABUSIVE, Entry, Table, number, signed
+from xhate_ray.report.table import ALWAYS_ABUSIVE, Entry, ReportTable, number, signed
 
-_SHORT_NAMES = {DEMO_MODEL: "MiniLM", "xlm-roberta-base": "XLM-R", "roberta-base": "RoBERTa"}
+_SHORT_NAMES = {
+    DEMO_MODEL: "MiniLM",
+    "xlm-roberta-base": "XLM-R",
+    "roberta-base": "RoBERTa",
+    "bert-base-cased": "BERT",
+    MBERT: "mBERT",
+}
 _ABROAD, _RARE = "target languages", "target languages, 10% abusive"
 _ROBUST_ROWS = {
     ("robust", _ABROAD, "f1_macro"): "macro F1",
@@ -22,7 +28,7 @@ Row = dict[str, str]
 Rows = list[Row]
 
 
-def beside_the_paper(scores: Rows) -> Table:
+def beside_the_paper(scores: Rows) -> ReportTable:
     published = {_cell(row) for row in scores if row["published"]}
     entries = []
     for row in _by_language(scores):
@@ -32,17 +38,17 @@ def beside_the_paper(scores: Rows) -> Table:
             score, low, high = (float(row[column]) for column in ("score", "low", "high"))
             if row["metric"] == "f1_abusive":
                 theirs = row["published"] and float(row["published"])
-                outside = "outside" * bool(theirs and not low <= theirs <= high)
+                outside = "outside" if theirs and not low <= theirs <= high else ""
                 entries += [
                     (place, "F1", Entry(number(score), f"({number(low)} to {number(high)})")),
                     (place, "published", Entry(str(theirs), outside)),
                 ]
             elif name := {"f1_macro": "macro F1", "auroc": "AUROC"}.get(row["metric"]):
                 entries.append((place, name, Entry(number(score), _margin(row))))
-    return Table.of("paper", "", ("model", "trained on", "test", "language"), entries)
+    return ReportTable.of("paper", "", ("model", "trained on", "test", "language"), entries)
 
 
-def ingredients(scores: Rows, gains: Rows) -> Table:
+def ingredients(scores: Rows, gains: Rows) -> ReportTable:
     dev = {row["recipe"]: float(row["dev_score"]) for row in scores if row["test"] == "germeval"}
     entries = []
     for row in gains:
@@ -54,10 +60,10 @@ def ingredients(scores: Rows, gains: Rows) -> Table:
                 on_dev = Entry(signed(dev[row["recipe"]] - dev[PAPER]))
                 entries += [(place, "AUROC", _gain(row)), (place, "English dev F1", on_dev)]
     entries.sort(key=lambda entry: entry[0][0].count(",") - entry[0][0].count("decay"))
-    return Table.of("ingredients", "", ("added to paper",), entries)
+    return ReportTable.of("ingredients", "", ("added to paper",), entries)
 
 
-def robust_against_paper(gains: Rows) -> Table:
+def robust_against_paper(gains: Rows) -> ReportTable:
     entries = []
     for row in gains:
         if _in_domain(row) and (
@@ -67,10 +73,10 @@ def robust_against_paper(gains: Rows) -> Table:
             column = f"{_model(row)}: {row['train']} → {row['test']}"
             entries.append(((label,), column, Entry(_gain(row).main, aside)))
     entries.sort(key=lambda entry: [*_ROBUST_ROWS.values()].index(entry[0][0]))
-    return Table.of("robust", "", ("gain over paper",), entries)
+    return ReportTable.of("robust", "", ("gain over paper",), entries)
 
 
-def transfer_map(scores: Rows) -> Table:
+def transfer_map(scores: Rows) -> ReportTable:
     entries = []
     for row in _by_language(scores):
         if row["metric"] == "f1_abusive" and row["recipe"] in (PAPER, "robust") and _in_domain(row):
@@ -82,7 +88,7 @@ def transfer_map(scores: Rows) -> Table:
             entries += [(baseline, row["language"], Entry(number(floor), lead=0))]
     entries.sort(key=lambda e: (DOMAINS.index(e[0][0]), e[0][1] == ALWAYS_ABUSIVE, e[0][1:]))
     title = "Trained in English, tested on XHate-999"
-    return Table.of("transfer", title, ("test", "model", "recipe"), entries)
+    return ReportTable.of("transfer", title, ("test", "model", "recipe"), entries)
 
 
 def _in_domain(row: Row) -> bool:
@@ -100,7 +106,7 @@ def _cell(row: Row) -> tuple[str, ...]:
 
 
 def _training(row: Row) -> str:
-    return row["train"] + f" ≤ {row['cut_at']}" * bool(row["cut_at"])
+    return f"{row['train']} ≤ {row['cut_at']}" if row["cut_at"] else row["train"]
 
 
 def _model(row: Row) -> str:

@@ -20,9 +20,9 @@ from typing import Any
 
 import xhate_ray
 from xhate_ray import pretrained
-from xhate_ray.data import xhate
-from xhate_ray.metrics import scores
-from xhate_ray.sweep.connection import connected
+from xhate_ray.cluster.connection import connected
+from xhate_ray.data.benchmarks import xhate
+from xhate_ray.scoring.metrics import scores
 
 GRID: dict[str, Any] = {"lr": [5e-6, 1e-5, 3e-5], "dropout": [0.0, 0.1], "batch_size": [16, 32]}
 EVAL_EVERY = 20

@@ -28,9 +28,11 @@ from tokenizers import Tokenizer, models
 from xhate_ray import pretrained
 from xhate_ray.models.classifier import Classifier
 from xhate_ray.models.encoder import Encoder
+from xhate_ray.models.heads import HEADS
 from xhate_ray.models.masked_lm import MaskedLm
 from xhate_ray.models.vocabulary import OnlyRows
-from xhate_ray.steps import HEADS, LINEAR, GpuPath
+from xhate_ray.steps import GpuPath
+from xhate_ray.steps.finetune import LINEAR
 from xhate_ray.training import loop
 from xhate_ray.training.batches import Tokens, tokenise, training_batch
 from xhate_ray.training.finetune import Classification, Examples

@@ -13,15 +13,15 @@ from pathlib import Path
 import psutil
 
 from xhate_ray import Experiment
-from xhate_ray.display import Display
-from xhate_ray.store.records import Point
+from xhate_ray.schedule.display import Display
+from xhate_ray.schedule.order import Order
+from xhate_ray.store.records import Evaluation
 from xhate_ray.sweep.driver import run_sweep
-from xhate_ray.sweep.order import Order
-from xhate_ray.sweep.trainable import train
+from xhate_ray.work import execute
 
 
-def train_and_measure(order: Order, log: Callable[[Point], None]) -> None:
-    train(order, log)
+def train_and_measure(order: Order, log: Callable[[Evaluation], None]) -> None:
+    execute(order, log)
     with (order.out / "memory").open("a") as file:
         print(os.getpid(), psutil.Process().memory_info().rss // 10**6, file=file)
 

@@ -2,7 +2,7 @@
 
 from xhate_ray import Experiment, main
 
-experiment = Experiment.load("hasoc")  # xhate_ray/recipes/hasoc.toml
+experiment = Experiment.load("hasoc")  # xhate_ray/spec/presets/hasoc.toml
 
 if __name__ == "__main__":
     main(experiment)

@@ -13,13 +13,13 @@ from pathlib import Path
 import psutil
 import pytest
 
+from xhate_ray import tracking
 from xhate_ray.cli import xhate
-from xhate_ray.display import Display
+from xhate_ray.schedule.display import Display
+from xhate_ray.schedule.order import Order, Slot
+from xhate_ray.schedule.preparation import Preparation
+from xhate_ray.schedule.settling import settle_inputs
 from xhate_ray.store.folder import ResultsFolder
-from xhate_ray.sweep import tracking
-from xhate_ray.sweep.order import Order, Slot
-from xhate_ray.sweep.preparation import Preparation
-from xhate_ray.sweep.settling import settle_inputs
 
 PROJECT = Path(__file__).parents[1]
 
@@ -41,11 +41,11 @@ def order_for(preparation, job):
 
 def run_here(experiment, at_most=None, **settings):
     """A sweep's jobs one after the other in this process, which spares Ray's start-up."""
-    from xhate_ray.sweep.execution import execute
+    from xhate_ray.work import execute
 
     preparation, jobs = settled(experiment, **settings), []
-    while preparation.backlog.peek() and len(jobs) != at_most:
-        jobs.append(preparation.backlog.take())
+    while preparation.backlog.queue.peek() and len(jobs) != at_most:
+        jobs.append(preparation.backlog.queue.take())
         execute(order_for(preparation, jobs[-1]), lambda point: None)
         preparation.backlog.finish(jobs[-1])
     return preparation, jobs
@@ -133,5 +133,5 @@ def step_runs(runs):
 
 def published_steps(out):
     """When each step was written, by its folder's name."""
-    records = Path(out).glob("[cmf]*/*/step.json")
+    records = Path(out).glob("[cmfs]*/*/step.json")
     return {record.parent.name: os.stat(record).st_mtime_ns for record in records}

@@ -7,9 +7,9 @@ import transformers
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
 
 from xhate_ray import pretrained
-from xhate_ray.data import sample
+from xhate_ray.data.benchmarks import sample
 from xhate_ray.models.loading import load_tokenizer
-from xhate_ray.sweep.model_check import remember_pass
+from xhate_ray.schedule.model_check import remember_pass
 from xhate_ray.training.tryout import try_model
 
 PACKED_KINDS = ("bert", "roberta", "xlm-roberta")

@@ -10,11 +10,11 @@ if TYPE_CHECKING:
     from xhate_ray.api import plan, run, scores
     from xhate_ray.cli import main
     from xhate_ray.errors import XhateError
-    from xhate_ray.experiment import Experiment
+    from xhate_ray.spec.experiment import Experiment
 
 __all__ = ["Experiment", "XhateError", "main", "plan", "run", "scores"]
 
-_HOMES = {"Experiment": "experiment", "XhateError": "errors", "main": "cli"}
+_HOMES = {"Experiment": "spec.experiment", "XhateError": "errors", "main": "cli"}
 
 
 def __getattr__(name: str) -> Any:

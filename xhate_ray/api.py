@@ -3,17 +3,17 @@
 from pathlib import Path
 from typing import Any
 
-from xhate_ray.display import Display
 from xhate_ray.errors import XhateError
-from xhate_ray.experiment import Experiment
+from xhate_ray.schedule.display import Display
+from xhate_ray.schedule.preparation import Preparation, Preview, results_path
+from xhate_ray.spec.experiment import Experiment
 from xhate_ray.store.folder import ResultsFolder
-from xhate_ray.sweep.preparation import Preparation, Preview, results_path
 
 
 def run(experiment: Experiment | str | Path, *, local: bool = False, **settings: Any) -> Path:
     """Train what the results folder lacks, write the report, and return the folder.
 
-    `experiment` may also be a recipe's name or a TOML file; `settings` override its own. The
+    `experiment` may also be a preset's name or a TOML file; `settings` override its own. The
     sweep uses the Ray that this process has joined or this machine belongs to, unless `local`.
     If a step fails, the others still run, and then XhateError is raised.
     """

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from xhate_ray.decisions import read_flag_rate
+from xhate_ray.scoring.threshold_rule import read_flag_rate
 
 T = TypeVar("T")
 HALF = "half"
@@ -89,7 +89,7 @@ Location = Annotated[str, Field(min_length=1), BeforeValidator(_text), AfterVali
 Folder = Annotated[Path, AfterValidator(_nameable)]
 Count = Annotated[int, Field(ge=1, le=10**9), Number]
 Seed = Annotated[int, Field(ge=0, lt=2**32), Number]
-Rate = Annotated[float, Field(gt=0, lt=1), Number]
+LearningRate = Annotated[float, Field(gt=0, lt=1), Number]
 Share = Annotated[float, Field(ge=0, lt=1), Number]
 Amount = Annotated[float, Field(gt=0, allow_inf_nan=False), Number]
 Length = Annotated[int, Field(ge=8), Number]

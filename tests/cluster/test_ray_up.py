@@ -23,7 +23,7 @@ TINY = (
     "--models lab/tiny --train forum --test forum --languages tr --corpus tr=sample "
     "--max-tokens 32 --mlm-max-tokens 32 --mlm-epochs 5 --precision fp32 --cpus-per-trial 2"
 )
-ONE_TRIAL = f"{TINY} --mlm none --lr 1e-3 --dropout 0 --batch-size 16"
+ONE_TRIAL = f"{TINY} --no-baseline --mlm none --lr 1e-3 --dropout 0 --batch-size 16"
 
 
 def wheelhouse(environment):
@@ -181,8 +181,8 @@ def test_the_grid_runs_on_all_hosts_from_the_laptop_and_survives_a_lost_worker(l
     lab.pull_plug("two")
     said = finish(sweep)
     assert "on two: its worker died. It will resume." in said
-    assert "21 of 21 steps done" in said
-    assert len(published_steps(out)) == 21
+    assert "22 of 22 steps done" in said
+    assert len(published_steps(out)) == 22
     assert not (lab.root / "laptop/home/lab/checkout/results").exists()
 
 

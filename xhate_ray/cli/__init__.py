@@ -1,4 +1,4 @@
-"""The `xhate` command, and the same options for a recipe. Heavy imports happen on demand."""
+"""The `xhate` command, and the same options for a script. Heavy imports happen on demand."""
 
 import errno
 import io
@@ -10,7 +10,7 @@ from typing import NoReturn
 from xhate_ray.cli import cues, exports, folders, own_data, predicting, scoring, sweeps
 from xhate_ray.cli.parsing import Parser
 from xhate_ray.errors import XhateError
-from xhate_ray.experiment import Experiment
+from xhate_ray.spec.experiment import Experiment
 
 
 def xhate(argv: Sequence[str] | None = None) -> NoReturn:
@@ -27,7 +27,7 @@ def xhate(argv: Sequence[str] | None = None) -> NoReturn:
 
 
 def main(experiment: Experiment, argv: Sequence[str] | None = None) -> NoReturn:
-    """Run a recipe as `xhate run` would, with the command line's options, and exit."""
+    """Run an experiment as `xhate run` would, with the command line's options, and exit."""
     parser = Parser(description=f"Run the {experiment.name} sweep.")
     sweeps.add_run_options(parser, experiment)
     exit_with(lambda: _obey(parser, argv))

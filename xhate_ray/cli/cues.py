@@ -8,13 +8,14 @@ from typing import Any
 
 from xhate_ray import pretrained
 from xhate_ray.cli.parsing import positive, values_in
-from xhate_ray.data import cue_lists, xhate
+from xhate_ray.data import cue_lists
 from xhate_ray.data.benchmark import LabelledTexts, Source
-from xhate_ray.data.catalogue import catalogue
-from xhate_ray.display import Display, plural
+from xhate_ray.data.benchmarks import xhate
+from xhate_ray.data.catalogue import Catalogue
 from xhate_ray.errors import XhateError, unknown
 from xhate_ray.files import write_text
-from xhate_ray.store.keeping import keep_aside
+from xhate_ray.files.keeping import keep_aside
+from xhate_ray.schedule.display import Display, plural
 
 
 def add_commands(commands: Any) -> None:
@@ -44,14 +45,16 @@ def _add_output(parser: ArgumentParser, default: str) -> None:
 
 def _rank(arguments: Namespace) -> int:
     target, display = _target(arguments, "en"), Display()
-    benchmark = catalogue(arguments.data_dir)
-    train_sets = {train.name: train for train in benchmark.train_sets if train.language == "en"}
+    catalogue = Catalogue(arguments.data_dir)
+    train_sets = {
+        name: train for name, train in catalogue.train_sets.items() if train.language == "en"
+    }
     names = values_in(arguments.train or xhate.DOMAINS)
     sources: dict[str, list[Source]] = {}
     for name in map(str.lower, names):
         if name not in train_sets:
             raise XhateError(unknown("English training set", name, train_sets))
-        parts = [benchmark.sources[part] for part in train_sets[name].train_parts]
+        parts = [catalogue.sources[part] for part in train_sets[name].train_parts]
         absent = [why for part in parts if not part.downloads and (why := part.why_absent())]
         if absent and (arguments.train or (name == names[-1] and not sources)):
             raise XhateError("\n".join(absent))

@@ -6,12 +6,12 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from xhate_ray.display import Display
 from xhate_ray.errors import XhateError
 from xhate_ray.export.card import named_seeds
 from xhate_ray.export.choice import AXES, choose
 from xhate_ray.export.dev_check import check_on_dev
 from xhate_ray.report.results import Results
+from xhate_ray.schedule.display import Display
 from xhate_ray.store.folder import ResultsFolder
 
 
@@ -37,7 +37,7 @@ def _export(arguments: Namespace) -> int:
     wanted = {axis: value for axis in AXES if (value := getattr(arguments, axis))}
     group, steps = choose(results, wanted, arguments.seed)
     name = f"{group.label}_{steps[0].point}, {named_seeds(steps)}"
-    check = check_on_dev(results.decider(group, steps))
+    check = check_on_dev(results.predictions(group, steps))
     if not (check.passed or arguments.force):
         raise XhateError(
             f"{name}, does not beat the trivial answer: {check}. Train with more texts, another "

@@ -3,8 +3,8 @@
 from argparse import BooleanOptionalAction, Namespace
 from typing import Any
 
-from xhate_ray import progress
-from xhate_ray.display import Display, duration, failure_lines, headline, running_lines
+from xhate_ray.schedule import progress
+from xhate_ray.schedule.display import Display, duration, failure_lines, headline, running_lines
 from xhate_ray.store import lock
 from xhate_ray.store.folder import ResultsFolder
 
@@ -56,15 +56,15 @@ def _report(arguments: Namespace) -> int:
 
 
 def _ui(arguments: Namespace) -> int:
-    from xhate_ray.sweep.viewer import serve
+    from xhate_ray.tracking.viewer import serve
 
     return serve(ResultsFolder.existing(arguments.out), arguments.port, Display())
 
 
 def _mirror(arguments: Namespace) -> int:
-    from xhate_ray.sweep import tracking
-    from xhate_ray.sweep.mirror import mirror_folder
-    from xhate_ray.sweep.mlflow_privacy import TAKEN_BACK
+    from xhate_ray import tracking
+    from xhate_ray.tracking.mirror import mirror_folder
+    from xhate_ray.tracking.privacy import TAKEN_BACK
 
     folder = ResultsFolder.existing(arguments.out)
     mirror_folder(folder, arguments.rebuild)

@@ -12,9 +12,9 @@ from xhate_ray.cli.reading_options import add_reading_options, reading_in
 from xhate_ray.cli.template import experiment_file, is_from_init
 from xhate_ray.data.health import examine, left_out, listed
 from xhate_ray.data.tables import read_table
-from xhate_ray.display import Display
 from xhate_ray.errors import XhateError
 from xhate_ray.files import write_text
+from xhate_ray.schedule.display import Display
 
 
 def add_commands(commands: Any) -> None:

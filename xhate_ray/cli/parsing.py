@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn, get_origin
 
 from xhate_ray.errors import XhateError, unknown
-from xhate_ray.experiment import Experiment
+from xhate_ray.spec.experiment import TRAINING_SETTINGS, Experiment
 
 _SECTIONS = {
     "name": "the sweep",
@@ -44,7 +44,10 @@ class Parser(argparse.ArgumentParser):
 
 def add_settings(parser: argparse.ArgumentParser, defaults: Experiment | None = None) -> None:
     section: Any = parser
-    for name, field in Experiment.model_fields.items():
+    names = [name for name in Experiment.model_fields if name not in TRAINING_SETTINGS]
+    place = names.index("recipe") + 1
+    for name in [*names[:place], *TRAINING_SETTINGS, *names[place:]]:
+        field = Experiment.model_fields[name]
         if name == "data":  # Tables within tables: for files and Python alone.
             continue
         if name in _SECTIONS:
@@ -53,7 +56,7 @@ def add_settings(parser: argparse.ArgumentParser, defaults: Experiment | None = 
         shown = " ".join(map(str, value)) if isinstance(value, tuple) else value or ""
         about = f"{field.description}{f' [{shown}]' if shown else ''}".replace("%", "%%")
         shape: dict[str, Any] = {"metavar": "X"}
-        if field.annotation is bool:
+        if field.annotation in (bool, bool | None):
             shape = {"action": argparse.BooleanOptionalAction}
         elif get_origin(field.annotation) is tuple:
             shape |= {"nargs": "*", "action": "extend"}

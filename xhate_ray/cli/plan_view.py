@@ -1,15 +1,15 @@
 """What `--plan` shows."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from xhate_ray.disk import gigabytes
-from xhate_ray.display import Display, duration, plural
-from xhate_ray.plans import PAPER
+from xhate_ray.planning.plans import PAPER
 from xhate_ray.report.formats import terminal
-from xhate_ray.report.table import Entry, Table
+from xhate_ray.report.table import Entry, ReportTable
+from xhate_ray.schedule.disk import gigabytes
+from xhate_ray.schedule.display import Display, duration, plural
+from xhate_ray.schedule.preparation import Preparation, Preview
 from xhate_ray.steps import Step
-from xhate_ray.sweep.preparation import Preparation, Preview
 
 _DOWNLOADS_LISTED = 4
 
@@ -41,10 +41,10 @@ def show_plan(preparation: Preparation, display: Display) -> None:
         )
     if preview.may_retrain:
         display.say(
-            "If new results crown a point whose weights are gone, "
+            "If new results make a point the best whose weights are gone, "
             f"up to {plural(preview.may_retrain, 'finished step')} will be trained again."
         )
-    if preparation.backlog.open:
+    if preparation.backlog.queue.open:
         display.say(
             f"Disk: about {gigabytes(preview.disk_bytes)} more, and for each running trial "
             f"up to {gigabytes(preview.disk_bytes_per_running_trial)} for a while."
@@ -75,24 +75,27 @@ def _time(preview: Preview) -> str:
     return f"Time: {low} to {high}{on_gpus}, at rates measured on {preview.measured_on}."
 
 
-def _steps_table(preparation: Preparation) -> Table:
-    plan, still_open = preparation.plan, preparation.backlog.open
-    rows: list[tuple[str, str, Iterable[Step]]] = [
-        *(("corpus", corpus.label, [corpus]) for corpus in plan.corpora),
-        *(("MLM", run.label, [run]) for run in plan.mlm_runs),
-        *(("fine-tune", group.label, group.finetunes) for group in plan.groups),
+def _steps_table(preparation: Preparation) -> ReportTable:
+    plan, still_open = preparation.plan, preparation.backlog.queue.open
+    rows: list[tuple[str, Sequence[Step]]] = [
+        *((step.label, [step]) for step in (*plan.corpora, *plan.mlm_runs)),
+        *((group.label, group.finetunes) for group in plan.groups),
+        *((step.label, [step]) for step in plan.other_steps),
     ]
     entries = []
-    for kind, label, steps in rows:
+    for label, steps in rows:
+        kind, verb = steps[0].noun, steps[0].verb
         states = Counter(still_open[s.key].action if s.key in still_open else "" for s in steps)
         done = states.pop("", 0)
-        to_do = ", ".join(f"{count} to {action}" for action, count in states.items())
-        to_do = to_do.replace("train", "read") if kind == "corpus" else to_do
+        to_do = ", ".join(
+            f"{count} to {verb if action == 'train' else action}"
+            for action, count in states.items()
+        )
         entries += [
             ((kind, label), "done", Entry(str(done))),
             ((kind, label), "to do", Entry(to_do)),
         ]
-    return Table.of("plan", "", ("kind", "steps"), entries)
+    return ReportTable.of("plan", "", ("kind", "steps"), entries)
 
 
 def _listed(values: Iterable[float]) -> str:

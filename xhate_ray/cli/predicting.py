@@ -10,14 +10,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from xhate_ray import thresholds
 from xhate_ray.cli import answer_table
 from xhate_ray.cli.reading_options import add_reading_options, as_typed, reading_in
 from xhate_ray.data.tables.streams import STANDARD_INPUT, Record, Texts, texts_in
-from xhate_ray.display import Display
 from xhate_ray.errors import XhateError
 from xhate_ray.export.manifest import Manifest, read_manifest, set_threshold
-from xhate_ray.metrics import flagged
+from xhate_ray.schedule.display import Display
+from xhate_ray.scoring import thresholds
+from xhate_ray.scoring.metrics import flagged
 
 if TYPE_CHECKING:
     from xhate_ray.export.predicting import Answer

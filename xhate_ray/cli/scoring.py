@@ -8,12 +8,13 @@ import numpy as np
 from xhate_ray.cli.reading_options import add_reading_options, reading_in
 from xhate_ray.data.benchmark import TestSet, TrainSet
 from xhate_ray.data.tables.answers import read_answers
-from xhate_ray.display import Display
 from xhate_ray.errors import XhateError, unknown
-from xhate_ray.metrics import defined_scores
 from xhate_ray.report.table import number
+from xhate_ray.schedule.display import Display
+from xhate_ray.scoring.metrics import defined_scores
+from xhate_ray.steps.baseline import BASELINE
+from xhate_ray.store.external import ExternalSystem
 from xhate_ray.store.folder import ResultsFolder
-from xhate_ray.store.outside import BASELINE, Outside
 
 
 def add_commands(commands: Any) -> None:
@@ -51,7 +52,7 @@ def _score(arguments: Namespace) -> int:
     answers = read_answers(arguments.file, reading_in(arguments), arguments.column, data.texts)
     known = (group.train for group in groups if group.train.name == arguments.train.lower())
     train = next(known, TrainSet(arguments.train, "", (), (), eval_every=0))
-    system, display = Outside(name, train), Display()
+    system, display = ExternalSystem(name, train), Display()
     if system.has(folder, test):
         display.say(f"This replaces the earlier answers of {name} on {test.name}.")
     probabilities = np.array(answers, dtype=np.float32)

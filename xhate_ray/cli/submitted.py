@@ -5,8 +5,8 @@ import sys
 
 from xhate_ray.cli import exit_with
 from xhate_ray.cli.sweeps import perform
-from xhate_ray.experiment import Experiment
-from xhate_ray.sweep.installation import code_digest
+from xhate_ray.spec.experiment import Experiment
+from xhate_ray.store.installation import code_digest
 
 
 def _perform(request: str) -> int:

@@ -10,13 +10,13 @@ from typing import Any
 
 from xhate_ray.cli.parsing import add_settings, settings_in
 from xhate_ray.cli.plan_view import show_plan
-from xhate_ray.display import Display
+from xhate_ray.cluster import submission
 from xhate_ray.errors import XhateError
-from xhate_ray.experiment import RECIPES, Experiment
-from xhate_ray.sweep import submission
-from xhate_ray.sweep.preparation import Preparation
+from xhate_ray.schedule.display import Display
+from xhate_ray.schedule.preparation import Preparation
+from xhate_ray.spec.experiment import PRESETS, Experiment
 
-_EXPERIMENT = f"a recipe ({', '.join(sorted(RECIPES))}) or a TOML file"
+_EXPERIMENT = f"a preset ({', '.join(sorted(PRESETS))}) or a TOML file"
 
 
 def add_commands(commands: Any) -> None:
@@ -77,7 +77,9 @@ def _run(arguments: Namespace) -> int:
     if arguments.json and not arguments.plan:
         raise XhateError("--json goes with --plan.")
     experiment = arguments.scripted or Experiment.load(arguments.experiment)
-    action = "json" if arguments.json else "plan" if arguments.plan else "run"
+    action = "run"
+    if arguments.plan:
+        action = "json" if arguments.json else "plan"
     return _route(action, experiment.replace(**settings_in(arguments)), arguments)
 
 

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from xhate_ray import pretrained
 from xhate_ray.cli.reading_options import as_typed
-from xhate_ray.data.catalogue import catalogue
+from xhate_ray.data.catalogue import Catalogue
 from xhate_ray.data.health import left_out
 from xhate_ray.data.tables import LabelledTable, read_table
-from xhate_ray.data.tables.labels import Labels, canonical
+from xhate_ray.data.tables.labels import LabelMapping, canonical
 from xhate_ray.data.tables.reading import Reading
 from xhate_ray.errors import XhateError
-from xhate_ray.experiment import FORMAT
+from xhate_ray.spec.experiment import FORMAT
 
 _USES = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -87,7 +87,7 @@ def _entries(files: list[tuple[str, Path]], language: str | None) -> list[_Entry
         use = use or next((_USES[word] for word in words if word in _USES), "")
         named.append((use, file, [word for word in words if word not in _USES]))
     entries: dict[tuple[str, str], _Entry] = {}
-    taken, lacks_train = catalogue(None).names, all(use != "train" for use, _, _ in named)
+    taken, lacks_train = Catalogue(None).shipped_names, all(use != "train" for use, _, _ in named)
     for use, file, words in named:
         if not use:
             use, lacks_train = "train" if lacks_train else "test", False
@@ -139,7 +139,7 @@ def _keys(reading: Reading, read: list[LabelledTable]) -> dict[str, object]:
     """In an experiment file a comma separates no labels, so they are listed one by one."""
     keys = asdict(replace(reading, commas_separate=False))
     found = {label for table in read for label in table.classes.of}
-    for option, labels in Labels(reading).named_among(found).items():
+    for option, labels in LabelMapping(reading).named_among(found).items():
         spelled = (part.strip() for word in keys[option] for part in (word, *word.split(",")))
         typed = {canonical(word): word for word in spelled}
         keys[option] = tuple(typed[label] for label in labels)

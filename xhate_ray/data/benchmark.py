@@ -2,9 +2,9 @@
 
 import itertools
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol
 
 from xhate_ray.steps import MainMetric, digest
 
@@ -69,6 +69,8 @@ class TrainSet:
     metric: MainMetric = "f1_abusive"
     for_its_language: bool = False
     """It is left out of a sweep that does not test its language."""
+    domains: tuple[str, ...] = field(default=(), compare=False)
+    """The test domains that its texts come from."""
 
     @property
     def languages(self) -> list[str]:
@@ -76,7 +78,8 @@ class TrainSet:
 
     @staticmethod
     def of_domain(name: str, language: str, eval_every: int, note: str = "") -> "TrainSet":
-        return TrainSet(name, language, (f"{name}.train",), (f"{name}.dev",), eval_every, note)
+        parts = (f"{name}.train",), (f"{name}.dev",)
+        return TrainSet(name, language, *parts, eval_every, note, domains=(name,))
 
     @staticmethod
     def joined(name: str, sets: "list[TrainSet]", eval_every: int) -> "TrainSet":
@@ -87,7 +90,8 @@ class TrainSet:
             tuple(dict.fromkeys(part for one in sets for part in one.dev_parts)),
             eval_every,
             " ".join(filter(None, dict.fromkeys(one.note for one in sets))),
-            sets[0].metric,
+            "f1_macro" if all(one.metric == "f1_macro" for one in sets) else "f1_abusive",
+            domains=tuple(dict.fromkeys(domain for one in sets for domain in one.domains)),
         )
 
 
@@ -105,8 +109,16 @@ class TestSet:
         return f"{self.domain}.{self.language}.test"
 
     @property
-    def twin(self) -> "TestSet | None":
+    def original_set(self) -> "TestSet | None":
         return TestSet(self.domain, self.original) if self.original else None
+
+
+PublishedCell = tuple[str, str, str, str, str, str]
+"""Model, MLM variant, training set, test domain, language, metric."""
+
+
+def _as_named(train: str, settings: Mapping[str, Any]) -> str:
+    return train
 
 
 @dataclass(frozen=True)
@@ -115,18 +127,18 @@ class Benchmark:
     test_sets: tuple[TestSet, ...]
     sources: Mapping[str, Source]
     """By the name of a part or a test set."""
+    preset: str = "paper"
+    """The one whose settings are its protocol."""
+    published: Mapping[PublishedCell, float] = field(default_factory=dict)
+    notes: Mapping[str, str] = field(default_factory=dict)
+    """By test domain. Said where its heads are compared."""
+    ablated: Callable[[str, Mapping[str, Any]], str] = _as_named
+    """The training set that takes another's place under an experiment's settings."""
 
     @property
     def names(self) -> set[str]:
         """Of its training sets and test domains."""
         return {train.name for train in self.train_sets} | {test.domain for test in self.test_sets}
-
-    def __or__(self, other: "Benchmark") -> "Benchmark":
-        return Benchmark(
-            self.train_sets + other.train_sets,
-            self.test_sets + other.test_sets,
-            {**self.sources, **other.sources},
-        )
 
 
 def translations(domains: tuple[str, ...], languages: tuple[str, ...]) -> tuple[TestSet, ...]:

@@ -1,12 +1,31 @@
 """Every training and test set that an experiment can name."""
 
+import pkgutil
 from collections.abc import Sequence
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 
-from xhate_ray.data import hasoc, own, sample, xhate
+from xhate_ray.data import benchmarks, own
 from xhate_ray.data.benchmark import Benchmark
 
 
-def catalogue(data_dir: Path | None, own_data: Sequence[own.OwnData] = ()) -> Benchmark:
-    built_in = xhate.benchmark(data_dir) | hasoc.benchmark(data_dir) | sample.benchmark()
-    return built_in | own.benchmark(own_data, built_in)
+class Catalogue:
+    def __init__(self, data_dir: Path | None, own_data: Sequence[own.OwnData] = ()) -> None:
+        modules = pkgutil.iter_modules(benchmarks.__path__, f"{benchmarks.__name__}.")
+        shipped = [import_module(module.name).benchmark(data_dir) for module in modules]
+        self.shipped_names: set[str] = {name for one in shipped for name in one.names}
+        self.benchmarks: list[Benchmark] = [*shipped, own.benchmark(own_data, self.shipped_names)]
+        self.train_sets = {train.name: train for one in self.benchmarks for train in one.train_sets}
+        self.test_sets = [test for one in self.benchmarks for test in one.test_sets]
+        self.sources = {k: source for one in self.benchmarks for k, source in one.sources.items()}
+
+
+def benchmark_of(name: str) -> Benchmark:
+    """Of a training set or test domain. A user's own, or a joined set, has one that is empty."""
+    return _shipped().get(name) or Benchmark((), (), {})
+
+
+@cache
+def _shipped() -> dict[str, Benchmark]:
+    return {name: one for one in Catalogue(None).benchmarks for name in one.names}

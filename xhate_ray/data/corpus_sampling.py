@@ -11,7 +11,7 @@ from xxhash import xxh3_64_intdigest
 from xhate_ray.data.cue_matching import CueMatcher, fold
 from xhate_ray.data.overlaps import pieces
 from xhate_ray.errors import XhateError
-from xhate_ray.steps import Corpus
+from xhate_ray.steps.corpus import Corpus
 
 # Reading ends once the sample can be drawn from this many times as many hits.
 _POOL = 10

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from xhate_ray.data import corpus_files, sample
+from xhate_ray.data import corpus_files
+from xhate_ray.data.benchmarks import sample
 from xhate_ray.data.cue_lists import split_language
 from xhate_ray.errors import XhateError, unknown
 from xhate_ray.files import digest_files

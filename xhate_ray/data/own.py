@@ -1,7 +1,6 @@
 """A user's own data: the `[[data]]` tables of an experiment."""
 
 import os
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from itertools import compress
@@ -27,7 +26,7 @@ def _spelled(value: Any) -> Any:
 
 
 Word = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]*$", max_length=40), AnyCase]
-Cell = Annotated[str, BeforeValidator(_spelled)]
+AsText = Annotated[str, BeforeValidator(_spelled)]
 
 
 class OwnData(pydantic.BaseModel):
@@ -44,11 +43,11 @@ class OwnData(pydantic.BaseModel):
     """The language whose test set this one translates, row for row."""
     eval_every: Count = 100
 
-    text_column: Cell = ""
-    label_column: Many[Cell] = ()
-    positive: Many[Cell] = ()
-    negative: Many[Cell] = ()
-    ignore: Many[Cell] = ()
+    text_column: AsText = ""
+    label_column: Many[AsText] = ()
+    positive: Many[AsText] = ()
+    negative: Many[AsText] = ()
+    ignore: Many[AsText] = ()
     label_threshold: Annotated[float, Field(allow_inf_nan=False), Number] | None = None
     separator: str = ""
     quoting: Annotated[Literal["auto", "csv", "none"], AnyCase] = "auto"
@@ -139,16 +138,20 @@ class _File:
         return LabelledTexts(tuple(texts), tuple(labels))
 
 
-def benchmark(entries: Sequence[OwnData], taken: Benchmark) -> Benchmark:
+def set_name(entry: OwnData, entries: Sequence[OwnData]) -> str:
     """A domain that is trained on in several languages has the training sets DOMAIN-LANGUAGE."""
+    languages = sum(other.domain == entry.domain for other in entries if other.train)
+    return f"{entry.domain}-{entry.language}" if languages > 1 else entry.domain
+
+
+def benchmark(entries: Sequence[OwnData], taken_names: set[str]) -> Benchmark:
     sources: dict[str, _File] = {}
-    trained = Counter(entry.domain for entry in entries if entry.train)
     train_sets, test_sets = [], []
     for entry in entries:
         place = f'data "{entry.domain}" in {entry.language}'
-        name = f"{entry.domain}-{entry.language}" if trained[entry.domain] > 1 else entry.domain
+        name = set_name(entry, entries)
         test = TestSet(entry.domain, entry.language, entry.translation_of)
-        if {name, entry.domain} & taken.names:
+        if {name, entry.domain} & taken_names:
             raise XhateError(f"{place}: a built-in set has that name. Choose another domain.")
         if not (entry.train or entry.dev or entry.test):
             raise XhateError(f"{place}: it names no train, dev or test file.")
@@ -166,10 +169,14 @@ def benchmark(entries: Sequence[OwnData], taken: Benchmark) -> Benchmark:
         if part.endswith(".dev") and f"{part.removesuffix('.dev')}.train" not in sources:
             raise XhateError(f'data "{part.removesuffix(".dev")}": it has a dev and no train file.')
     for test in test_sets:
-        if test.twin and (test.twin.name not in sources or test.original == test.language):
-            raise XhateError(f"translation_of: there is no other test set {test.twin.name}.")
+        if test.original_set and (
+            test.original_set.name not in sources or test.original == test.language
+        ):
+            raise XhateError(
+                f"translation_of: there is no other test set {test.original_set.name}."
+            )
     for test in test_sets:
-        if test.twin:
+        if test.original_set:
             first = sources[_first_original(test, test_sets).name]
             sources[test.name] = replace(sources[test.name], original=first)
     return Benchmark(
@@ -180,6 +187,7 @@ def benchmark(entries: Sequence[OwnData], taken: Benchmark) -> Benchmark:
                 (f"{name}.train",),
                 (f"{name}.dev",) if f"{name}.dev" in sources else (),
                 entry.eval_every,
+                domains=(entry.domain,),
             )
             for name, entry in train_sets
         ),
@@ -191,7 +199,7 @@ def benchmark(entries: Sequence[OwnData], taken: Benchmark) -> Benchmark:
 def _first_original(test: TestSet, tests: list[TestSet]) -> TestSet:
     """A translation of a translation follows the set that both come from."""
     by_name, met = {one.name: one for one in tests}, set()
-    while test.twin and test not in met:
+    while test.original_set and test not in met:
         met.add(test)
-        test = by_name[test.twin.name]
+        test = by_name[test.original_set.name]
     return test

@@ -13,7 +13,7 @@ from collections.abc import Callable
 
 from xhate_ray.data.benchmark import LabelledTexts
 from xhate_ray.data.repeats import normalised
-from xhate_ray.steps import Finetune
+from xhate_ray.steps.finetune import Finetune
 
 NEWEST_SPLIT = 2
 DEV_SHARE, LARGEST_DEV_SHARE = 10, 3  # One in so many texts, of a set that has no dev set.

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from statistics import fmean
 
 from xhate_ray.errors import XhateError, unknown
-from xhate_ray.plans import Group
-from xhate_ray.report.deciders import by_decider
+from xhate_ray.planning.plans import Group
+from xhate_ray.planning.selection import whole_seeds
+from xhate_ray.report.predictions import by_seed_or_ensemble
 from xhate_ray.report.results import Results
-from xhate_ray.selection import whole_seeds
-from xhate_ray.steps import Finetune
+from xhate_ray.steps.finetune import Finetune
 
 AXES = ("model", "head", "mlm", "mlm_language", "train", "recipe")
 
@@ -53,7 +53,9 @@ def choose(
     by_seed = {step.seed: [s for s in winner if s.seed == step.seed] for step in winner}
     if seed is not None and seed not in by_seed:
         raise XhateError(unknown("seed", str(seed), map(str, by_seed)))
-    steps = max(by_decider(group, winner).values(), key=dev) if seed is None else by_seed[seed]
+    steps = (
+        max(by_seed_or_ensemble(group, winner).values(), key=dev) if seed is None else by_seed[seed]
+    )
     if not all(results.folder.has_weights(step) for step in steps):
         raise XhateError(
             f"the weights of {steps[0].label} were not kept. "

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from xhate_ray.metrics import scores
-from xhate_ray.report.deciders import Decider
+from xhate_ray.report.predictions import Predictions
 from xhate_ray.report.results import METRIC_NAMES
 from xhate_ray.report.table import number
+from xhate_ray.scoring.metrics import scores
 
 
 @dataclass(frozen=True)
@@ -30,12 +30,12 @@ class DevCheck:
         )
 
 
-def check_on_dev(decider: Decider) -> DevCheck:
+def check_on_dev(predictions: Predictions) -> DevCheck:
     """By the metric that chose it, and at the threshold that its export has."""
-    metric, threshold = decider.steps[0].metric, decider.general_threshold
-    labels = decider.labels_on_dev
+    metric, threshold = predictions.steps[0].metric, predictions.general_threshold
+    labels = predictions.labels_on_dev
     constants = {"abusive": np.ones(len(labels)), "harmless": np.zeros(len(labels))}
     trivial = {name: scores(labels, answers)[metric] for name, answers in constants.items()}
     best = max(trivial, key=trivial.__getitem__)
-    score = scores(labels, decider.probabilities_on_dev, threshold)[metric]
+    score = scores(labels, predictions.probabilities_on_dev, threshold)[metric]
     return DevCheck(metric, threshold, score, best, trivial[best])

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from xhate_ray.errors import XhateError
 from xhate_ray.files import write_text
-from xhate_ray.steps import HEADS
+from xhate_ray.models.heads import HEADS
 from xhate_ray.store.folder import read_json
 
 FORMAT = 1

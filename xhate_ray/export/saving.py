@@ -12,16 +12,16 @@ from xhate_ray.errors import XhateError
 from xhate_ray.export.card import model_card
 from xhate_ray.export.manifest import FORMAT, HEAD_WEIGHTS, MANIFEST, Manifest
 from xhate_ray.export.predicting import head_of, load_member
+from xhate_ray.files.staging import Staging
 from xhate_ray.models.loading import load_tokenizer
 from xhate_ray.models.pack import Pack
 from xhate_ray.models.stock_classifier import as_stock_classifier
 from xhate_ray.models.writing import save_model, save_tensors, save_tokenizer
-from xhate_ray.plans import Group
-from xhate_ray.report.deciders import Decider
+from xhate_ray.planning.plans import Group
+from xhate_ray.report.predictions import Predictions
 from xhate_ray.report.results import Results
-from xhate_ray.steps import LINEAR, Finetune
+from xhate_ray.steps.finetune import LINEAR, Finetune
 from xhate_ray.store.folder import DEV, write_json
-from xhate_ray.store.workbench import Workbench
 from xhate_ray.training.batches import tokenise
 from xhate_ray.training.finetune import load_finetuned, predict
 
@@ -31,41 +31,43 @@ _ROUNDING_AT_MOST = 0.05  # On average. The stored probabilities may come from b
 
 def save(results: Results, group: Group, steps: list[Finetune], target: Path) -> float:
     """Return how far its probabilities of some dev texts are from the stored ones, at most."""
-    decider = results.decider(group, steps)
+    predictions = results.predictions(group, steps)
     tests = [test for test in group.tests if set(steps) <= set(results.cell(group, test).steps)]
-    manifest = _manifest(decider, tests)
+    manifest = _manifest(predictions, tests)
     target.parent.mkdir(parents=True, exist_ok=True)
-    bench = Workbench(target.with_name(f".{uuid.uuid4().hex[:8]}.{target.name}"), target)
+    staging = Staging(target.with_name(f".{uuid.uuid4().hex[:8]}.{target.name}"), target)
     try:
-        with bench.publishing() as staging:
-            members = list(zip(steps, manifest.members(staging), strict=True))
+        with staging.publishing() as scratch:
+            members = list(zip(steps, manifest.members(scratch), strict=True))
             are_stock = [_save_member(results, step, member) for step, member in members]
             gaps = np.concatenate([_gaps(results, step, member) for step, member in members])
-            write_json(staging / MANIFEST, manifest)
-            card = model_card(results, decider, tests, manifest, all(are_stock))
-            (staging / "README.md").write_text(card, encoding="utf-8")
+            write_json(scratch / MANIFEST, manifest)
+            card = model_card(results, predictions, tests, manifest, all(are_stock))
+            (scratch / "README.md").write_text(card, encoding="utf-8")
     finally:
-        bench.clear()
+        staging.clear()
     return float(gaps.max())
 
 
-def _manifest(decider: Decider, tests: list[TestSet]) -> Manifest:
+def _manifest(predictions: Predictions, tests: list[TestSet]) -> Manifest:
     """A language's threshold is set on all its test sets together: new texts name no domain."""
-    step, group, by_language = decider.steps[0], decider.group, {}
-    if group.decision.flag_rates:
-        by_language = dict.fromkeys(group.train.languages, decider.general_threshold)
+    step, group, by_language = predictions.steps[0], predictions.group, {}
+    if group.threshold_rule.flag_rates:
+        by_language = dict.fromkeys(group.train.languages, predictions.general_threshold)
         for language in dict.fromkeys(test.language for test in tests):
-            by_language[language] = decider.threshold(*(t for t in tests if t.language == language))
-    seeds = tuple(dict.fromkeys(step.seed for step in decider.steps))
+            by_language[language] = predictions.threshold(
+                *(t for t in tests if t.language == language)
+            )
+    seeds = tuple(dict.fromkeys(step.seed for step in predictions.steps))
     return Manifest(
         FORMAT,
         step.head,
-        decider.general_threshold,
+        predictions.general_threshold,
         step.max_tokens,
         step.folds,
         seeds=seeds if len(seeds) > 1 else (),
         language_thresholds=by_language,
-        dev_flag_rate=decider.rate_on_dev,
+        dev_flag_rate=predictions.rate_on_dev,
     )
 
 

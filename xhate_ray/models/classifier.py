@@ -4,17 +4,19 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from xhate_ray.models import heads
 from xhate_ray.models.encoder import Encoder
-from xhate_ray.models.heads import features_for
 from xhate_ray.models.pack import FixedPack, Pack
-from xhate_ray.steps import LINEAR
+from xhate_ray.steps.finetune import LINEAR
 
 
 class Classifier(nn.Module):
     def __init__(self, encoder: Encoder, dropout: float, kind: str = LINEAR) -> None:
         super().__init__()
         self.encoder = encoder
-        self.features, self._width = features_for(kind, encoder)
+        self.features, self._width = heads.build(kind, encoder)
+        if kind != LINEAR:
+            encoder.detach_pooler()  # If the head has not taken it, it is dead weight.
         self._logits = 2 if kind == LINEAR else 1  # Each as in its paper.
         self.head = self.new_head(dropout)
 

@@ -48,6 +48,11 @@ class Encoder(nn.Module):
         """Every token's state in the last layers, or all if there are fewer: (tokens, width)."""
         return self._packed(pack, None)[-count:] if self.packs else self._padded(pack, count)
 
+    def detach_pooler(self) -> nn.Module | None:
+        """Hand over the pretrained pooler, if there is one. The encoder never runs it."""
+        pooler, self.stock.pooler = getattr(self.stock, "pooler", None), None
+        return pooler
+
     def freeze(self, layers: int) -> None:
         """Keep the embeddings, and so many of the lowest layers, as they were pretrained."""
         stock, depth = self.stock, self.stock.config.num_hidden_layers

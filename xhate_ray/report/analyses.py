@@ -7,15 +7,15 @@ import numpy as np
 from xhate_ray.data.benchmark import TestSet
 from xhate_ray.data.cue_matching import CueMatcher
 from xhate_ray.report.comparisons import filt_and_rand
-from xhate_ray.report.rates import with_f1
-from xhate_ray.report.results import Cell, Results
-from xhate_ray.report.table import Entry, Labels, Table
+from xhate_ray.report.one_class import with_f1
+from xhate_ray.report.results import ResultCell, Results
+from xhate_ray.report.table import Entry, ReportTable
 
-Shares = dict[tuple[Labels, str], list[int]]
+Shares = dict[tuple[tuple[str, ...], str], list[int]]
 """From (row, column) to [part, whole]."""
 
 
-def analysis_tables(results: Results) -> Iterator[Table]:
+def analysis_tables(results: Results) -> Iterator[ReportTable]:
     cells = [cell for cell in with_f1(results, results.cells) if cell.steps and cell.fits_its_mlm]
     if shares := _missed_abuse(results, cells):
         yield _table(
@@ -35,13 +35,13 @@ def analysis_tables(results: Results) -> Iterator[Table]:
         )
 
 
-def _missed_abuse(results: Results, cells: list[Cell]) -> Shares:
+def _missed_abuse(results: Results, cells: list[ResultCell]) -> Shares:
     shares: Shares = {}
     for cell in cells:
         system, test = cell.system, cell.test
-        if test.twin:
+        if test.original_set:
             row = results.name(system), system.train.name, system.mlm
-            for lost in _only_right_in(results, results.cell(system, test.twin), cell):
+            for lost in _only_right_in(results, results.cell(system, test.original_set), cell):
                 _count(shares, row, test.language, results.labels(test)[lost])
     return dict(sorted(shares.items(), key=lambda item: item[0][0][:2]))
 
@@ -65,22 +65,24 @@ def _cue_words(results: Results) -> Shares:
     return shares
 
 
-def _only_right_in(results: Results, one: Cell, other: Cell) -> Iterator[np.ndarray]:
+def _only_right_in(results: Results, one: ResultCell, other: ResultCell) -> Iterator[np.ndarray]:
     """For each seed of both: the rows that `one` gets right and `other` wrong."""
     labels = results.labels(one.test)
     for seed in one.seeds.keys() & other.seeds.keys():
         yield (one.flags(seed) == labels) & (other.flags(seed) != labels)
 
 
-def _count(shares: Shares, row: Labels, column: str, hits: np.ndarray) -> None:
+def _count(shares: Shares, row: tuple[str, ...], column: str, hits: np.ndarray) -> None:
     share = shares.setdefault((row, column), [0, 0])
     share[0] += int(hits.sum())
     share[1] += len(hits)
 
 
-def _table(name: str, title: str, headings: Labels, shares: Shares, note: str) -> Table:
+def _table(
+    name: str, title: str, headings: tuple[str, ...], shares: Shares, note: str
+) -> ReportTable:
     entries = ((row, column, _entry(*share)) for (row, column), share in shares.items())
-    return Table.of(name, title, headings, entries, [note])
+    return ReportTable.of(name, title, headings, entries, [note])
 
 
 def _entry(part: int, whole: int) -> Entry:

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import ArrayLike
 
-from xhate_ray.metrics import THRESHOLD, Floats, weighted_score
+from xhate_ray.scoring.metrics import THRESHOLD, Floats, weighted_score
 
 RESAMPLES = 1000
 _WEIGHTS_AT_ONCE = 4_000_000

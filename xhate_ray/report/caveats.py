@@ -1,14 +1,17 @@
 """What a reader must know before trusting the tables."""
 
 from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import Any
 
-from xhate_ray.decisions import SOURCE, Decision
-from xhate_ray.experiment import Experiment
-from xhate_ray.plans import PAPER, Group
-from xhate_ray.report.published import CORPUS_SIZES, MLM_EPOCHS
+from xhate_ray.data.benchmarks.xhate import CORPUS_SIZES, MLM_EPOCHS
+from xhate_ray.data.catalogue import benchmark_of
+from xhate_ray.planning.plans import PAPER, Group
 from xhate_ray.report.results import METRIC_NAMES, Results
 from xhate_ray.report.seen_texts import SeenTexts
-from xhate_ray.steps import Mlm
+from xhate_ray.scoring.threshold_rule import SOURCE, ThresholdRule
+from xhate_ray.spec.experiment import Experiment
+from xhate_ray.steps.mlm import Mlm
 
 _PROTOCOL_SETTINGS = ("max_tokens", "patience", "max_evaluations")
 
@@ -37,21 +40,16 @@ def general_notes(results: Results, seen: SeenTexts) -> Iterator[str]:
 
 def ingredients(group: Group) -> Iterator[str]:
     """In words."""
-    regimen, decision = group.finetunes[0].regimen, group.decision
+    yield from group.finetunes[0].options.phrases
+    rule = group.threshold_rule
     seeds = {step.seed for step in group.points[0]}
-    threshold = "tuned on dev" if decision.threshold == "dev" else decision.threshold
-    phrases = {
-        "the loss is class-balanced": regimen.balance_classes,
-        f"warm-up lasts {regimen.warmup_updates:,} updates": regimen.warmup_updates,
-        "the learning rate decays": regimen.decay,
-        "the embeddings are frozen": regimen.freeze_embeddings,
-        f"so are the layers up to number {regimen.freeze_layers}": regimen.freeze_layers,
-        "the seeds' probabilities are averaged": decision.ensemble and len(seeds) > 1,
-        "it asks for an ensemble, but has one seed": decision.ensemble and len(seeds) == 1,
-        f"the threshold is {threshold}": decision.threshold != Decision().threshold,
-    }
-    yield from (phrase for phrase, applies in phrases.items() if applies)
-    for language, rate in decision.flag_rates:
+    if rule.ensemble and len(seeds) > 1:
+        yield "the seeds' probabilities are averaged"
+    elif rule.ensemble:
+        yield "it asks for an ensemble, but has one seed"
+    if rule.threshold != ThresholdRule().threshold:
+        yield f"the threshold is {'tuned on dev' if rule.threshold == 'dev' else rule.threshold}"
+    for language, rate in rule.flag_rates:
         share = "the training language's rate" if rate == SOURCE else f"a rate of {rate:g}"
         yield f"unlabelled test texts in {language or 'each other language'} are flagged at {share}"
 
@@ -93,9 +91,13 @@ def _departures(results: Results) -> Iterator[str]:
         step = group.finetunes[0]
         found = {name: getattr(step, name) for name in (*_PROTOCOL_SETTINGS, "eval_every", "folds")}
         protocol = {name: Experiment.model_fields[name].default for name in found}
+        protocol |= _settings_of(benchmark_of(group.train.name).preset)
         protocol["eval_every"] = group.train.eval_every
         if not step.eval_every and step.patience == step.max_evaluations:
             found = {"max_tokens": step.max_tokens, "folds": step.folds, "epochs": step.patience}
-        if group.train.for_its_language:
-            protocol = Experiment.load("hasoc").model_dump()
         yield from (f"{name} {n}" for name, n in found.items() if n != protocol.get(name))
+
+
+@cache
+def _settings_of(preset: str) -> dict[str, Any]:
+    return Experiment.load(preset).model_dump(exclude_unset=True)

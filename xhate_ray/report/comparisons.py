@@ -4,15 +4,15 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from xhate_ray.report import bootstrap
-from xhate_ray.report.rates import with_f1
-from xhate_ray.report.results import Cell, Results
+from xhate_ray.report.one_class import with_f1
+from xhate_ray.report.results import ResultCell, Results
 from xhate_ray.report.significance import LEVEL, holm, p_value
-from xhate_ray.steps import Regimen
+from xhate_ray.steps.training_options import TrainingOptions
 
 
 @dataclass(frozen=True)
 class Comparison:
-    cell: Cell
+    cell: ResultCell
     difference: float
     """The cell's score less its rival's."""
     low: float
@@ -34,15 +34,15 @@ class Comparisons:
 
 def compare(results: Results) -> Comparisons:
     translated = (
-        (cell, results.cell(cell.system, cell.test.twin))
+        (cell, results.cell(cell.system, cell.test.original_set))
         for cell in with_f1(results, results.cells)
-        if cell.test.twin and cell.steps and cell.fits_its_mlm
+        if cell.test.original_set and cell.steps and cell.fits_its_mlm
     )
     filtered = (pair for pair in filt_and_rand(results) if comparable(*pair))
     return Comparisons(*(_family(pairs, results.metric) for pairs in (translated, filtered)))
 
 
-def filt_and_rand(results: Results) -> Iterator[tuple[Cell, Cell]]:
+def filt_and_rand(results: Results) -> Iterator[tuple[ResultCell, ResultCell]]:
     adapted = {
         (cell.system.mlm, results.name(cell.system), cell.system.train, cell.test): cell
         for cell in with_f1(results, results.cells)
@@ -53,15 +53,15 @@ def filt_and_rand(results: Results) -> Iterator[tuple[Cell, Cell]]:
             yield cell, rival
 
 
-def comparable(one: Cell, other: Cell) -> bool:
+def comparable(one: ResultCell, other: ResultCell) -> bool:
     """Two runs of one folder may have used other grids, seeds, searches or stopping rules."""
 
-    def tuning(cell: Cell) -> object:
+    def tuning(cell: ResultCell) -> object:
         group = cell.group
         drawn = group.search.space is not None  # Then each group has points of its own.
         points = len(group.points) if drawn else [point[0].point for point in group.points]
         steps = [
-            replace(step, parent=None, regimen=Regimen(), lr=0, dropout=0, batch_size=0)
+            replace(step, parent=None, options=TrainingOptions(), lr=0, dropout=0, batch_size=0)
             for step in group.points[0]
         ]
         return group.search, points, steps
@@ -69,7 +69,7 @@ def comparable(one: Cell, other: Cell) -> bool:
     return bool(one.steps and other.steps) and tuning(one) == tuning(other)
 
 
-def _family(pairs: Iterable[tuple[Cell, Cell]], metric: str) -> list[Comparison]:
+def _family(pairs: Iterable[tuple[ResultCell, ResultCell]], metric: str) -> list[Comparison]:
     found = []
     for cell, rival in pairs:
         if cell.scores and rival.scores:

@@ -7,15 +7,15 @@ from typing import TypeVar
 
 import numpy as np
 
-from xhate_ray.metrics import scores
 from xhate_ray.report.comparisons import Comparison, Comparisons
-from xhate_ray.report.deciders import ENSEMBLE
 from xhate_ray.report.entries import is_no_better
-from xhate_ray.report.rates import rate_findings, with_f1
-from xhate_ray.report.results import METRIC_NAMES, Cell, Results
+from xhate_ray.report.one_class import rate_findings, with_f1
+from xhate_ray.report.predictions import ENSEMBLE
+from xhate_ray.report.results import METRIC_NAMES, ResultCell, Results
 from xhate_ray.report.table import number, signed
 from xhate_ray.report.winners import one_class_trials
-from xhate_ray.store.outside import BASELINE
+from xhate_ray.scoring.metrics import scores
+from xhate_ray.steps.baseline import BASELINE
 
 T = TypeVar("T")
 K = TypeVar("K")
@@ -62,7 +62,7 @@ def findings(results: Results, comparisons: Comparisons) -> Iterator[str]:
         yield "Every score is from one seed, and another seed can move it by several points."
 
 
-def _no_better_than_harmless(results: Results, cells: list[Cell]) -> int:
+def _no_better_than_harmless(results: Results, cells: list[ResultCell]) -> int:
     """Where abuse is rare, that is the constant answer with the higher macro F1."""
     bars = {
         test: scores(results.labels(test), np.zeros(len(results.labels(test))))["f1_macro"]
@@ -71,24 +71,24 @@ def _no_better_than_harmless(results: Results, cells: list[Cell]) -> int:
     return sum(cell.scores["f1_macro"].value < bars[cell.test] + 1e-9 for cell in cells)
 
 
-def _leaves_home(cell: Cell) -> bool:
+def _leaves_home(cell: ResultCell) -> bool:
     """A model that was trained in the translation's language gains, and would hide the losses."""
     return cell.test.original in cell.system.train.languages and not cell.at_home
 
 
-def _transfer(results: Results, cells: list[Cell]) -> Iterator[str]:
+def _transfer(results: Results, cells: list[ResultCell]) -> Iterator[str]:
     for model, own in _by(cells, lambda cell: results.name(cell.system)).items():
         parts, by_situation = list[str](), _by(own, lambda cell: (cell.in_domain, cell.at_home))
         for situation in filter(by_situation.__contains__, _SITUATIONS):
             some = by_situation[situation]
             score = number(fmean(cell.scores[results.metric].value for cell in some))
             lead = signed(fmean(results.lead(cell, results.metric) for cell in some))
-            versus = " against always abusive" * (not parts)
+            versus = "" if parts else " against always abusive"
             parts.append(f"{score} {_SITUATIONS[situation]} ({lead}{versus})")
         yield f"{model} has a mean {METRIC_NAMES[results.metric]} of {', '.join(parts)}."
 
 
-def _against_baseline(results: Results, cells: list[Cell]) -> Iterator[str]:
+def _against_baseline(results: Results, cells: list[ResultCell]) -> Iterator[str]:
     baseline = {
         (cell.system.train.name, cell.test): cell.scores[results.metric].value
         for cell in results.cells

@@ -5,19 +5,19 @@ from statistics import fmean
 
 import numpy as np
 
-from xhate_ray.decisions import Decision
-from xhate_ray.metrics import scores
-from xhate_ray.plans import Group
+from xhate_ray.planning.plans import Group
 from xhate_ray.report.entries import BY_RATE
-from xhate_ray.report.rates import with_f1
+from xhate_ray.report.one_class import with_f1
 from xhate_ray.report.results import Results
-from xhate_ray.report.table import Entry, Table, number
+from xhate_ray.report.table import Entry, ReportTable, number
+from xhate_ray.scoring.metrics import scores
+from xhate_ray.scoring.threshold_rule import ThresholdRule
 from xhate_ray.store.folder import DEV
 
 _METRIC, _HELD_OUT = "f1_macro", "held out"
 
 
-def fold_tables(results: Results) -> Iterator[Table]:
+def fold_tables(results: Results) -> Iterator[ReportTable]:
     entries = [
         ((results.name(group), _trained_on(group), part), column, Entry(number(score)))
         for group in results.plan.groups
@@ -29,17 +29,18 @@ def fold_tables(results: Results) -> Iterator[Table]:
             "Each fold keeps the state that is best on its held-out texts, so held-out and "
             "out-of-fold scores are optimistic. The ensemble averages the folds' probabilities."
         )
-        if any(g.decision != Decision() for g in results.plan.groups):
+        if any(g.threshold_rule != ThresholdRule() for g in results.plan.groups):
             note += (
                 " It alone follows a recipe's thresholds, and is marked "
                 f"{BY_RATE} where those were set on unlabelled test texts."
             )
         headings = "model", "trained on", "part"
-        yield Table.of("folds", "Folds and ensembles, by macro F1", headings, entries, [note])
+        yield ReportTable.of("folds", "Folds and ensembles, by macro F1", headings, entries, [note])
 
 
 def _trained_on(group: Group) -> str:
-    return group.train.name + f" after {group.mlm} {group.mlm_language}" * bool(group.parent)
+    after = f" after {group.mlm} {group.mlm_language}" if group.parent else ""
+    return group.train.name + after
 
 
 def _scores(results: Results, group: Group) -> Iterator[tuple[str, str, float]]:
@@ -64,7 +65,8 @@ def _scores(results: Results, group: Group) -> Iterator[tuple[str, str, float]]:
         ]
         yield "out of fold", _HELD_OUT, _mean_score(np.concatenate([*labels.values()]), by_seed)
         for column, cell in columns.items():
-            yield "ensemble" + BY_RATE * cell.reads_test_texts, column, cell.scores[_METRIC].value
+            mark = BY_RATE if cell.reads_test_texts else ""
+            yield f"ensemble{mark}", column, cell.scores[_METRIC].value
 
 
 def _mean_score(labels: np.ndarray, seeds: list[np.ndarray]) -> float:

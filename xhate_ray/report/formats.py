@@ -7,7 +7,7 @@ from rich import box
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from xhate_ray.report.table import Table
+from xhate_ray.report.table import ReportTable
 
 _LATEX = {
     "\\": r"\textbackslash{}",
@@ -25,7 +25,7 @@ _LATEX = {
 } | {character: f"\\{character}" for character in "&%$#_{}"}
 
 
-def terminal(table: Table) -> RichTable:
+def terminal(table: ReportTable) -> RichTable:
     shown = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for heading in table.headings:
         shown.add_column(Text(heading), overflow="fold")
@@ -42,13 +42,13 @@ def markdown_text(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>|&#~!$])", r"\\\1", " ".join(text.split()))
 
 
-def markdown_table(table: Table) -> str:
+def markdown_table(table: ReportTable) -> str:
     header = [*table.headings, *table.columns]
     lines = header, ["---"] * len(header), *table.lines()
     return "\n".join(f"| {' | '.join(map(markdown_text, cells))} |" for cells in lines)
 
 
-def markdown(title: str, notes: Iterable[str], tables: Iterable[Table]) -> str:
+def markdown(title: str, notes: Iterable[str], tables: Iterable[ReportTable]) -> str:
     blocks = [f"# {markdown_text(title)}", *map(markdown_text, notes)]
     for table in tables:
         blocks += [f"## {markdown_text(table.title)}", markdown_table(table)]
@@ -56,7 +56,7 @@ def markdown(title: str, notes: Iterable[str], tables: Iterable[Table]) -> str:
     return "\n\n".join(blocks) + "\n"
 
 
-def latex(tables: Iterable[Table]) -> str:
+def latex(tables: Iterable[ReportTable]) -> str:
     def escaped(text: str) -> str:
         return " ".join(text.split()).translate(str.maketrans(_LATEX))
 

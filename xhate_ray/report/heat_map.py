@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from xhate_ray.report.table import Table
+from xhate_ray.report.table import ReportTable
 
 _FULL_COLOUR = 40  # Points. One scale for all figures, so that they can be compared.
 _CELL_WIDTH, _CELL_HEIGHT, _CHARACTER_WIDTH = 1.5, 0.46, 0.075  # Inches.
@@ -27,7 +27,7 @@ def _scale() -> Any:
     return colormaps["RdBu"].with_extremes(bad="#e8e8e8")
 
 
-def draw(table: Table, notes: Sequence[str], path: Path | BinaryIO) -> None:
+def draw(table: ReportTable, notes: Sequence[str], path: Path | BinaryIO) -> None:
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 

@@ -12,20 +12,26 @@ from statistics import fmean
 
 import numpy as np
 
-from xhate_ray import thresholds
-from xhate_ray.metrics import Floats, weighted_score
-from xhate_ray.plans import PAPER, Group
+from xhate_ray.planning.plans import PAPER, Group
 from xhate_ray.report import bootstrap
 from xhate_ray.report.comparisons import comparable
 from xhate_ray.report.entries import BY_RATE, BY_RATE_NOTE, PROVISIONAL
-from xhate_ray.report.rates import rate_name
-from xhate_ray.report.results import Cell, Results
-from xhate_ray.report.table import Entry, Table, number, signed
+from xhate_ray.report.one_class import rate_name
+from xhate_ray.report.results import ResultCell, Results
+from xhate_ray.report.table import Entry, ReportTable, number, signed
+from xhate_ray.scoring import thresholds
+from xhate_ray.scoring.metrics import Floats, weighted_score
 
 RARE = 0.1
 MEAN = "(mean)"  # In the place of a test domain.
 _NO_RATE = "no flag rate"
 _MAIN, _OTHERS = "f1_macro", ("f1_abusive", "auroc")
+_UNLIKE = "~"
+_LEGEND = {
+    BY_RATE: BY_RATE_NOTE,
+    _UNLIKE: f"Marked {_UNLIKE}: seeds, grids or stopping rules differ.",
+    PROVISIONAL: f"Marked {PROVISIONAL}: provisional.",
+}
 
 Scored = tuple[float, Floats]
 """A score, and its value in each resample."""
@@ -60,17 +66,19 @@ def recipe_gains(results: Results) -> Iterator[Gain]:
         pairs = [(a, b) for a, b in pairs if a.fits_its_mlm and a.steps and b.steps]
         for at_home in (False, True):
             by_domain = defaultdict(list)
-            for pair in (alike := [pair for pair in pairs if pair[0].at_home == at_home]):
+            alike = [pair for pair in pairs if pair[0].at_home == at_home]
+            for pair in alike:
                 by_domain[pair[0].test.domain].append(pair)
-            for test, some in (by_domain | ({MEAN: alike} if len(by_domain) > 1 else {})).items():
+            if len(by_domain) > 1:
+                by_domain[MEAN] = alike
+            for test, some in by_domain.items():
                 yield from _gains(test, some, rescored)
 
 
-def gain_tables(results: Results, gains: Sequence[Gain]) -> Iterator[Table]:
+def gain_tables(results: Results, gains: Sequence[Gain]) -> Iterator[ReportTable]:
     entries = []
     for gain in gains:
-        group, marks = gain.group, BY_RATE * gain.reads_test_texts + "~" * (not gain.tuned_alike)
-        difference = signed(gain.score - gain.paper) + marks + PROVISIONAL * (not gain.complete)
+        group, difference = gain.group, signed(gain.score - gain.paper) + _marks(gain)
         system = f"{results.name_with_mlm(group)}, on {group.train.name}"
         aside = f"±{number((gain.high - gain.low) / 2)} from {number(gain.paper)}"
         if gain.metric == _MAIN:
@@ -81,21 +89,28 @@ def gain_tables(results: Results, gains: Sequence[Gain]) -> Iterator[Table]:
             "test texts. It holds the trained models and their thresholds fixed.",
             f"At {RARE:.0%} abusive, the target languages' texts are reweighted to that share, "
             "while the source's stay as they are.",
-            *[BY_RATE_NOTE] * any(gain.reads_test_texts for gain in gains),
-            *["Marked ~: seeds, grids or stopping rules differ."]
-            * any(not gain.tuned_alike for gain in gains),
-            *[f"Marked {PROVISIONAL}: provisional."] * any(not gain.complete for gain in gains),
         ]
+        used = "".join(map(_marks, gains))
+        notes += [note for mark, note in _LEGEND.items() if mark in used]
         title = f"What a recipe gains over {PAPER}, in macro F1"
-        yield Table.of("recipe-gains", title, ("system", "tested in"), entries, notes)
+        yield ReportTable.of("recipe-gains", title, ("system", "tested in"), entries, notes)
+
+
+def _marks(gain: Gain) -> str:
+    marks = {
+        BY_RATE: gain.reads_test_texts,
+        _UNLIKE: not gain.tuned_alike,
+        PROVISIONAL: not gain.complete,
+    }
+    return "".join(mark for mark, applies in marks.items() if applies)
 
 
 def _gains(
-    test: str, pairs: list[tuple[Cell, Cell]], rescored: Callable[..., Scored]
+    test: str, pairs: list[tuple[ResultCell, ResultCell]], rescored: Callable[..., Scored]
 ) -> Iterator[Gain]:
     cells = [cell for cell, _ in pairs]
     where = "training language" if cells[0].at_home else "target languages"
-    scorers: dict[tuple[str, str], Callable[[Cell], Scored]] = {
+    scorers: dict[tuple[str, str], Callable[[ResultCell], Scored]] = {
         (where, metric): partial(_as_it_stands, metric) for metric in (_MAIN, *_OTHERS)
     }
     variants = {}
@@ -127,21 +142,21 @@ def _gains(
         )
 
 
-def _as_it_stands(metric: str, cell: Cell) -> Scored:
+def _as_it_stands(metric: str, cell: ResultCell) -> Scored:
     return cell.scores[metric].value, cell.scores[metric].resampled
 
 
-def _rescored(results: Results, rare: bool, by_rate: bool, cell: Cell) -> Scored:
+def _rescored(results: Results, rare: bool, by_rate: bool, cell: ResultCell) -> Scored:
     labels = results.labels(cell.test)
     weights = np.ones(len(labels))
     if rare:  # The limit of resampling each class again and again, without its noise.
         weights = np.where(labels, RARE / labels.mean(), (1 - RARE) / (1 - labels.mean()))
     seeds, cuts = list(cell.seeds.values()), []
-    for decider, seed in zip(cell.deciders.values(), seeds, strict=True):
+    for predictions, seed in zip(cell.predictions.values(), seeds, strict=True):
         if by_rate and cell.reads_test_texts:
-            cuts.append(thresholds.flagging(decider.rate(cell.test), seed, weights))
+            cuts.append(thresholds.flagging(predictions.rate(cell.test), seed, weights))
         else:
-            cuts.append(decider.general_threshold)
+            cuts.append(predictions.general_threshold)
     value = fmean(
         weighted_score(_MAIN, labels, seed, weights[None], cut)[0]
         for seed, cut in zip(seeds, cuts, strict=True)

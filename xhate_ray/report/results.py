@@ -8,18 +8,19 @@ from statistics import fmean
 
 import numpy as np
 
-from xhate_ray import selection
 from xhate_ray.data.benchmark import TestSet
 from xhate_ray.data.splits import train_and_dev
-from xhate_ray.metrics import METRICS, THRESHOLD, Floats, flagged, scores
-from xhate_ray.plans import PAPER, Group, Plan
+from xhate_ray.planning import selection
+from xhate_ray.planning.plans import PAPER, Group, Plan
 from xhate_ray.report import bootstrap
-from xhate_ray.report.deciders import Decider, by_decider, flag_rate, source_of
-from xhate_ray.steps import LINEAR, Finetune, MainMetric, Step
+from xhate_ray.report.predictions import Predictions, by_seed_or_ensemble, flag_rate, source_of
+from xhate_ray.scoring.metrics import METRICS, THRESHOLD, Floats, flagged, scores
+from xhate_ray.steps import MainMetric, Step
+from xhate_ray.steps.finetune import LINEAR, Finetune
+from xhate_ray.store.external import ExternalSystem, external_systems
 from xhate_ray.store.folder import ResultsFolder
-from xhate_ray.store.outside import Outside, outside_systems
 
-System = Group | Outside
+System = Group | ExternalSystem
 METRIC_NAMES = {"f1_abusive": "F1 of the abusive class", "f1_macro": "macro F1"}
 
 
@@ -34,7 +35,7 @@ class Score:
 
 
 @dataclass(frozen=True, eq=False)
-class Cell:
+class ResultCell:
     system: System
     test: TestSet
     steps: list[Finetune]
@@ -46,7 +47,7 @@ class Cell:
     """Empty while there is no such seed."""
     complete: bool
     """False while a step is missing that could change it."""
-    deciders: dict[int, Decider] = field(default_factory=dict)
+    predictions: dict[int, Predictions] = field(default_factory=dict)
 
     @property
     def group(self) -> Group:
@@ -60,8 +61,7 @@ class Cell:
 
     @property
     def in_domain(self) -> bool:
-        domains = (part.removesuffix(".train") for part in self.system.train.train_parts)
-        return any(self.test.domain in (name, name.rpartition("-")[0]) for name in domains)
+        return self.test.domain in self.system.train.domains
 
     @property
     def fits_its_mlm(self) -> bool:
@@ -95,22 +95,22 @@ class Results:
         self.pruned = {group.identity: folder.pruned(group) for group in groups}
         self.winners = {group.identity: selection.winner(group, self.dev) for group in groups}
         self.tests = list(dict.fromkeys(test for group in groups for test in group.tests))
-        self.outside = outside_systems(folder)
+        self.external = external_systems(folder)
         by_macro = all(group.finetunes[0].metric == "f1_macro" for group in groups)
         self.metric: MainMetric = "f1_macro" if by_macro else "f1_abusive"
         """One for all tables, so that no table mixes two."""
-        models = {group.model for group in groups} | {system.model for system in self.outside}
+        models = {group.model for group in groups} | {system.model for system in self.external}
         self._namesakes = Counter(model.rpartition("/")[2] for model in models)
         self._dev_sets: dict[object, Sequence[int]] = {}
-        self._cells: dict[tuple[tuple[str, ...], TestSet], Cell] = {}
+        self._cells: dict[tuple[tuple[str, ...], TestSet], ResultCell] = {}
 
     @cached_property
-    def cells(self) -> list[Cell]:
+    def cells(self) -> list[ResultCell]:
         ours = [self.cell(group, test) for group in self.plan.groups for test in group.tests]
-        others = (self.cell(system, test) for system in self.outside for test in self.tests)
+        others = (self.cell(system, test) for system in self.external for test in self.tests)
         return ours + [cell for cell in others if cell.scores]
 
-    def cell(self, system: System, test: TestSet) -> Cell:
+    def cell(self, system: System, test: TestSet) -> ResultCell:
         """Also of a translation's original that the sweep does not list."""
         if (key := (system.identity, test)) not in self._cells:
             self._cells[key] = self._cell(system, test)
@@ -120,14 +120,16 @@ class Results:
         """Without its owner on the hub, where that is clear, and with an unusual head or recipe."""
         short = system.model.rpartition("/")[2]
         model = short if self._namesakes[short] == 1 else system.model
-        head = f" + {system.head}" * (system.head not in ("", LINEAR))
-        return model + head + f" ({system.recipe})" * (system.recipe not in ("", PAPER))
+        head = "" if system.head in ("", LINEAR) else f" + {system.head}"
+        recipe = "" if system.recipe in ("", PAPER) else f" ({system.recipe})"
+        return model + head + recipe
 
     def name_with_mlm(self, system: System) -> str:
-        return self.name(system) + f", {system.mlm} {system.mlm_language}" * bool(system.parent)
+        mlm = f", {system.mlm} {system.mlm_language}" if system.parent else ""
+        return self.name(system) + mlm
 
-    def decider(self, group: Group, steps: Sequence[Finetune]) -> Decider:
-        return Decider(group, steps, self.folder.probabilities, self.dev_labels)
+    def predictions(self, group: Group, steps: Sequence[Finetune]) -> Predictions:
+        return Predictions(group, steps, self.folder.probabilities, self.dev_labels)
 
     def dev_labels(self, step: Finetune) -> Sequence[int]:
         if (key := (step.train_data, step.dev_data, step.folds, step.fold)) not in self._dev_sets:
@@ -161,26 +163,29 @@ class Results:
     def _has_failed(self, step: Step) -> bool:
         return not self.folder.is_finished(step) and self.folder.failure(step) is not None
 
-    def lead(self, cell: Cell, metric: str) -> float:
+    def lead(self, cell: ResultCell, metric: str) -> float:
         """Points ahead of "always abusive"."""
         return cell.scores[metric].value - self.always_abusive(cell.test)[metric].value
 
-    def _cell(self, system: System, test: TestSet) -> Cell:
+    def _cell(self, system: System, test: TestSet) -> ResultCell:
         folder, labels = self.folder, self.labels(test)
-        if isinstance(system, Outside):
+        if isinstance(system, ExternalSystem):
             seeds: dict[int, Floats] = (
                 {0: system.read(folder, test)} if system.has(folder, test) else {}
             )
             cuts = dict.fromkeys(seeds, THRESHOLD)
-            return Cell(system, test, [], seeds, cuts, scored(labels, seeds), complete=True)
+            return ResultCell(system, test, [], seeds, cuts, scored(labels, seeds), complete=True)
         winner, needed = self.winners[system.identity], {test, source_of(system, test) or test}
         steps = [s for s in winner if all(folder.has_predicted(s, one.name) for one in needed)]
-        deciders = {k: self.decider(system, some) for k, some in by_decider(system, steps).items()}
-        seeds = {seed: decider.probabilities(test) for seed, decider in deciders.items()}
-        cuts = {seed: decider.threshold(test) for seed, decider in deciders.items()}
+        stored = {
+            seed: self.predictions(system, some)
+            for seed, some in by_seed_or_ensemble(system, steps).items()
+        }
+        seeds = {seed: predictions.probabilities(test) for seed, predictions in stored.items()}
+        cuts = {seed: predictions.threshold(test) for seed, predictions in stored.items()}
         found = scored(labels, seeds, cuts.values())
         complete = not self.missing(system) and steps == winner
-        return Cell(system, test, steps, seeds, cuts, found, complete, deciders)
+        return ResultCell(system, test, steps, seeds, cuts, found, complete, stored)
 
     def _labels(self, test: TestSet) -> np.ndarray:
         return np.array(self.texts(test.name).labels, dtype=bool)

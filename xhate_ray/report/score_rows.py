@@ -8,12 +8,12 @@ from statistics import fmean
 from typing import Any
 
 from xhate_ray.report.comparisons import Comparisons
-from xhate_ray.report.deciders import ENSEMBLE, basis
 from xhate_ray.report.formats import spreadsheet_text
+from xhate_ray.report.one_class import defined, rate_name
+from xhate_ray.report.predictions import ENSEMBLE, basis
 from xhate_ray.report.published import published_score
-from xhate_ray.report.rates import defined, rate_name
 from xhate_ray.report.recipe_gains import Gain
-from xhate_ray.report.results import Cell, Results, System
+from xhate_ray.report.results import ResultCell, Results, System
 from xhate_ray.report.seen_texts import SeenTexts
 
 _CELL = ("model", "mlm", "mlm_language", "train", "test", "language")
@@ -92,7 +92,7 @@ def as_csv(columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> str:
     return text.getvalue()
 
 
-def _against_one_answer(results: Results, cell: Cell, metric: str) -> dict[str, Any]:
+def _against_one_answer(results: Results, cell: ResultCell, metric: str) -> dict[str, Any]:
     if rate_name(results, cell.test):  # There, one answer for every text is the right one.
         return dict.fromkeys(("always_abusive", "beats_always_abusive", "one_class"))
     return {
@@ -102,7 +102,7 @@ def _against_one_answer(results: Results, cell: Cell, metric: str) -> dict[str, 
     }
 
 
-def _place(cell: Cell) -> dict[str, Any]:
+def _place(cell: ResultCell) -> dict[str, Any]:
     return _system(cell.system) | {"test": cell.test.domain, "language": cell.test.language}
 
 

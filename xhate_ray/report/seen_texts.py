@@ -9,9 +9,9 @@ from xhate_ray.data.benchmark import TestSet
 from xhate_ray.data.corpus_sampling import sentences_of
 from xhate_ray.data.overlaps import overlap_note, pieces
 from xhate_ray.data.repeats import normalised
-from xhate_ray.plans import Group
+from xhate_ray.planning.plans import Group
 from xhate_ray.report.results import Results, System
-from xhate_ray.steps import Corpus
+from xhate_ray.steps.corpus import Corpus
 
 
 class SeenTexts:

@@ -1,20 +1,20 @@
-"""Tables that set systems against each other: heads, encoders, the baseline and outside systems."""
+"""Tables that set systems against each other: heads, encoders and external systems."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
+from xhate_ray.data.catalogue import benchmark_of
 from xhate_ray.report.entries import always_abusive_entry, legend, score_entry
-from xhate_ray.report.published import HASOC_NOTE
-from xhate_ray.report.rates import with_f1
-from xhate_ray.report.results import Cell, Results
-from xhate_ray.report.table import ALWAYS_ABUSIVE, Table
-from xhate_ray.steps import LINEAR
-from xhate_ray.store.outside import BASELINE
+from xhate_ray.report.one_class import with_f1
+from xhate_ray.report.results import ResultCell, Results
+from xhate_ray.report.table import ALWAYS_ABUSIVE, ReportTable
+from xhate_ray.steps.baseline import BASELINE
+from xhate_ray.steps.finetune import LINEAR
 
 _ROWS_ON_TERMINAL = 20
 
 
-def side_by_side_tables(results: Results) -> Iterator[Table]:
+def side_by_side_tables(results: Results) -> Iterator[ReportTable]:
     plain = [cell for cell in with_f1(results, results.cells) if not cell.system.parent]
     at_home = [cell for cell in plain if cell.at_home]
     if any(cell.system.head not in ("", LINEAR) for cell in at_home):
@@ -23,24 +23,29 @@ def side_by_side_tables(results: Results) -> Iterator[Table]:
         yield _systems(results, plain)
 
 
-def _heads(results: Results, cells: list[Cell]) -> Table:
+def _heads(results: Results, cells: list[ResultCell]) -> ReportTable:
     # Where each language has one training set, as in HASOC, they share a row.
     one_each = len({(results.name(cell.system), cell.test) for cell in cells}) == len(cells)
     entries = []
     for cell in cells:
-        system = results.name(cell.system) + f", on {cell.system.train.name}" * (not one_each)
+        system = results.name(cell.system)
+        if not one_each:
+            system += f", on {cell.system.train.name}"
         entry = score_entry(results, cell, results.metric)
         entries.append(((cell.test.domain, system), cell.test.language, entry))
     for test in dict.fromkeys(cell.test for cell in cells):
         entry = always_abusive_entry(results, test, results.metric)
         entries.append(((test.domain, ALWAYS_ABUSIVE), test.language, entry))
     entries.sort(key=lambda entry: entry[0][0])
-    notes = [HASOC_NOTE] * any(cell.test.domain == "hasoc2020" for cell in cells)
+    domains = dict.fromkeys(cell.test.domain for cell in cells)
+    notes = filter(None, (benchmark_of(domain).notes.get(domain) for domain in domains))
     title = "Heads by language, each trained in the language of its test"
-    return Table.of("heads", title, ("test", "system"), entries, [*notes, *legend(results, cells)])
+    return ReportTable.of(
+        "heads", title, ("test", "system"), entries, [*notes, *legend(results, cells)]
+    )
 
 
-def _systems(results: Results, cells: list[Cell]) -> Table:
+def _systems(results: Results, cells: list[ResultCell]) -> ReportTable:
     entries, rows = [], {}
     for cell in cells:
         row = cell.test.domain, cell.test.language, cell.system.train.name
@@ -50,9 +55,9 @@ def _systems(results: Results, cells: list[Cell]) -> Table:
     order = {(test.domain, test.language): place for place, test in enumerate(results.tests)}
     entries.sort(key=lambda entry: (entry[0][0], order[entry[0][:2]]))
     headings, notes = ("test", "language", "trained on"), legend(results, cells)
-    is_users = any(system.model != BASELINE for system in results.outside)
+    is_users = any(system.model != BASELINE for system in results.external)
     shown = is_users or len(rows) <= _ROWS_ON_TERMINAL
-    table = Table.of(
+    table = ReportTable.of(
         "systems", "Systems side by side, without MLM", headings, entries, notes, shown
     )
     return replace(table, columns=tuple(sorted(table.columns, key=ALWAYS_ABUSIVE.__eq__)))

@@ -5,7 +5,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from xhate_ray.metrics import Floats
+from xhate_ray.scoring.metrics import Floats
 
 LEVEL = 0.05
 

@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from statistics import fmean
 
-from xhate_ray.report.rates import with_f1
+from xhate_ray.report.one_class import with_f1
 from xhate_ray.report.results import Results
-from xhate_ray.report.table import Entry, Table, number, signed
+from xhate_ray.report.table import Entry, ReportTable, number, signed
 
 _AXES = ("lr", "dropout", "batch_size")
 
 
-def seed_tables(results: Results) -> Iterator[Table]:
+def seed_tables(results: Results) -> Iterator[ReportTable]:
     entries = []
     for cell in with_f1(results, results.cells):
         if len(cell.seeds) > 1 and cell.fits_its_mlm:
@@ -22,10 +22,10 @@ def seed_tables(results: Results) -> Iterator[Table]:
     if entries:
         title = "Mean and standard deviation over seeds"
         headings = "model", "MLM", "trained on", "language"
-        yield Table.of("seeds", title, headings, entries, on_terminal=False)
+        yield ReportTable.of("seeds", title, headings, entries, on_terminal=False)
 
 
-def effect_tables(results: Results) -> Iterator[Table]:
+def effect_tables(results: Results) -> Iterator[ReportTable]:
     """From whole grids alone: there each value meets every value of the other axes."""
     effects: dict[tuple[str, float, str], list[float]] = defaultdict(list)
     for group in results.plan.groups:
@@ -41,7 +41,7 @@ def effect_tables(results: Results) -> Iterator[Table]:
     entries = []
     for axis, value, model in sorted(effects, key=lambda key: (_AXES.index(key[0]), key[1])):
         found = effects[axis, value, model]
-        span = f"{signed(min(found))} to {signed(max(found))}" * (len(found) > 1)
+        span = f"{signed(min(found))} to {signed(max(found))}" if len(found) > 1 else ""
         entries.append(((axis, f"{value:g}"), model, Entry(signed(fmean(found)), span)))
     if entries:
         note = (
@@ -49,4 +49,6 @@ def effect_tables(results: Results) -> Iterator[Table]:
             "averaged over start checkpoints and training sets, with the range beside it."
         )
         title = "The effect of each hyperparameter, on dev"
-        yield Table.of("effects", title, ("setting", "value"), entries, [note], on_terminal=False)
+        yield ReportTable.of(
+            "effects", title, ("setting", "value"), entries, [note], on_terminal=False
+        )

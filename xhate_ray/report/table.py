@@ -4,8 +4,6 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-Labels = tuple[str, ...]
-
 ALWAYS_ABUSIVE = "always abusive"
 NOT_YET = "n/a"
 
@@ -22,32 +20,32 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     name: str
     title: str
-    headings: Labels
+    headings: tuple[str, ...]
     """Of the columns that label a row."""
-    columns: Labels
-    rows: dict[Labels, dict[str, Entry]]
-    notes: Labels = ()
+    columns: tuple[str, ...]
+    rows: dict[tuple[str, ...], dict[str, Entry]]
+    notes: tuple[str, ...] = ()
     on_terminal: bool = True
 
     @staticmethod
     def of(
         name: str,
         title: str,
-        headings: Labels,
-        entries: Iterable[tuple[Labels, str, Entry]],
+        headings: tuple[str, ...],
+        entries: Iterable[tuple[tuple[str, ...], str, Entry]],
         notes: Iterable[str] = (),
         on_terminal: bool = True,
-    ) -> "Table":
+    ) -> "ReportTable":
         """From (row, column, entry). Rows and columns keep the order in which they first come."""
-        rows: dict[Labels, dict[str, Entry]] = {}
+        rows: dict[tuple[str, ...], dict[str, Entry]] = {}
         columns: dict[str, None] = {}
         for row, column, entry in entries:
             rows.setdefault(row, {})[column] = entry
             columns[column] = None
-        return Table(name, title, headings, tuple(columns), rows, tuple(notes), on_terminal)
+        return ReportTable(name, title, headings, tuple(columns), rows, tuple(notes), on_terminal)
 
     @property
     def is_heat_map(self) -> bool:
@@ -56,7 +54,7 @@ class Table:
     def lines(self) -> list[list[str]]:
         """The body as text. A label that only repeats the row above is left out."""
         lines = []
-        above: Labels = ()
+        above: tuple[str, ...] = ()
         for labels, entries in self.rows.items():
             shown = [
                 "" if labels[: i + 1] == above[: i + 1] else labels[i] for i in range(len(labels))

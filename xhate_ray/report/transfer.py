@@ -3,20 +3,20 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from xhate_ray.data.benchmark import TestSet
-from xhate_ray.metrics import METRICS
-from xhate_ray.plans import Group
+from xhate_ray.planning.plans import Group
 from xhate_ray.report.caveats import corpus_notes, is_reduced
 from xhate_ray.report.comparisons import comparable
 from xhate_ray.report.entries import always_abusive_entry, legend, score_entry
-from xhate_ray.report.rates import with_f1
-from xhate_ray.report.results import Cell, Results
-from xhate_ray.report.table import ALWAYS_ABUSIVE, Entry, Table, signed
+from xhate_ray.report.one_class import with_f1
+from xhate_ray.report.results import ResultCell, Results
+from xhate_ray.report.table import ALWAYS_ABUSIVE, Entry, ReportTable, signed
+from xhate_ray.scoring.metrics import METRICS
 from xhate_ray.steps import digest, slug
 
 _VARIANTS = ("none", "rand", "filt")
 
 
-def transfer_tables(results: Results) -> Iterator[Table]:
+def transfer_tables(results: Results) -> Iterator[ReportTable]:
     scored = with_f1(results, results.cells)
     plain = [cell for cell in scored if cell.system.mlm == "none"]
     if at_home := [cell for cell in plain if cell.at_home]:
@@ -25,9 +25,10 @@ def transfer_tables(results: Results) -> Iterator[Table]:
         at_home.sort(key=lambda cell: names.index(results.name(cell.system)))
         where = "in English" if languages == {"en"} else "in the language of training"
 
-        def trained_on(cell: Cell) -> str:
-            several = len(cell.system.train.languages) > 1
-            return _train(cell) + f" (tested in {_language(cell)})" * several
+        def trained_on(cell: ResultCell) -> str:
+            if len(cell.system.train.languages) > 1:
+                return f"{_train(cell)} (tested in {_language(cell)})"
+            return _train(cell)
 
         yield _table(
             results,
@@ -36,7 +37,7 @@ def transfer_tables(results: Results) -> Iterator[Table]:
             at_home,
             {"model": lambda cell: results.name(cell.system), "trained on": trained_on},
         )
-    by_model: dict[str, list[Cell]] = {}
+    by_model: dict[str, list[ResultCell]] = {}
     for cell in scored:
         if isinstance(cell.system, Group):
             by_model.setdefault(results.name(cell.system), []).append(cell)
@@ -46,7 +47,9 @@ def transfer_tables(results: Results) -> Iterator[Table]:
         yield _every_metric(results, model, cells)
 
 
-def _language_tables(results: Results, model: str, cells: list[Cell]) -> Iterator[Table]:
+def _language_tables(
+    results: Results, model: str, cells: list[ResultCell]
+) -> Iterator[ReportTable]:
     if all(cell.at_home for cell in cells):
         return
     set_up = [cell for cell in cells if _set_up(cell)]
@@ -69,7 +72,7 @@ def _language_tables(results: Results, model: str, cells: list[Cell]) -> Iterato
     )
 
 
-def _mlm_tables(results: Results, model: str, cells: list[Cell]) -> Iterator[Table]:
+def _mlm_tables(results: Results, model: str, cells: list[ResultCell]) -> Iterator[ReportTable]:
     """The paper's Tables 4 and 5. A cell's MLM language is its test language."""
     adapted = list(dict.fromkeys(cell.system.mlm_language for cell in cells if cell.system.parent))
     shown = [
@@ -79,17 +82,17 @@ def _mlm_tables(results: Results, model: str, cells: list[Cell]) -> Iterator[Tab
     ]
     without = {(_train(cell), cell.test): cell for cell in shown if cell.system.mlm == "none"}
 
-    def variant(cell: Cell) -> str:
+    def variant(cell: ResultCell) -> str:
         reduced = cell.system.parent and is_reduced(results, cell.system.parent)
-        return cell.system.mlm + " (reduced)" * bool(reduced)
+        return f"{cell.system.mlm} (reduced)" if reduced else cell.system.mlm
 
-    def gain(cell: Cell) -> str:
+    def gain(cell: ResultCell) -> str:
         base = without.get((_train(cell), cell.test))
         if base is None or base is cell or not comparable(base, cell):
             return ""
         return signed(cell.scores[results.metric].value - base.scores[results.metric].value)
 
-    def notes(cells: list[Cell]) -> list[str]:
+    def notes(cells: list[ResultCell]) -> list[str]:
         runs = dict.fromkeys(cell.system.parent for cell in cells if cell.system.parent)
         return [
             "A signed number is the gain over none, where both were fine-tuned alike.",
@@ -111,7 +114,7 @@ def _mlm_tables(results: Results, model: str, cells: list[Cell]) -> Iterator[Tab
 
         is_clear = len({(_set_up(c), c.test, c.system.mlm) for c in abroad}) == len(abroad)
 
-        def set_up(cell: Cell) -> str:
+        def set_up(cell: ResultCell) -> str:
             return (_set_up(cell) if is_clear else "") or _train(cell)
 
         abroad.sort(key=lambda c: (set_up(c) != "SAME", set_up(c), adapted.index(_language(c))))
@@ -120,7 +123,7 @@ def _mlm_tables(results: Results, model: str, cells: list[Cell]) -> Iterator[Tab
         yield _table(results, name, title, abroad, rows, notes(abroad), gain)
 
 
-def _every_metric(results: Results, model: str, cells: list[Cell]) -> Table:
+def _every_metric(results: Results, model: str, cells: list[ResultCell]) -> ReportTable:
     cells = [cell for cell in cells if cell.fits_its_mlm]
     entries = [
         ((cell.system.mlm, _train(cell), cell.test.domain, _language(cell)), metric, entry)
@@ -134,18 +137,18 @@ def _every_metric(results: Results, model: str, cells: list[Cell]) -> Table:
     plain = ((row, metric, Entry(entry.main, entry.aside)) for row, metric, entry in entries)
     headings = "MLM", "trained on", "test", "language"
     name, title = f"metrics-{_in_file_name(model)}", f"Every metric: {model}"
-    return Table.of(name, title, headings, plain, legend(results, cells), on_terminal=False)
+    return ReportTable.of(name, title, headings, plain, legend(results, cells), on_terminal=False)
 
 
 def _table(
     results: Results,
     name: str,
     title: str,
-    cells: list[Cell],
-    rows: Mapping[str, Callable[[Cell], str]],
+    cells: list[ResultCell],
+    rows: Mapping[str, Callable[[ResultCell], str]],
     notes: Iterable[str] = (),
-    gain: Callable[[Cell], str] = lambda cell: "",
-) -> Table:
+    gain: Callable[[ResultCell], str] = lambda cell: "",
+) -> ReportTable:
     """Test domains across, the given labels down, and "always abusive" at the foot."""
     entries = []
     for cell in cells:
@@ -155,31 +158,30 @@ def _table(
     for language, test in _baselines(cells):
         labels = (ALWAYS_ABUSIVE, language, *[""] * (len(rows) - 2))
         entries.append((labels, test.domain, always_abusive_entry(results, test, results.metric)))
-    return Table.of(name, title, tuple(rows), entries, [*notes, *legend(results, cells)])
+    return ReportTable.of(name, title, tuple(rows), entries, [*notes, *legend(results, cells)])
 
 
-def _baselines(cells: list[Cell]) -> list[tuple[str, TestSet]]:
+def _baselines(cells: list[ResultCell]) -> list[tuple[str, TestSet]]:
     """One for each domain; for each language too, where their labels differ."""
     tests = list(dict.fromkeys(cell.test for cell in cells))
-    originals = {test.twin or test: test for test in tests}
+    originals = {test.original_set or test: test for test in tests}
     if len(originals) == len({test.domain for test in tests}):
         return [("", test) for test in originals.values()]
     return [(test.language, test) for test in tests]
 
 
-def _set_up(cell: Cell) -> str:
+def _set_up(cell: ResultCell) -> str:
     train = cell.system.train
-    if train.name == cell.test.domain:
-        return "SAME"
-    joins_domain = f"{cell.test.domain}.train" in train.train_parts
-    return "ALL" if joins_domain and len(train.train_parts) > 1 else ""
+    if cell.in_domain and not train.for_its_language:
+        return "SAME" if len(train.domains) == 1 else "ALL"
+    return ""
 
 
-def _train(cell: Cell) -> str:
+def _train(cell: ResultCell) -> str:
     return cell.system.train.name
 
 
-def _language(cell: Cell) -> str:
+def _language(cell: ResultCell) -> str:
     return cell.test.language
 
 

@@ -2,22 +2,22 @@
 
 from statistics import fmean
 
-from xhate_ray.metrics import flagged
-from xhate_ray.plans import Group
+from xhate_ray.planning.plans import Group
 from xhate_ray.report.results import Results, is_one_class
-from xhate_ray.report.table import NOT_YET, Entry, Table, number
-from xhate_ray.steps import Finetune
+from xhate_ray.report.table import NOT_YET, Entry, ReportTable, number
+from xhate_ray.scoring.metrics import flagged
+from xhate_ray.steps.finetune import Finetune
 from xhate_ray.store.folder import DEV
 
 
-def winners_table(results: Results) -> Table:
+def winners_table(results: Results) -> ReportTable:
     entries = []
     for group in results.plan.groups:
         row = results.name(group), f"{group.mlm} {group.mlm_language}".strip(), group.train.name
         entries += [(row, column, Entry(text)) for column, text in _facts(results, group).items()]
     headings = "model", "MLM", "trained on"
     note = '"one class" counts the trials that give every dev text the same class.'
-    return Table.of("winners", "Winners, chosen on dev", headings, entries, [note], False)
+    return ReportTable.of("winners", "Winners, chosen on dev", headings, entries, [note], False)
 
 
 def one_class_trials(results: Results, group: Group) -> list[Finetune]:
@@ -28,7 +28,9 @@ def one_class_trials(results: Results, group: Group) -> list[Finetune]:
 def _facts(results: Results, group: Group) -> dict[str, str]:
     best, pruned = results.winners[group.identity], len(results.pruned[group.identity])
     finished = sum(step.key in results.dev for step in group.finetunes)
-    trials = f"{finished} of {len(group.finetunes)}" + f", {pruned} points pruned" * bool(pruned)
+    trials = f"{finished} of {len(group.finetunes)}"
+    if pruned:
+        trials += f", {pruned} points pruned"
     facts = {"search": group.search.name, "trials": trials, "dev F1": NOT_YET}
     if not best:
         return facts

@@ -14,7 +14,7 @@ from xhate_ray.report.comparisons import compare
 from xhate_ray.report.differences import difference_tables
 from xhate_ray.report.findings import findings
 from xhate_ray.report.folds import fold_tables
-from xhate_ray.report.rates import rate_tables
+from xhate_ray.report.one_class import rate_tables
 from xhate_ray.report.recipe_gains import gain_tables, recipe_gains
 from xhate_ray.report.results import METRIC_NAMES, Results
 from xhate_ray.report.score_rows import (
@@ -29,7 +29,7 @@ from xhate_ray.report.score_rows import (
 from xhate_ray.report.seen_texts import SeenTexts
 from xhate_ray.report.side_by_side import side_by_side_tables
 from xhate_ray.report.spread import effect_tables, seed_tables
-from xhate_ray.report.table import Table
+from xhate_ray.report.table import ReportTable
 from xhate_ray.report.transfer import transfer_tables
 from xhate_ray.report.winners import winners_table
 from xhate_ray.store.folder import ResultsFolder
@@ -41,7 +41,7 @@ class Report:
     folder: Path
     findings: list[str]
     notes: list[str]
-    tables: list[Table]
+    tables: list[ReportTable]
     scores: list[dict[str, Any]]
     kept: list[Path] = field(default_factory=list)
     """Files of the earlier report that a person had changed, under their new names."""
@@ -108,7 +108,7 @@ def _build(folder: ResultsFolder, with_texts: bool) -> tuple[Report, own_files.F
     return report, files | _heat_maps(results, drawn)
 
 
-def _heat_maps(results: Results, tables: list[Table]) -> dict[str, bytes]:
+def _heat_maps(results: Results, tables: list[ReportTable]) -> dict[str, bytes]:
     data_notes = filter(None, dict.fromkeys(group.train.note for group in results.plan.groups))
     caption = [
         f"Scores are the {METRIC_NAMES[results.metric]}, ± half a 95% interval.",

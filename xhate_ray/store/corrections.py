@@ -8,9 +8,9 @@ from pathlib import Path
 
 from xhate_ray.data.benchmark import LabelledTexts
 from xhate_ray.files import flush
+from xhate_ray.files.shared_disk import exists, names_in
 from xhate_ray.steps import digest
-from xhate_ray.store.folder import ResultsFolder, predictions_file, write_json
-from xhate_ray.store.shared_disk import exists, names_in
+from xhate_ray.store.folder import STEP_FOLDERS, ResultsFolder, predictions_file, write_json
 
 
 def replace_texts(folder: ResultsFolder, name: str, new: LabelledTexts) -> None:
@@ -18,7 +18,7 @@ def replace_texts(folder: ResultsFolder, name: str, new: LabelledTexts) -> None:
     old_version, new_version = digest(old_texts), digest(new.texts)
     places = [
         folder.path / kind / entry
-        for kind in ("finetunes", "systems")
+        for kind in STEP_FOLDERS
         for entry in names_in(folder.path / kind)
     ]
     for place in places:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
 import pydantic
@@ -16,22 +16,26 @@ from numpy.typing import NDArray
 
 from xhate_ray.data.benchmark import LabelledTexts
 from xhate_ray.errors import XhateError
-from xhate_ray.files import replacing
-from xhate_ray.plans import Group, Pins, Plan
-from xhate_ray.search import GridPoint
-from xhate_ray.steps import Finetune, Input, Mlm, Step
-from xhate_ray.store import shared_disk, workbench
+from xhate_ray.files import replacing, shared_disk, staging
+from xhate_ray.files.shared_disk import exists, names_in
+from xhate_ray.planning.plans import Group, Pins, Plan
+from xhate_ray.planning.search import GridPoint
+from xhate_ray.planning.stored_step import codec
+from xhate_ray.steps import Input, Step, kinds
+from xhate_ray.steps.baseline import SYSTEMS
+from xhate_ray.steps.finetune import Finetune
+from xhate_ray.steps.mlm import Mlm
+from xhate_ray.store.migrations import migrated
 from xhate_ray.store.records import Failure, Record, Sweep
-from xhate_ray.store.shared_disk import exists, names_in
 
 FORMAT = 1
 RECORD, WEIGHTS, MODEL, DEV = "step.json", "weights.safetensors", "model", "dev"
 
-_FOLDER_OF_KIND = {"corpus": "corpora", "mlm": "mlm", "finetune": "finetunes"}
+STEP_FOLDERS = tuple(dict.fromkeys(kind.stored_in for kind in kinds().values()))
 # Patterns of all that is ever written at the top of a results folder.
 _OURS = (
-    *_FOLDER_OF_KIND.values(),
-    *("data", "failures", "pruned", "rates", "report", "studies", "systems", "work"),
+    *STEP_FOLDERS,
+    *("data", "failures", "pruned", "rates", "report", "studies", "work"),
     *("format.json", "inputs.json", "plan.json", "preferences.json", "sweep.log", ".seen-*"),
     *("mlflow.db*", "mlflow-artifacts", "mlflow-server.log", "mlflow.kept*", "from-mlflow"),
 )
@@ -99,8 +103,8 @@ class ResultsFolder:
 
     def recover(self) -> None:
         """Put right what a killed run left half done. The caller holds the lock."""
-        for name in _FOLDER_OF_KIND.values():
-            workbench.recover(self.path / name)
+        for name in STEP_FOLDERS:
+            staging.recover(self.path / name)
         for token in self.path.glob(".seen-*"):
             token.unlink(missing_ok=True)
 
@@ -118,7 +122,7 @@ class ResultsFolder:
         write_json(self.path / "inputs.json", pins)
 
     def sweep(self) -> Sweep:
-        sweep = read_json(self.path / "plan.json", Sweep)
+        sweep = migrated(read_json(self.path / "plan.json", Sweep))
         earlier = self.with_draws(Plan(sweep.earlier)).groups
         return replace(sweep, plan=self.with_draws(sweep.plan), earlier=earlier)
 
@@ -161,9 +165,11 @@ class ResultsFolder:
 
     def pruned(self, group: Group) -> dict[str, Record]:
         """By point. They lie apart from finished steps, and count in a pruned search alone."""
-        scouts = [point[0] for point in group.points] if group.search.grace else []
-        stopped = [s for s in scouts if exists(self.pruned_file(s)) and not self.is_finished(s)]
-        if len(stopped) == len(scouts):  # They lost to points that the grid no longer has.
+        first_seeds = [point[0] for point in group.points] if group.search.grace else []
+        stopped = [
+            s for s in first_seeds if exists(self.pruned_file(s)) and not self.is_finished(s)
+        ]
+        if len(stopped) == len(first_seeds):  # They lost to points that the grid no longer has.
             return {}
         return {step.point: read_json(self.pruned_file(step), Record) for step in stopped}
 
@@ -173,38 +179,40 @@ class ResultsFolder:
     # Steps.
 
     def of(self, step: Step) -> Path:
-        return self.path / _FOLDER_OF_KIND[step.kind] / step.folder_name
+        return self.path / step.stored_in / step.folder_name
 
-    def workbench(self, step: Step) -> workbench.Workbench:
-        return workbench.Workbench(self.work / step.folder_name, self.of(step))
+    def staging(self, step: Step) -> staging.Staging:
+        return staging.Staging(self.work / step.folder_name, self.of(step))
 
     def finished(self, steps: Iterable[Step]) -> list[Step]:
-        kinds = (self.path / name for name in _FOLDER_OF_KIND.values())
-        present = {name for kind in kinds for name in names_in(kind)}
-        return [step for step in steps if step.folder_name in present]
+        present = cache(lambda place: set(names_in(self.path / place)))
+        return [step for step in steps if step.folder_name in present(step.stored_in)]
 
     def is_finished(self, step: Step) -> bool:
         return exists(self.of(step))
 
     def catch_up(self, step: Step, tests: Iterable[str] = ()) -> None:
         """See all of a step that another host has published, replaced or added predictions to."""
-        shared_disk.wait_for(self.of(step) / RECORD)
+        shared_disk.wait_for(self.of(step))
         shared_disk.refresh(self.of(step))
         for name in tests:
             shared_disk.wait_for(predictions_file(self.of(step), name))
 
     def record(self, step: Step) -> Record:
-        return read_json(self.of(step) / RECORD, Record)
+        path = self.of(step) / RECORD
+        if step.stored_in == SYSTEMS and not exists(path):  # The first release wrote none there.
+            return Record(step, path.parent.stat().st_mtime, 0, host="", hardware="", versions={})
+        return read_json(path, Record)
 
-    def finetune_records(self) -> list[Record]:
+    def dev_scores(self) -> dict[Finetune, float]:
         """Of every finished fine-tune, whichever run planned it."""
-        place, records = self.path / _FOLDER_OF_KIND["finetune"], []
+        place, scores = self.path / Finetune.stored_in, {}
         for name in sorted(names_in(place)):
             with suppress(XhateError, OSError):  # It is reported if a plan needs that step.
                 record = read_json(place / name / RECORD, Record)
-                if record.step.folder_name == name:
-                    records.append(record)
-        return records
+                if isinstance(record.step, Finetune) and record.step.folder_name == name:
+                    scores[record.step] = record.dev_score
+        return scores
 
     def weights(self, step: Finetune) -> Path:
         return self.of(step) / WEIGHTS
@@ -258,12 +266,6 @@ def write_probabilities(step_folder: Path, name: str, values: NDArray[np.float32
         np.save(partial, values, allow_pickle=False)
 
 
-@cache
-def codec(kind: Any) -> pydantic.TypeAdapter[Any]:
-    """Turns one of our dataclasses into JSON and back."""
-    return pydantic.TypeAdapter(kind)
-
-
 def read_json(path: Path, kind: type[T]) -> T:
     shared_disk.refresh(path)
     try:
@@ -287,4 +289,4 @@ def _way_to_mend(remade: Path) -> str:
 
 def write_json(path: Path, value: object, indent: int | None = 1) -> None:
     with replacing(path) as partial:
-        partial.write_bytes(codec(type(value)).dump_json(value, indent=indent))  # type: ignore[arg-type]
+        partial.write_bytes(codec(type(value)).dump_json(value, indent=indent, by_alias=True))  # type: ignore[arg-type]

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from xhate_ray.store import shared_disk
+from xhate_ray.files import shared_disk
 
 _SIGN_EVERY_SECONDS, _VALID_SECONDS = 5, 60
 

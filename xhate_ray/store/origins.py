@@ -6,11 +6,11 @@ from dataclasses import MISSING, fields
 from pathlib import Path
 
 from xhate_ray.data.benchmark import Source, location_of
-from xhate_ray.data.catalogue import catalogue
+from xhate_ray.data.catalogue import Catalogue
 from xhate_ray.data.cue_lists import split_language
 from xhate_ray.data.own import OwnData
 from xhate_ray.data.tables.reading import Reading
-from xhate_ray.plans import Origin, Pins
+from xhate_ray.planning.plans import Origin, Pins
 from xhate_ray.store.records import Sweep
 
 DATA_DIR = "data_dir"
@@ -47,7 +47,7 @@ def recalled(sweep: Sweep, pins: Pins) -> dict[str, Origin]:
     out, data_dir = (
         Path(settings[key]) if settings.get(key) else None for key in ("out", DATA_DIR)
     )
-    sources = catalogue(data_dir, [OwnData(**entry) for entry in settings.get("data", ())]).sources
+    sources = Catalogue(data_dir, [OwnData(**entry) for entry in settings.get("data", ())]).sources
     found = {
         f"set {name}": origin_of_set(sources[name], data_dir, out)
         for name in pins.data

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from xhate_ray.files.shared_disk import exists
 from xhate_ray.store.folder import ResultsFolder, read_json, write_json
-from xhate_ray.store.shared_disk import exists
 
 _FILE = "preferences.json"
 

@@ -7,18 +7,19 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator
 
 from xhate_ray.data.corpus_sampling import CorpusFacts
-from xhate_ray.plans import Group, Plan
-from xhate_ray.steps import Finetune, Step
+from xhate_ray.planning.plans import Group, Plan
+from xhate_ray.planning.stored_step import StoredStep
 
 # JSON has no NaN, so what a diverged trial measured is stored as null.
 _Measured = Annotated[float, BeforeValidator(lambda value: math.nan if value is None else value)]
-Point = dict[str, _Measured]
+Evaluation = dict[str, _Measured]
+"""A point of a curve: `update`, `seconds`, and values such as `dev/f1_abusive`."""
 
 
 @dataclass(frozen=True)
 class Training:
-    curve: list[Point]
-    best: Point
+    curve: list[Evaluation]
+    best: Evaluation
     """The point of the curve whose state was kept."""
     stop_reason: str
     updates: int
@@ -33,7 +34,7 @@ class Training:
 class Record:
     """`step.json`: a finished step, with the circumstances that its key leaves out."""
 
-    step: Step
+    step: StoredStep
     started: float
     seconds: float
     host: str
@@ -45,13 +46,13 @@ class Record:
     @property
     def dev_score(self) -> float:
         assert self.training
-        assert isinstance(self.step, Finetune)
+        assert self.step.select_by
         return self.training.best[self.step.select_by]
 
     @property
     def dev_curve(self) -> list[float]:
         assert self.training
-        assert isinstance(self.step, Finetune)
+        assert self.step.select_by
         return [point[self.step.select_by] for point in self.training.curve]
 
 
@@ -71,7 +72,13 @@ class Sweep:
     earlier: tuple[Group, ...]
     """Groups with results that only earlier runs planned. They stay in the tables."""
     command: str = ""
+    earlier_steps: tuple[StoredStep, ...] = ()
+    """The same for finished steps that no group holds."""
 
     @property
     def groups(self) -> tuple[Group, ...]:
         return self.earlier + self.plan.groups
+
+    @property
+    def of_all_runs(self) -> Plan:
+        return Plan(self.groups, other_steps=self.earlier_steps + self.plan.other_steps)

@@ -1,1 +1,1 @@
-"""Running a plan: the only layer that knows Ray and MLflow."""
+"""The driver, and Ray Tune."""

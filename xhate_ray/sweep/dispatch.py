@@ -5,18 +5,19 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
 
-from xhate_ray import progress, pruning
-from xhate_ray.backlog import Backlog, Job
-from xhate_ray.display import Display, duration, failure_lines, plural
-from xhate_ray.experiment import Experiment
-from xhate_ray.progress import Running, Status
-from xhate_ray.steps import Corpus, Finetune, Step
+from xhate_ray.cluster.cards import Card
+from xhate_ray.cluster.fleet import Fleet
+from xhate_ray.planning import pruning
+from xhate_ray.schedule import draws, forecasts, progress
+from xhate_ray.schedule.display import Display, duration, failure_lines, plural
+from xhate_ray.schedule.order import Order
+from xhate_ray.schedule.preparation import Preparation
+from xhate_ray.schedule.progress import Running, Status
+from xhate_ray.schedule.queue import Job
+from xhate_ray.steps import Step
 from xhate_ray.store.folder import write_json
-from xhate_ray.store.records import Failure, Point, Record, Training
-from xhate_ray.sweep.cards import Card
-from xhate_ray.sweep.fleet import Fleet
-from xhate_ray.sweep.mirror import Mirror
-from xhate_ray.sweep.order import Order
+from xhate_ray.store.records import Evaluation, Failure, Record, Training
+from xhate_ray.tracking.mirror import Mirror
 
 # A worker may be lost any number of times, as long as the step gets further now and then.
 _LOSSES_WITHOUT_PROGRESS = 6
@@ -26,33 +27,32 @@ _PACE = {"update", "seconds", "horizon", "tokens"}  # All that a trial says betw
 
 class Dispatcher:
     def __init__(
-        self,
-        experiment: Experiment,
-        backlog: Backlog,
-        fleet: Fleet,
-        mirror: Mirror,
-        display: Display,
+        self, preparation: Preparation, fleet: Fleet, mirror: Mirror, display: Display
     ) -> None:
-        self.experiment, self.backlog, self.fleet = experiment, backlog, fleet
+        self.experiment, self.backlog, self.fleet = (
+            preparation.experiment,
+            preparation.backlog,
+            fleet,
+        )
         self.mirror, self.display = mirror, display
         self.issued: dict[str, Order] = {}
         """By trial id: the jobs that Tune holds, whether pending or running."""
         self._cards: dict[str, Card] = {}
         """By trial id."""
         self._set_aside: tuple[str, ...] | None = None
-        self._models = backlog.folder.pins().models
+        self._models, self._sizes = preparation.inputs.pins.models, preparation.sizes()
         self._running: dict[str, Running] = {}
         self._failures: dict[str, Failure] = {}
         self._losses: Counter[str] = Counter()
         self._furthest: dict[str, float] = {}
-        self._heard: dict[str, list[Point]] = {}
+        self._heard: dict[str, list[Evaluation]] = {}
         self._pruned: set[str] = set()
         """Both by trial id."""
         self._refreshed = 0.0
 
     @property
     def exhausted(self) -> bool:
-        return not self.issued and not self.backlog.peek()
+        return not self.issued and not self.backlog.queue.peek()
 
     @property
     def outdated(self) -> bool:
@@ -72,21 +72,21 @@ class Dispatcher:
             self.display.say(f"Moving {plural(len(self._running), 'trial')} to the GPUs.")
         for trial_id in reversed(list(self.issued)):
             job, _ = self._end(trial_id)
-            self.backlog.put_back(job)
+            self.backlog.queue.put_back(job)
             self.mirror.ended(job.step)
 
     def next_order(self, trial_id: str) -> Order | None:
         """Tune gets few more jobs than it can start, so that an urgent one never queues long."""
         fleet = self.fleet
         busy = sum(fleet.slot_of(order.job.step) == fleet.slot for order in self.issued.values())
-        while (job := self.backlog.peek()) and isinstance(job.step, Finetune) and job.step.draw:
+        while (job := self.backlog.queue.peek()) and self.backlog.draw_of(job.step):
             # As late as can be, so that the draw learns from all that has ended.
             if busy >= max(1, fleet.slots) + fleet.lookahead * fleet.supply.scales:
                 return None
             self._draw(job.step)
         if not job or busy >= fleet.slots + fleet.lookahead:
             return None
-        job = self.backlog.take()
+        job = self.backlog.queue.take()
         self.issued[trial_id] = Order(
             job=job,
             out=self.backlog.folder.path,
@@ -102,23 +102,19 @@ class Dispatcher:
     def placed(self, trial_id: str, card: Card) -> bool:
         """Whether the trial may use its card. If not, its job goes to another trial."""
         if card in self.fleet.cards.aside:
-            self.backlog.put_back(self._end(trial_id)[0])
+            self.backlog.queue.put_back(self._end(trial_id)[0])
             return False
         self._cards[trial_id] = card
         return True
 
     def started(self, trial_id: str, host: str) -> None:
         job = self.issued[trial_id].job
-        step, doing = job.step, ""
-        if job.action == "predict":
-            doing = "predicting"
-        elif step.kind == "corpus":
-            doing = "reading"
+        step, doing = job.step, "predicting" if job.action == "predict" else job.step.activity
         self._running[step.key] = Running(step.label, host, doing=doing)
         self.fleet.note_work()
         self.mirror.started(step, host)
 
-    def reported(self, trial_id: str, point: Point) -> bool:
+    def reported(self, trial_id: str, point: Evaluation) -> bool:
         """Whether the trial is to go on."""
         step = self.issued[trial_id].job.step
         self._running[step.key].latest = point
@@ -138,8 +134,9 @@ class Dispatcher:
             self.fleet.cards.note_success(card)
         job, host = self._end(trial_id)
         step, backlog = job.step, self.backlog
-        if pruned and isinstance(step, Finetune):
-            backlog.prune(record := _pruned_record(step, curve, host))
+        if pruned:
+            record = _pruned_record(step, curve, host)
+            backlog.prune(record)
             outcome = f"pruned at update {curve[-1]['update']:.0f}, dev F1 {record.dev_score:.1f}"
         else:
             backlog.finish(job)
@@ -147,7 +144,7 @@ class Dispatcher:
         self._furthest.pop(step.key, None)
         self.mirror.ended(step)
         total = len(backlog.plan.steps)
-        done = total - sum(job.action == "train" for job in backlog.open.values())
+        done = total - sum(job.action == "train" for job in backlog.queue.open.values())
         self.display.say(f"[{done}/{total}] {step.label}: {outcome}")
 
     def failed(self, trial_id: str, cause: str, details: str) -> None:
@@ -181,10 +178,10 @@ class Dispatcher:
         if self.issued[trial_id].job.step.key in self._running:
             self._resume(trial_id, problem, "")
         else:
-            self.backlog.put_back(self._end(trial_id)[0])
+            self.backlog.queue.put_back(self._end(trial_id)[0])
 
     def refused_by_node(self, trial_id: str, node_id: str, problem: str) -> None:
-        self.backlog.put_back(self._end(trial_id)[0])
+        self.backlog.queue.put_back(self._end(trial_id)[0])
         self.fleet.shun(node_id, problem)
 
     def _resume(self, trial_id: str, cause: str, details: str) -> None:
@@ -196,7 +193,7 @@ class Dispatcher:
             return
         where = f" on {host}" if host else ""
         self.display.say(f"{job.step.label}{where}: {cause}. It will resume.", "yellow")
-        self.backlog.put_back(job)
+        self.backlog.queue.put_back(job)
         self.mirror.ended(job.step)
 
     def refresh(self) -> None:
@@ -215,8 +212,10 @@ class Dispatcher:
         self._refreshed = time.monotonic()
 
     def status(self) -> Status:
-        status = progress.status_of(self.backlog, self._running, self._failures, self.fleet.slots)
-        return replace(status, set_aside=tuple(self.fleet.set_aside()))
+        status = progress.status_of(self.backlog, self._running, self._failures)
+        paces = {key: one.latest for key, one in self._running.items() if one.latest.get("update")}
+        left = forecasts.seconds_left(self.backlog, self._sizes, paces, self.fleet.slots)
+        return replace(status, seconds_left=left, set_aside=tuple(self.fleet.set_aside()))
 
     def stopped(self) -> Status:
         """The sweep is over, whatever was still running."""
@@ -230,29 +229,30 @@ class Dispatcher:
                 progress.record_set_aside(self.backlog.folder, lines)
             self._set_aside = lines
 
-    def _draw(self, placeholder: Finetune) -> None:
-        from xhate_ray.sweep.studies import next_point
+    def _draw(self, placeholder: Step) -> None:
+        from xhate_ray.planning.studies import next_point
 
         group = self.backlog.group_of(placeholder)
         assert group
-        self.mirror.regrouped(
-            self.backlog.draw(group, next_point(group, self.backlog.drawn(group)))
-        )
+        point = next_point(group, draws.scores_so_far(self.backlog, group))
+        self.mirror.regrouped(draws.add_draw(self.backlog, group, point))
 
-    def _is_hopeless(self, trial_id: str, point: Point) -> bool:
+    def _is_hopeless(self, trial_id: str, point: Evaluation) -> bool:
         job, backlog = self.issued[trial_id].job, self.backlog
         step, group = job.step, backlog.group_of(job.step)
-        if not (group and isinstance(step, Finetune) and backlog.is_scout(step)):
+        if not (group and step.select_by and backlog.is_first_seed(step)):
             return False
         if job.action != "train":
             return False
         (heard := self._heard.setdefault(trial_id, [])).append(point)
-        judged = len(backlog.curves.get(step.key, ()))
+        judged = len(backlog.finished.curves.get(step.key, ()))
         if len(heard) <= judged:  # A resumed trial repeats its curve.
             return False
-        scores = backlog.curves[step.key] = [earlier[step.select_by] for earlier in heard]
+        scores = backlog.finished.curves[step.key] = [earlier[step.select_by] for earlier in heard]
         rivals = (
-            backlog.curves.get(steps[0].key, []) for steps in group.points if steps[0] != step
+            backlog.finished.curves.get(steps[0].key, [])
+            for steps in group.points
+            if steps[0] != step
         )
         ends_anyway = point["update"] >= point["horizon"]
         return not ends_anyway and pruning.is_hopeless(scores, rivals, group.search.grace)
@@ -277,25 +277,19 @@ class Dispatcher:
         if job.action == "predict":
             return f"predicted {', '.join(job.tests)}"
         record = self.backlog.folder.record(job.step)
-        took = duration(record.seconds)
-        if record.corpus and isinstance(job.step, Corpus):
-            for warning in record.corpus.warnings(job.step):
-                self.display.warn(warning)
-            facts = record.corpus
-            return f"{facts.kept:,} sentences from {facts.lines_read:,} lines, {took}"
-        assert record.training
-        first, best = record.training.curve[0], record.training.best
-        if "held_out/loss" in best:
-            return (
-                f"held-out loss {first['held_out/loss']:.2f} to {best['held_out/loss']:.2f}, {took}"
-            )
+        for warning in job.step.warnings(record):
+            self.display.warn(warning)
         again = ", trained again for its weights" if job.action == "retrain" else ""
-        return f"dev F1 {record.dev_score:.1f} at update {best['update']:.0f}, {took}{again}"
+        return f"{job.step.outcome(record)}, {duration(record.seconds)}{again}"
 
 
-def _pruned_record(step: Finetune, heard: list[Point], host: str) -> Record:
+def _pruned_record(step: Step, heard: list[Evaluation], host: str) -> Record:
+    select_by = step.select_by
+    assert select_by
     curve = [{k: v for k, v in point.items() if k not in ("horizon", "tokens")} for point in heard]
-    best, last = max(curve, key=lambda point: point[step.select_by]), heard[-1]
+    best, last = max(curve, key=lambda point: point[select_by]), heard[-1]
     updates, tokens, seconds = int(last["update"]), int(last["tokens"]), last["seconds"]
-    training = Training(curve, best, "pruned", updates, tokens, seconds, step.precision)
+    training = Training(
+        curve, best, "pruned", updates, tokens, seconds, step.parameters()["precision"]
+    )
     return Record(step, time.time() - seconds, seconds, host, "", {}, training)

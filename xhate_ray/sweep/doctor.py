@@ -6,16 +6,17 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from xhate_ray import disk
-from xhate_ray.display import Display
+from xhate_ray import tracking
+from xhate_ray.cluster import checks, connection
+from xhate_ray.cluster.capacity import Node
+from xhate_ray.cluster.cards import Card
+from xhate_ray.cluster.checks import Expectation
+from xhate_ray.cluster.fleet import Fleet
 from xhate_ray.errors import XhateError
-from xhate_ray.experiment import Experiment
-from xhate_ray.sweep import checks, connection, tracking
-from xhate_ray.sweep.capacity import Node
-from xhate_ray.sweep.cards import Card
-from xhate_ray.sweep.fleet import Fleet
-from xhate_ray.sweep.order import Expectation
-from xhate_ray.sweep.preparation import Preparation, results_path
+from xhate_ray.schedule import disk
+from xhate_ray.schedule.display import Display
+from xhate_ray.schedule.preparation import Preparation, results_path
+from xhate_ray.spec.experiment import Experiment
 
 
 def require_fitness(
@@ -101,7 +102,7 @@ def _node_problems(node: Node, fleet: Fleet, expected: Expectation, download: bo
 
 def _disk_problems(preparation: Preparation, fleet: Fleet) -> list[str]:
     preview = preparation.preview()
-    at_once = min(max(1, fleet.slots), len(preparation.backlog.open))
+    at_once = min(max(1, fleet.slots), len(preparation.backlog.queue.open))
     need = preview.disk_bytes + at_once * preview.disk_bytes_per_running_trial
     free = shutil.disk_usage(_nearest_folder(preparation.folder.path)).free
     if free >= need:

@@ -6,28 +6,30 @@ import time
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
-from xhate_ray import forecasts, progress
-from xhate_ray.baseline import add_baselines
-from xhate_ray.display import Display, failure_lines, headline
+from xhate_ray import tracking, work
+from xhate_ray.cluster import connection
 from xhate_ray.errors import XhateError
-from xhate_ray.experiment import Experiment
-from xhate_ray.progress import Status
 from xhate_ray.report.writing import show_report, write_report
+from xhate_ray.schedule import forecasts, progress, throughputs
+from xhate_ray.schedule.display import Display, failure_lines, headline
+from xhate_ray.schedule.preparation import Preparation
+from xhate_ray.schedule.progress import Status
+from xhate_ray.schedule.settling import settle_inputs
+from xhate_ray.schedule.sizes import Sizes
+from xhate_ray.spec.experiment import Experiment
 from xhate_ray.store import lock
 from xhate_ray.store.folder import ResultsFolder
-from xhate_ray.sweep import connection, tracking
-from xhate_ray.sweep.mirror import Mirror
-from xhate_ray.sweep.preparation import Preparation
-from xhate_ray.sweep.settling import settle_inputs
+from xhate_ray.tracking.mirror import Mirror
+from xhate_ray.work import Execute
 
 if TYPE_CHECKING:
-    from xhate_ray.sweep.trainable import Execute
+    from xhate_ray.cluster.fleet import Fleet
 
 _LARGE_ON_CPUS = 1e6  # Texts trained on: about half a day on two cores.
 
 
 def run_sweep(
-    experiment: Experiment, display: Display, local: bool = False, execute: "Execute | None" = None
+    experiment: Experiment, display: Display, local: bool = False, execute: Execute = work.execute
 ) -> Status:
     """Do what the results folder lacks. Benchmarks and tests pass an `execute` of their own."""
     preparation = Preparation(experiment)
@@ -46,11 +48,9 @@ def run_sweep(
         preparation = Preparation(experiment)  # The lock's last holder may have changed the folder.
         settle_inputs(preparation, display)
         with Mirror(folder, display.warn) as mirror:
-            status = progress.status_of(preparation.backlog, {}, {}, slots=0)
+            status = progress.status_of(preparation.backlog, {}, {})
             if not status.complete:
                 status = _train(preparation, mirror, display, local, execute)
-            if experiment.baseline:
-                add_baselines(folder, preparation.plan, display.say)
             show_report(write_report(folder), display.console)
         _conclude(folder, status, mirror, display)
     return status
@@ -84,11 +84,13 @@ def _train(
     mirror: Mirror,
     display: Display,
     local: bool,
-    execute: "Execute | None",
+    execute: Execute,
 ) -> Status:
-    from xhate_ray.sweep import checks, doctor, trainable, tuning  # Ray takes seconds to import.
+    # Ray takes seconds to import.
+    from xhate_ray.cluster import checks
+    from xhate_ray.cluster.fleet import Fleet
+    from xhate_ray.sweep import doctor, tuning
     from xhate_ray.sweep.dispatch import Dispatcher
-    from xhate_ray.sweep.fleet import Fleet
 
     experiment, backlog, folder = preparation.experiment, preparation.backlog, preparation.folder
     models = [preparation.inputs.pins.models[name] for name in preparation.needed_models()]
@@ -104,24 +106,33 @@ def _train(
         fleet.require_room()
         if not fleet.slot.gpu:
             _warn_if_large(preparation, display)
-        doctor.require_fitness(preparation, fleet, expected, real_gpus=execute is None)
-        for job in backlog.open.values():  # Each gets a new chance.
+        doctor.require_fitness(preparation, fleet, expected, real_gpus=execute is work.execute)
+        for job in backlog.queue.open.values():  # Each gets a new chance.
             folder.failure_file(job.step).unlink(missing_ok=True)
-        dispatcher = Dispatcher(experiment, backlog, fleet, mirror, display)
+        dispatcher = Dispatcher(preparation, fleet, mirror, display)
         began = time.time()
         try:
             with display.live():
-                tuning.run_trials(dispatcher, expected, execute or trainable.train)
+                tuning.run_trials(dispatcher, expected, execute)
         finally:
-            if execute is None:
-                sharing = fleet.slot.trials_per_gpu * fleet.slot.gpu
-                forecasts.remember(backlog, began, forecasts.Place(fleet.slots, sharing))
+            if execute is work.execute:
+                _remember_speeds(preparation, fleet, began)
         return dispatcher.stopped()
 
 
+def _remember_speeds(preparation: Preparation, fleet: "Fleet", since: float) -> None:
+    finished = preparation.backlog.finished
+    new = (
+        s for key, s in finished.spent.items() if s.started >= since and key not in finished.pruned
+    )
+    place = throughputs.Concurrency(fleet.slots, fleet.slot.trials_per_gpu if fleet.slot.gpu else 0)
+    throughputs.remember(preparation.folder, throughputs.measure(new, preparation.sizes(), place))
+
+
 def _warn_if_large(preparation: Preparation, display: Display) -> None:
-    amounts = forecasts.texts_to_train(preparation.backlog, preparation.inputs.pins)
-    if sum(least for _, least, _ in amounts) > _LARGE_ON_CPUS:
+    pins = preparation.inputs.pins
+    trainings = forecasts.trainings(preparation.backlog, Sizes(preparation.folder, pins, {}))
+    if sum(cost.texts[0] for _, cost in trainings) > _LARGE_ON_CPUS:
         display.warn(
             "this is a large sweep and there is no GPU: it may take days. "
             "To see the pipeline at work in minutes, try `xhate run demo`."

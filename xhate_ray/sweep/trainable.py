@@ -12,14 +12,13 @@ from typing import Any
 import ray
 from ray import tune
 
+from xhate_ray import work
+from xhate_ray.cluster import card_check
+from xhate_ray.cluster.checks import Expectation, problems_here
 from xhate_ray.errors import XhateError
-from xhate_ray.store.folder import codec
-from xhate_ray.store.records import Point
-from xhate_ray.sweep import card_check
-from xhate_ray.sweep.checks import problems_here
-from xhate_ray.sweep.order import Expectation, Order
-
-Execute = Callable[[Order, Callable[[Point], None]], None]
+from xhate_ray.planning.stored_step import codec
+from xhate_ray.schedule.order import Order
+from xhate_ray.work import Execute
 
 _FROM_A_GPU = re.compile(r"\b(CUDA|cuDNN|CUDNN|CUBLAS|HIP)(\b|_)")
 
@@ -40,12 +39,6 @@ class UnfitNodeError(Exception):
     """The job would succeed on another node. Its arguments: the node's id, what is wrong."""
 
 
-def train(order: Order, log: Callable[[Point], None]) -> None:
-    from xhate_ray.sweep.execution import execute  # torch: the driver never imports it.
-
-    execute(order, log)
-
-
 def trainable(expected: Expectation, execute: Execute) -> Callable[[dict[str, Any]], None]:
     def trial(config: dict[str, Any]) -> None:
         order: Order = codec(Order).validate_json(config["order"])
@@ -55,7 +48,8 @@ def trainable(expected: Expectation, execute: Execute) -> Callable[[dict[str, An
         # This node may have joined after the driver's own checks.
         if problems := problems_here(expected):
             raise UnfitNodeError(node_id, " ".join(problems))
-        if order.slot.gpu and execute is train and (problem := card_check.problem_of_own_card()):
+        uses_card = order.slot.gpu and execute is work.execute
+        if uses_card and (problem := card_check.problem_of_own_card()):
             raise UnfitCardError(problem)
         tune.report({"began_on": host})
         try:

@@ -4,41 +4,32 @@ A sweep resumes from the results folder, never from Tune's own state, so that st
 """
 
 import logging
-import pickle
 import signal
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import ray
 from ray import tune
 from ray.tune.experiment import Trial
 
-from xhate_ray.store.folder import codec
-from xhate_ray.sweep.cards import Card
-from xhate_ray.sweep.connection import environment
+from xhate_ray.cluster import ray_internals
+from xhate_ray.cluster.cards import Card
+from xhate_ray.cluster.checks import Expectation
+from xhate_ray.cluster.connection import environment
+from xhate_ray.planning.stored_step import codec
+from xhate_ray.schedule.order import Order
 from xhate_ray.sweep.dispatch import Dispatcher
-from xhate_ray.sweep.order import Expectation, Order
 from xhate_ray.sweep.trainable import (
-    Execute,
     GpuError,
     TrialError,
     UnfitCardError,
     UnfitNodeError,
     trainable,
 )
-
-_TUNE_SETTINGS = {
-    "RAY_AIR_NEW_OUTPUT": "0",
-    "RAY_CHDIR_TO_TRIAL_DIR": "0",
-    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
-    "TUNE_DISABLE_SIGINT_HANDLER": "1",
-    "TUNE_GLOBAL_CHECKPOINT_S": "1e9",
-    "TUNE_MAX_PENDING_TRIALS_PG": "10000",  # The dispatcher sets the real limit.
-}
+from xhate_ray.work import Execute
 
 
 def run_trials(dispatcher: Dispatcher, expected: Expectation, execute: Execute) -> None:
@@ -46,7 +37,7 @@ def run_trials(dispatcher: Dispatcher, expected: Expectation, execute: Execute) 
     logging.getLogger("ray").setLevel(logging.CRITICAL)
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
     stop = _Stop(dispatcher)
-    with environment(_TUNE_SETTINGS), _signals(stop):
+    with environment(ray_internals.TUNE_SETTINGS), _signals(stop):
         # Tune cannot change a trial's resources, so it begins anew when GPUs have come.
         while not dispatcher.exhausted:
             _tune(dispatcher, trainable(expected, execute), stop)
@@ -81,28 +72,24 @@ def _resources(config: dict[str, Any]) -> tune.PlacementGroupFactory:
     return tune.PlacementGroupFactory([bundle], bundle_label_selector=[selector])
 
 
-class _Unpickled:
-    """Tune pickles its searcher and callbacks into a state that is never read."""
-
+class _Hook(ray_internals.Unsaved):
     def __init__(self, dispatcher: Dispatcher) -> None:
         super().__init__()
         self.dispatcher = dispatcher
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {}
 
-
-class _Search(_Unpickled, tune.search.Searcher):
+class _Search(_Hook, tune.search.Searcher):
     def suggest(self, trial_id: str) -> Any:
         if self.dispatcher.exhausted:
             return self.FINISHED
         if not (order := self.dispatcher.next_order(trial_id)):
             return None
-        return {
-            "step": order.job.step.label,
-            "cpus": order.slot.cpus,
+        step, slot = order.job.step, order.slot
+        return step.parameters() | {
+            "step": step.label,
+            "cpus": slot.cpus,
             # Ray counts in steps of 1/10,000, and a share that is rounded up would not fit.
-            "gpus": order.slot.gpu * (10_000 // order.slot.trials_per_gpu) / 10_000,
+            "gpus": (10_000 // slot.trials_per_gpu) / 10_000 if slot.gpu else 0,
             "shunned": ",".join(sorted(self.dispatcher.fleet.shunned)),
             "order": codec(Order).dump_json(order).decode(),
         }
@@ -114,7 +101,7 @@ class _Search(_Unpickled, tune.search.Searcher):
         pass
 
 
-class _Scheduler(_Unpickled, tune.schedulers.FIFOScheduler):
+class _Scheduler(_Hook, tune.schedulers.FIFOScheduler):
     """Tune's own ASHA would stop winners too, and let hard domains compete with easy ones.
 
     Ray cannot be told to avoid one GPU of a node. So a trial that lands on a card that is set
@@ -129,7 +116,7 @@ class _Scheduler(_Unpickled, tune.schedulers.FIFOScheduler):
         for trial, card in list(self._waiting.items()):
             if card not in self.dispatcher.fleet.cards.aside:
                 del self._waiting[trial]
-                tune_controller.stop_trial(trial)
+                ray_internals.stop_trial(tune_controller, trial)
         return super().choose_trial_to_run(tune_controller)
 
     def on_trial_result(self, tune_controller: Any, trial: Trial, result: dict[str, Any]) -> str:
@@ -147,7 +134,7 @@ class _Scheduler(_Unpickled, tune.schedulers.FIFOScheduler):
         return self.CONTINUE
 
 
-class _Events(_Unpickled, tune.Callback):
+class _Events(_Hook, tune.Callback):
     """All is done at the end of Tune's step, the one callback whose errors Tune lets through."""
 
     def setup(self, *_: Any, **__: Any) -> None:
@@ -168,7 +155,7 @@ class _Events(_Unpickled, tune.Callback):
             if trial.trial_id in self.dispatcher.issued:
                 self._end(trial)
             self._completed.discard(trial)
-            _empty(trial)
+            ray_internals.forget(trial)
         self.dispatcher.refresh()
 
     def _end(self, trial: Trial) -> None:
@@ -178,7 +165,7 @@ class _Events(_Unpickled, tune.Callback):
             return
         if trial.status != Trial.ERROR:  # Tune is stopping, and the job will be recalled.
             return
-        error = _error_of(trial)
+        error = ray_internals.error_of(trial)
         cause = getattr(error, "cause", error)
         if isinstance(cause, TrialError):
             dispatcher.failed(trial_id, *cause.args)
@@ -194,22 +181,7 @@ class _Events(_Unpickled, tune.Callback):
             dispatcher.lost(trial_id, "its worker died", str(error))
 
 
-def _empty(trial: Trial) -> None:
-    """Tune keeps every finished trial to the end, and the folder has all that these held."""
-    trial.evaluated_params, trial.experiment_tag = {}, ""
-    trial.config.clear()
-    metadata = trial.run_metadata
-    metadata.last_result, metadata.metric_analysis, metadata.metric_n_steps = {}, {}, {}
-
-
-def _error_of(trial: Trial) -> object:
-    """Tune tells callbacks no error, but has just written it to this driver's scratch folder."""
-    if trial.pickled_error_file:
-        return pickle.loads(Path(trial.pickled_error_file).read_bytes())
-    return Path(trial.error_file).read_text() if trial.error_file else ""
-
-
-class _Stop(_Unpickled, tune.Stopper):
+class _Stop(_Hook, tune.Stopper):
     asked = False
 
     def __call__(self, trial_id: str, result: Any) -> bool:

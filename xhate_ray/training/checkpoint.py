@@ -12,10 +12,9 @@ import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
-from xhate_ray.files import replacing
+from xhate_ray.files import replacing, shared_disk
 from xhate_ray.models.writing import save_tensors
 from xhate_ray.pretrained.model_files import first_line
-from xhate_ray.store import shared_disk
 from xhate_ray.training.replay import Replays
 
 Weights = dict[str, Tensor]

@@ -11,15 +11,16 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from xhate_ray.metrics import scores
 from xhate_ray.models.classifier import Classifier
 from xhate_ray.models.loading import load_tensors
 from xhate_ray.models.pack import IGNORED, Batch, Ints, Pack, on_device
 from xhate_ray.models.vocabulary import OnlyRows
 from xhate_ray.models.writing import save_tensors
 from xhate_ray.pretrained.model_files import damaged
-from xhate_ray.steps import Finetune, GpuPath
-from xhate_ray.training import rig
+from xhate_ray.scoring.metrics import scores
+from xhate_ray.steps import GpuPath
+from xhate_ray.steps.finetune import Finetune
+from xhate_ray.training import cached_model
 from xhate_ray.training.batches import (
     Tokens,
     evaluation_batches,
@@ -93,11 +94,11 @@ def finetune(
         max_updates=eval_every * step.max_evaluations,
         select_by=step.select_by,
         patience=step.patience,
-        warmup_updates=step.regimen.warmup_updates,
-        decay=step.regimen.decay,
+        warmup_updates=step.options.warmup_updates,
+        decay=step.options.decay,
     )
     ids = task.token_ids()
-    with rig.rigged(accelerator, step, start, ids, gpu_path) as (model, state):
+    with cached_model.ready_to_train(accelerator, step, start, ids, gpu_path) as (model, state):
         outcome = train(accelerator, state, task, schedule, checkpoints)
         if weights_file:  # The other embedding rows are still those of `start`.
             save_tensors(weights_of(model) | {_ROWS: torch.as_tensor(ids)}, weights_file)
@@ -105,8 +106,8 @@ def finetune(
 
 
 def load_finetuned(step: Finetune, start: Path, weights_file: Path) -> Classifier:
-    rig.forget()
-    model = rig.new_classifier(step, start)
+    cached_model.forget()
+    model = cached_model.new_classifier(step, start)
     weights = load_tensors(weights_file, _WAY_OUT)
     rows, table = weights.get(_ROWS), model.encoder.stock.get_input_embeddings().weight
     if rows is None or not ((rows >= 0) & (rows < len(table))).all():

@@ -123,7 +123,10 @@ def update(accelerator: Accelerator, state: State, task: Task, seed: int) -> Non
     batch = task.batch(progress.updates)
     if not state.model.training:
         state.model.train()
-    state.replays.run(learn, batch) if state.replays else learn(batch)
+    if state.replays:
+        state.replays.run(learn, batch)
+    else:
+        learn(batch)
     progress.updates += 1
     progress.tokens += len(batch.pack.ids)
 
@@ -193,6 +196,10 @@ def train(
             f"the loss was no longer a number by update {progress.updates}. "
             "Try a lower learning rate."
         )
-    at_limit = progress.updates == schedule.max_updates
-    reason = "diverged" if diverged else "limit" if at_limit else "patience"
+    if diverged:
+        reason = "diverged"
+    elif progress.updates == schedule.max_updates:
+        reason = "limit"
+    else:
+        reason = "patience"
     return Outcome(progress, schedule.best(curve), reason)

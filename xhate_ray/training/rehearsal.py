@@ -3,6 +3,8 @@
 A card can be counted and still fail at its first kernel, or compute nonsense.
 """
 
+from typing import Any
+
 import numpy as np
 import torch
 import transformers
@@ -55,7 +57,7 @@ def _losses_and_probabilities(
 
 def _classifier() -> Classifier:
     """Without dropout, whose draws differ between devices."""
-    config = transformers.AutoConfig.for_model(
+    config: Any = transformers.AutoConfig.for_model(
         "bert",
         vocab_size=_WORDS,
         hidden_size=64,

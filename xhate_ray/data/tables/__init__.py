@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 from xhate_ray.data.benchmark import LabelledTexts
 from xhate_ray.data.tables.formats import open_table
-from xhate_ray.data.tables.labels import MOST_LABELS, Classes, Labels
+from xhate_ray.data.tables.labels import MOST_LABELS, Classes, LabelMapping
 from xhate_ray.data.tables.reading import MAX_CHARACTERS, MAX_ROWS, Reading, TableError
-from xhate_ray.data.tables.records import Table
+from xhate_ray.data.tables.records import InputTable
 
 
 @dataclass(frozen=True)
 class LabelledTable:
-    table: Table
+    table: InputTable
     data: LabelledTexts
     classes: Classes
     positive: dict[str, int]
@@ -39,14 +39,14 @@ class _Record:
 def read_table(location: str, reading: Reading) -> LabelledTable:
     try:
         table = open_table(location, reading)
-        labels = Labels(reading, table.label_class_names)
+        labels = LabelMapping(reading, table.label_class_names)
         records, first_rows = _records(table, labels)
         return _labelled(table, records, labels.classes(first_rows))
     except TableError as error:
         raise error.located(location) from None
 
 
-def _records(table: Table, labels: Labels) -> tuple[list[_Record], dict[str, int]]:
+def _records(table: InputTable, labels: LabelMapping) -> tuple[list[_Record], dict[str, int]]:
     """Also the first row of each label. It stops where there are too many labels to go on."""
     records, first_rows, characters = list[_Record](), dict[str, int](), 0
     for row, text, cells in table.records():
@@ -69,7 +69,7 @@ def _records(table: Table, labels: Labels) -> tuple[list[_Record], dict[str, int
     return records, first_rows
 
 
-def _labelled(table: Table, records: list[_Record], classes: Classes) -> LabelledTable:
+def _labelled(table: InputTable, records: list[_Record], classes: Classes) -> LabelledTable:
     texts, values, left_out = [], [], {}
     for place, record in enumerate(records):
         value = classes.of_row(record.labels) if record.labels else None

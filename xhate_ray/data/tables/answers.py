@@ -8,7 +8,7 @@ from xhate_ray.data.tables.columns import plain_name
 from xhate_ray.data.tables.formats import open_table
 from xhate_ray.data.tables.labels import canonical
 from xhate_ray.data.tables.reading import Reading, TableError, quoted
-from xhate_ray.data.tables.records import Table
+from xhate_ray.data.tables.records import InputTable
 
 
 def read_answers(location: str, reading: Reading, column: str, texts: Sequence[str]) -> list[float]:
@@ -30,7 +30,7 @@ def read_answers(location: str, reading: Reading, column: str, texts: Sequence[s
         raise error.located(location) from None
 
 
-def _table(location: str, reading: Reading, column: str) -> Table:
+def _table(location: str, reading: Reading, column: str) -> InputTable:
     """With the probabilities in the place of the texts."""
     try:
         return open_table(location, replace(reading, text_column=column or "probability"))
@@ -44,7 +44,7 @@ def _table(location: str, reading: Reading, column: str) -> Table:
         raise TableError(str(error).replace("--text-column", "--column"), error.row) from None
 
 
-def _by_text(table: Table, texts: Sequence[str]) -> list[float]:
+def _by_text(table: InputTable, texts: Sequence[str]) -> list[float]:
     given: dict[str, list[float]] = {}
     for row, text, (cell,) in table.records():
         if text.strip() or cell.strip():  # `xhate predict` gives no text no probability.

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from xhate_ray.data.tables.labels import Labels, canonical
+from xhate_ray.data.tables.labels import LabelMapping, canonical
 from xhate_ray.data.tables.reading import Reading, Row, TableError, quoted
 from xhate_ray.errors import unknown
 
@@ -78,12 +78,12 @@ def by_name(head: list[Row], reading: Reading) -> Columns | None:
             names.index(n) if c is None else c for n, c in zip(wanted, numbered, strict=True)
         )
         if labels:
-            _refuse_records_above(head[:index], text, labels[0], Labels(reading))
+            _refuse_records_above(head[:index], text, labels[0], LabelMapping(reading))
         return Columns(text, tuple(labels), len(cells), number, tuple(cells))
     return None
 
 
-def _refuse_records_above(rows: list[Row], text: int, label: int, labels: Labels) -> None:
+def _refuse_records_above(rows: list[Row], text: int, label: int, labels: LabelMapping) -> None:
     for number, cells in rows:
         if len(cells) > max(text, label) and labels.gives_a_class(cells[label]):
             raise TableError("a labelled text stands above the header. Move the header up.", number)
@@ -93,7 +93,7 @@ def _by_content(head: list[Row], reading: Reading) -> Columns:
     """The columns go by number, or each is the only one that could be what it is."""
     width = Counter(len(cells) for _, cells in head).most_common(1)[0][0]
     table = [cells for _, cells in head if len(cells) == width]
-    labels, text = Labels(reading), _number(reading.text_column, width)
+    labels, text = LabelMapping(reading), _number(reading.text_column, width)
     given = [_number(name, width) for name in _label_names(reading, [])]
     if (reading.text_column and text is None) or None in given:
         raise _not_found(head, width, reading)
@@ -128,7 +128,7 @@ def _by_content(head: list[Row], reading: Reading) -> Columns:
     return Columns(text, found, width, number, tuple(names))
 
 
-def _holds_labels(cells: list[str], labels: Labels) -> bool:
+def _holds_labels(cells: list[str], labels: LabelMapping) -> bool:
     expected = sum(labels.is_expected(cell[:100]) for cell in cells)
     if labels.are_closed:  # A few others are left to be reported with their rows.
         return 2 * expected >= len(cells)
@@ -152,7 +152,7 @@ def _wanted(reading: Reading, names: list[str]) -> list[str]:
 
 def _label_names(reading: Reading, names: list[str]) -> list[str]:
     """A comma separates columns, unless one of `names` has that very comma."""
-    found = []
+    found: list[str] = []
     for word in map(plain_name, reading.label_columns):
         found += [word] if word in names else filter(None, map(str.strip, word.split(",")))
     return found

@@ -10,7 +10,7 @@ from functools import partial
 from itertools import islice
 
 from xhate_ray.data.tables.columns import by_name, first_rows, locate
-from xhate_ray.data.tables.labels import MOST_LABELS, Labels, canonical
+from xhate_ray.data.tables.labels import MOST_LABELS, LabelMapping, canonical
 from xhate_ray.data.tables.reading import (
     MAX_COLUMNS,
     MAX_ROW_CHARACTERS,
@@ -20,7 +20,7 @@ from xhate_ray.data.tables.reading import (
     Row,
     TableError,
 )
-from xhate_ray.data.tables.records import Table, too_long
+from xhate_ray.data.tables.records import InputTable, too_long
 
 Lines = Callable[..., Iterable[str]]
 """A file's lines. With `newline=""`, their ends are as they were written."""
@@ -28,7 +28,7 @@ Lines = Callable[..., Iterable[str]]
 JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:')
 
 
-def delimited_table(lines: Lines, reading: Reading) -> Table:
+def delimited_table(lines: Lines, reading: Reading) -> InputTable:
     try:
         return _settled(lines, reading)
     except _Misfit as misfit:
@@ -39,11 +39,11 @@ def delimited_table(lines: Lines, reading: Reading) -> Table:
         raise
 
 
-def _settled(lines: Lines, reading: Reading) -> Table:
+def _settled(lines: Lines, reading: Reading) -> InputTable:
     separator = _given_separator(reading.separator) or _found_separator(lines, reading)
     name = SEPARATORS.get(separator, repr(separator))
 
-    def table(quoting: bool) -> Table:
+    def table(quoting: bool) -> InputTable:
         columns = locate(_head(_rows(lines, separator, quoting)), reading)
         names = columns.names
         spaced = len(names) > 1 and all(cell.startswith(" ") for cell in names[1:])
@@ -52,7 +52,7 @@ def _settled(lines: Lines, reading: Reading) -> Table:
             columns = locate(_head(rows()), reading)
         values = partial(_rows, partial(lines, newline=""), separator, quoting, spaced)
         form = f"{name}-separated, {'CSV' if quoting else 'no'} quoting"
-        return Table(rows, values, columns, form, separator, reading.quoting == "none")
+        return InputTable(rows, values, columns, form, separator, reading.quoting == "none")
 
     if reading.quoting != "auto":
         return table(reading.quoting == "csv")
@@ -74,7 +74,7 @@ def _settled(lines: Lines, reading: Reading) -> Table:
         return (with_quotes if by_writer else without).table
     # Every line is a record. But where any label goes, a piece of a text can pass for one.
     only_without = without.labels - with_quotes.labels
-    if reading.labelled and all(map(Labels(reading).is_expected, only_without)):
+    if reading.labelled and all(map(LabelMapping(reading).is_expected, only_without)):
         return without.table
     if separator != "\t" or _breaks_quoted_by_a_writer(lines, with_quotes.table):
         return with_quotes.table
@@ -86,7 +86,7 @@ def _settled(lines: Lines, reading: Reading) -> Table:
 
 @dataclass(frozen=True)
 class _Survey:
-    table: Table
+    table: InputTable
     records: int
     labels: set[str]
 
@@ -94,13 +94,13 @@ class _Survey:
 class _Misfit(TableError):
     """Under this reading, a row's label cannot be one."""
 
-    def __init__(self, table: Table, row: int) -> None:
+    def __init__(self, table: InputTable, row: int) -> None:
         super().__init__("its label does not fit.", row)
         self.table = table
 
 
-def _survey(open_table: Callable[[], Table], reading: Reading) -> _Survey | TableError:
-    labels, found, count = Labels(reading), set[str](), 0
+def _survey(open_table: Callable[[], InputTable], reading: Reading) -> _Survey | TableError:
+    labels, found, count = LabelMapping(reading), set[str](), 0
     try:
         table = open_table()
         for number, text, cells in table.records():
@@ -116,16 +116,16 @@ def _survey(open_table: Callable[[], Table], reading: Reading) -> _Survey | Tabl
     return _Survey(table, count, {*map(canonical, found)})
 
 
-def _spans_lines(table: Table, row: int) -> bool:
+def _spans_lines(table: InputTable, row: int) -> bool:
     return "\n" in "".join(next(cells for number, cells in table.body() if number == row))
 
 
-def _is_an_empty_record(table: Table, text: str) -> bool:
+def _is_an_empty_record(table: InputTable, text: str) -> bool:
     """As a writer tells it from an empty line."""
     return table.columns.width == 1 and text == '""'
 
 
-def _quoted_by_a_writer(table: Table) -> bool:
+def _quoted_by_a_writer(table: InputTable) -> bool:
     """Both readings give the same rows. A program quotes by a rule, and a person as they please."""
     # Of each kind of text: is it enclosed in quotes?
     always, for_commas, escapes = True, True, False
@@ -139,7 +139,7 @@ def _quoted_by_a_writer(table: Table) -> bool:
     return always or for_commas or escapes
 
 
-def _breaks_quoted_by_a_writer(lines: Lines, table: Table) -> bool:
+def _breaks_quoted_by_a_writer(lines: Lines, table: InputTable) -> bool:
     """Quotes span lines. One rule must explain every quote, and show in a cell of one line too."""
     quotes = sum(line.count('"') for line in islice(lines(), table.columns.header_row, None))
     for needs_quotes in map(re.compile, ('[,"\r\n]', '[;"\r\n]', '[\t"\r\n]', "^")):
@@ -223,7 +223,8 @@ def _found_separator(lines: Lines, reading: Reading) -> str:
             if by_name(head, reading):
                 return separator
             for width, count in Counter(len(cells) for _, cells in head).most_common(1):
-                evenness[separator] = max(evenness[separator], (width > 1) * count / len(head))
+                if width > 1:
+                    evenness[separator] = max(evenness[separator], count / len(head))
             with suppress(TableError):
                 locate(head, reading)
                 usable.add(separator)

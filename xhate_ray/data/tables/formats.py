@@ -20,14 +20,14 @@ from xhate_ray.data.tables.reading import (
     Reading,
     TableError,
 )
-from xhate_ray.data.tables.records import Table, Values, as_rows
+from xhate_ray.data.tables.records import InputTable, Values, as_rows
 from xhate_ray.data.tables.workbooks import workbook_table
 
 _FIRST_OBJECTS = 1000
 _PARQUET_BYTES_AT_ONCE = 1 << 24
 
 
-def open_table(location: str, reading: Reading) -> Table:
+def open_table(location: str, reading: Reading) -> InputTable:
     if location.startswith(HUB):
         return _hub_table(location, reading)
     path = Path(location)
@@ -60,14 +60,16 @@ def _table_of(
     form: str,
     reading: Reading,
     class_names: Mapping[str, Sequence[str]],
-) -> Table:
+) -> InputTable:
     def values() -> Iterator[Values]:
         yield -1, names
         for number, entry in objects():
             yield number, [entry.get(name) for name in names]
 
     rows = partial(as_rows, values)
-    return Table(rows, values, locate(first_rows(rows()), reading), form, class_names=class_names)
+    return InputTable(
+        rows, values, locate(first_rows(rows()), reading), form, class_names=class_names
+    )
 
 
 def _names(objects: Objects, at_most: int | None) -> list[str]:
@@ -83,7 +85,7 @@ def _names(objects: Objects, at_most: int | None) -> list[str]:
     return list(names)
 
 
-def _json_table(path: Path, reading: Reading) -> Table:
+def _json_table(path: Path, reading: Reading) -> InputTable:
     form, objects = "JSON Lines", partial(line_objects, path, reading.encoding)
     if is_array(path, reading.encoding):
         form, objects = "a JSON array", partial(array_objects, path, reading.encoding)
@@ -92,7 +94,7 @@ def _json_table(path: Path, reading: Reading) -> Table:
     return _table_of(objects, names, form, reading, {})
 
 
-def _parquet_table(path: Path, reading: Reading) -> Table:
+def _parquet_table(path: Path, reading: Reading) -> InputTable:
     def objects() -> Objects:
         with _parquet_file(path) as file:
             groups = map(file.metadata.row_group, range(file.num_row_groups))
@@ -123,7 +125,7 @@ def _parquet_file(path: Path) -> Iterator[Any]:
             raise TableError(f"it is no Parquet file that can be read: {error}") from None
 
 
-def _hub_table(location: str, reading: Reading) -> Table:
+def _hub_table(location: str, reading: Reading) -> InputTable:
     import datasets
 
     if location.count(":") not in (2, 3):

@@ -61,7 +61,7 @@ class Classes:
         return None if None in classes else 0
 
 
-class Labels:
+class LabelMapping:
     def __init__(self, reading: Reading, class_names: Sequence[Sequence[str]] = ()) -> None:
         """`class_names` says, for each label column, what its numbers stand for."""
         self._reading, self._threshold = reading, reading.label_threshold

@@ -65,4 +65,4 @@ class TableError(XhateError):
 def quoted(cell: str) -> str:
     """Short, and with no control character that a terminal would obey."""
     shown = "".join(c if c.isprintable() else repr(c)[1:-1] for c in cell[:40])
-    return f'"{shown}{"…" * (len(cell) > 40)}"'
+    return f'"{shown}…"' if len(cell) > 40 else f'"{shown}"'

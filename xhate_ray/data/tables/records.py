@@ -14,7 +14,7 @@ Values = tuple[int, list[Any]]
 
 
 @dataclass(frozen=True)
-class Table:
+class InputTable:
     """A file whose reading is settled. It is read anew each time, and never held whole."""
 
     rows: Callable[[], Iterable[Row]]

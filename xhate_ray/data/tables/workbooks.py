@@ -18,7 +18,7 @@ from xhate_ray.data.tables.reading import (
     TableError,
     quoted,
 )
-from xhate_ray.data.tables.records import Table, Values, as_rows
+from xhate_ray.data.tables.records import InputTable, Values, as_rows
 from xhate_ray.data.tables.values import whole
 from xhate_ray.errors import unknown
 
@@ -26,14 +26,14 @@ _BLOCK = 1 << 20
 _FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,9})"[^<>/]*>')
 
 
-def workbook_table(path: Path, reading: Reading) -> Table:
+def workbook_table(path: Path, reading: Reading) -> InputTable:
     tables, errors = {}, []
     for name, cells in sorted(_sheets(path, reading.sheet).items(), key=lambda s: -len(s[1])):
         values = partial(_sheet_values, cells)
         rows = partial(as_rows, values)
         try:
             columns = locate(first_rows(rows()), reading)
-            tables[name] = Table(rows, values, columns, f"sheet {quoted(name)}")
+            tables[name] = InputTable(rows, values, columns, f"sheet {quoted(name)}")
         except TableError as error:
             errors.append(error)
     if len(tables) > 1:

@@ -1,36 +1,31 @@
-"""What a classifier takes from its encoder: each head maps (encoder, pack) to (texts, width)."""
+"""What a classifier takes from its encoder. Each head is a module of this package.
 
-from torch import Tensor, nn
+The module has `build(encoder, size)`. That returns a torch module, which maps (encoder, pack) to
+(texts, width), and the width. Heads are listed without being imported, as a plan needs no torch.
+"""
 
-from xhate_ray.models.encoder import Encoder
-from xhate_ray.models.heads.cnn import KMaxCnn
-from xhate_ray.models.heads.onlstm import OnLstmHead
-from xhate_ray.models.heads.pooler import Pooler
-from xhate_ray.models.pack import FixedPack, Pack
-from xhate_ray.steps import LINEAR
+import pkgutil
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-_LAST_LAYERS = 4
+if TYPE_CHECKING:
+    from torch import nn
+
+    from xhate_ray.models.encoder import Encoder
+
+LAST_LAYERS = 4
+"""How many a head reads, if it reads more than one."""
+# The numbers that may follow a head's name. The ON-LSTM's levels must divide its 512 units.
+_SIZES = {"onlstm": [2**power for power in range(1, 10)]}
+
+HEADS = {
+    f"{module.name}{size or ''}": (module.name, size)
+    for module in pkgutil.iter_modules(__path__)
+    for size in (None, *_SIZES.get(module.name, ()))
+}
 
 
-class FirstToken(nn.Module):
-    """XHate-999's: the first token's last hidden state, as it is."""
-
-    def forward(self, encoder: Encoder, pack: Pack | FixedPack) -> Tensor:
-        first: Tensor = encoder(pack, pack.starts)
-        return first
-
-
-def features_for(kind: str, encoder: Encoder) -> tuple[nn.Module, int]:
-    """One of `steps.HEADS`, and its width."""
-    if kind == LINEAR:
-        return FirstToken(), encoder.width
-    pretrained, encoder.stock.pooler = getattr(encoder.stock, "pooler", None), None
-    layers = min(_LAST_LAYERS, encoder.stock.config.num_hidden_layers)
-    if kind == "cnn":
-        cnn = KMaxCnn(encoder.width, layers)
-        return cnn, cnn.width
-    pooler = Pooler(encoder.width, pretrained)
-    if kind == "pooler":
-        return pooler, encoder.width
-    head = OnLstmHead(pooler, encoder.width, layers, levels=int(kind.removeprefix("onlstm") or 1))
-    return head, head.width
+def build(name: str, encoder: "Encoder") -> "tuple[nn.Module, int]":
+    module, size = HEADS[name]
+    built: tuple[nn.Module, int] = import_module(f"{__name__}.{module}").build(encoder, size)
+    return built

@@ -6,9 +6,15 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from xhate_ray.models.encoder import Encoder
+from xhate_ray.models.heads import LAST_LAYERS
 from xhate_ray.models.pack import Pack, on_device
 
 SPANS, FILTERS, KEPT = (3, 4, 5), 128, 3
+
+
+def build(encoder: Encoder, size: None) -> tuple[nn.Module, int]:
+    layers = min(LAST_LAYERS, encoder.stock.config.num_hidden_layers)
+    return KMaxCnn(encoder.width, layers), KMaxCnn.width
 
 
 class KMaxCnn(nn.Module):

@@ -6,10 +6,19 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from xhate_ray.models.encoder import Encoder
+from xhate_ray.models.heads import LAST_LAYERS
 from xhate_ray.models.heads.pooler import Pooler
 from xhate_ray.models.pack import Pack, on_device
 
 UNITS = 512
+
+
+def build(encoder: Encoder, size: int | None) -> tuple[nn.Module, int]:
+    """`size` is its number of levels."""
+    pooler = Pooler(encoder.width, encoder.detach_pooler())
+    layers = min(LAST_LAYERS, encoder.stock.config.num_hidden_layers)
+    head = OnLstmHead(pooler, encoder.width, layers, levels=size or 1)
+    return head, head.width
 
 
 class OnLstmHead(nn.Module):

@@ -6,6 +6,10 @@ from xhate_ray.models.encoder import Encoder
 from xhate_ray.models.pack import Pack
 
 
+def build(encoder: Encoder, size: None) -> tuple[nn.Module, int]:
+    return Pooler(encoder.width, encoder.detach_pooler()), encoder.width
+
+
 class Pooler(nn.Module):
     def __init__(self, width: int, pretrained: nn.Module | None) -> None:
         """Without a pretrained one it starts as BERT's own did."""

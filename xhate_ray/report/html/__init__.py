@@ -11,7 +11,7 @@ from xhate_ray.report.heat_map import colours
 from xhate_ray.report.html import charts, error_browser
 from xhate_ray.report.html.provenance import provenance
 from xhate_ray.report.results import Results
-from xhate_ray.report.table import Table
+from xhate_ray.report.table import ReportTable
 
 _HERE = Path(__file__).parent
 # Every "<" of a name or a text is escaped, so none can open or close this. A cut page just ends.
@@ -27,7 +27,7 @@ def page(
     results: Results,
     findings: list[str],
     notes: list[str],
-    sections: dict[str, list[Table]],
+    sections: dict[str, list[ReportTable]],
     with_texts: bool,
 ) -> str:
     style, script, template = (

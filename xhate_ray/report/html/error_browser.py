@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from xhate_ray.data.benchmark import TestSet
-from xhate_ray.metrics import flagged
-from xhate_ray.report.results import Cell, Results, System
+from xhate_ray.report.results import ResultCell, Results, System
+from xhate_ray.scoring.metrics import flagged
 
 _MOST_ROWS, _MOST_CHARACTERS = 2000, 2000
 
@@ -16,7 +16,7 @@ _MOST_ROWS, _MOST_CHARACTERS = 2000, 2000
 def content(results: Results) -> dict[str, Any]:
     aligned: dict[TestSet, dict[TestSet, None]] = {}
     for test in results.tests:
-        original = test.twin or test
+        original = test.original_set or test
         aligned.setdefault(original, {original: None})[test] = None
     sets = [_aligned_sets(results, list(tests)) for tests in aligned.values()]
     return {"sets": [one for one in sets if one["systems"]]}
@@ -26,7 +26,7 @@ def _aligned_sets(results: Results, tests: list[TestSet]) -> dict[str, Any]:
     labels = results.labels(tests[0])
     rows = np.linspace(0, len(labels) - 1, min(len(labels), _MOST_ROWS)).round().astype(int)
     systems = []
-    for system in list[System]([*results.plan.groups, *results.outside]):
+    for system in list[System]([*results.plan.groups, *results.external]):
         cells = [cell for test in tests if (cell := results.cell(system, test)).seeds]
         name = f"{results.name_with_mlm(system)}, trained on {system.train.name}"
         if percents := {cell.test.language: _percents(cell, rows) for cell in cells}:
@@ -44,7 +44,7 @@ def _aligned_sets(results: Results, tests: list[TestSet]) -> dict[str, Any]:
     }
 
 
-def _percents(cell: Cell, rows: np.ndarray) -> str:
+def _percents(cell: ResultCell, rows: np.ndarray) -> str:
     """A byte a text. Its highest bit says whether the text is flagged."""
     mean = np.mean([seed[rows] for seed in cell.seeds.values()], axis=0, dtype=np.float64)
     flags = flagged(mean, fmean(cell.thresholds.values()))
@@ -52,4 +52,4 @@ def _percents(cell: Cell, rows: np.ndarray) -> str:
 
 
 def _cut(text: str) -> str:
-    return text[:_MOST_CHARACTERS] + "…" * (len(text) > _MOST_CHARACTERS)
+    return f"{text[:_MOST_CHARACTERS]}…" if len(text) > _MOST_CHARACTERS else text

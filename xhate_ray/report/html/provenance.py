@@ -3,14 +3,14 @@
 from collections import defaultdict
 from importlib import metadata
 
-from xhate_ray.experiment import Experiment
 from xhate_ray.report.results import Results
+from xhate_ray.spec.experiment import Experiment
 
 
 def provenance(results: Results) -> dict[str, dict[str, str]]:
     """Sections of names and values."""
     pins, sweep = results.folder.pins(), results.sweep
-    defaults = Experiment().model_dump(mode="json")
+    defaults = Experiment(report_texts=True).model_dump(mode="json")
     used: dict[str, set[str]] = defaultdict(set)
     for record in results.records.values():
         for name, value in ({"hardware": record.hardware} | record.versions).items():

@@ -1,0 +1,58 @@
+"""`xhate export` and a model that is no better than a constant answer."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.helpers import command, run_here
+from xhate_ray.export.dev_check import check_on_dev
+from xhate_ray.planning.plans import Group
+from xhate_ray.report.predictions import Predictions
+from xhate_ray.scoring.threshold_rule import ThresholdRule
+from xhate_ray.steps import Input
+from xhate_ray.steps.finetune import Finetune
+
+LABELS = [1, 0, 0, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("metric", "threshold", "probabilities", "passes", "trivial"),
+    [
+        ("f1_abusive", 0.5, [0.9] * 5, False, "abusive"),
+        ("f1_abusive", 0.5, [0.4, 0.1, 0.1, 0.1, 0.1], False, "abusive"),
+        ("f1_abusive", 0.3, [0.4, 0.1, 0.1, 0.1, 0.1], True, "abusive"),
+        ("f1_abusive", "dev", [0.4, 0.1, 0.1, 0.1, 0.1], True, "abusive"),
+        ("f1_abusive", 0.5, [0.9, 0.9, 0.9, 0.9, 0.1], True, "abusive"),
+        ("f1_macro", 0.5, [0.9, 0.9, 0.9, 0.9, 0.1], False, "harmless"),
+        ("f1_macro", 0.5, [0.1] * 5, False, "harmless"),
+    ],
+)
+def test_the_bar_is_the_better_constant_at_the_exports_threshold(
+    metric, threshold, probabilities, passes, trivial
+):
+    step = Finetune(
+        Input("m", ""), None, "a", (), (), 1, 0, 1, 1, 8, 1, 1, 1, "fp32", metric=metric
+    )
+    group = Group(None, (), (step,), threshold_rule=ThresholdRule(threshold))
+    check = check_on_dev(
+        Predictions(group, [step], lambda *_: np.array(probabilities), lambda _: LABELS)
+    )
+    assert (check.passed, check.trivial_answer) == (passes, trivial)
+
+
+def test_a_useless_model_needs_force_and_its_card_says_so(tiny, capsys):
+    run_here(tiny, lr=1e-7, max_evaluations=1, threshold=0.99, out="out")
+    code, _, error = command(capsys, "export", "out")
+    assert (code, Path("model").exists()) == (2, False)
+    assert "on dev is 0.0 at threshold 0.99, and always answering abusive scores 66.7" in error
+    assert "--force" in error
+    assert command(capsys, "export", "out", "--force")[0] == 0
+    assert "exported with --force" in Path("model/README.md").read_text(encoding="utf-8")
+    assert command(capsys, "export", "out", "--force")[0] == 2, "it overwrites nothing"
+
+
+def test_a_model_that_has_learnt_needs_no_force(tiny, capsys):
+    run_here(tiny, lr=3e-3, max_evaluations=12, threshold="dev", out="out")
+    assert command(capsys, "export", "out")[0] == 0
+    assert "It beats the trivial answer" in Path("model/README.md").read_text(encoding="utf-8")

@@ -1,0 +1,148 @@
+"""Test sets of one class, and test texts that a model has met before."""
+
+import csv
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import scipy.stats
+
+import xhate_ray
+from tests.helpers import command, mlflow_runs, run_here, score_rows, step_runs
+from xhate_ray.data.benchmark import LabelledTexts, TestSet, TrainSet
+from xhate_ray.data.benchmarks import sample
+from xhate_ray.data.overlaps import overlaps
+from xhate_ray.report.writing import write_report
+from xhate_ray.store.folder import ResultsFolder, write_probabilities
+
+NO_MLM = {"mlm_languages": [], "corpus": []}
+FLAGGED = {"calm.en.test": 2, "calm.de.test": 0, "rude.en.test": 6}  # Of eight texts each.
+
+
+def as_test_set(place, domain, language, texts, labels, **more):
+    with open(place / f"{domain}-{language}.csv", "w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([("text", "label"), *zip(texts, labels, strict=True)])
+    return {"domain": domain, "language": language, "test": file.name, **more}
+
+
+@pytest.fixture(scope="module")
+def one_class(tiny, tmp_path_factory):
+    place, texts = tmp_path_factory.mktemp("one-class"), [f"Remark {n}" for n in range(8)]
+    data = [
+        as_test_set(place, "calm", "en", texts, [0] * 8),
+        as_test_set(place, "calm", "de", texts, [0] * 8, translation_of="en"),
+        as_test_set(place, "rude", "en", texts, [1] * 8),
+    ]
+    settings = {"data": data, "test": ["forum", "calm", "rude"], "languages": ["en", "de"]}
+    settings |= {"lr": 3e-3, "seeds": [1, 2], "folds": 2, "max_evaluations": 1, **NO_MLM}
+    experiment = tiny.replace(out=place / "out", **settings)
+    run_here(experiment)
+    folder = run_here(experiment, threshold=0.6)[0].folder
+    for step in folder.sweep().groups[0].finetunes:
+        for name, flagged in FLAGGED.items():
+            write_probabilities(folder.of(step), name, np.float32(np.arange(8) < flagged))
+    return folder.path
+
+
+def test_a_set_of_one_class_gets_its_rate_and_is_in_no_mean_or_comparison(one_class):
+    report = write_report(ResultsFolder(shutil.copytree(one_class, "out")))
+    rows = [row for row in report.scores if row["test"] != "forum" and row["recipe"] == "paper"]
+    assert [(row["test"], row["language"], row["metric"], row["score"]) for row in rows] == [
+        ("calm", "de", "fpr", 0),
+        ("calm", "en", "fpr", 25),
+        ("rude", "en", "recall", 75),
+    ]
+    assert {row["beats_always_abusive"] for row in rows} == {None}
+    wilson = scipy.stats.binomtest(0, 8).proportion_ci(method="wilson")
+    assert (rows[0]["low"], rows[0]["high"]) == pytest.approx((0, 100 * wilson.high), abs=1e-3)
+
+    said = " ".join(report.findings)
+    assert "calm.en.test holds no abusive text. The false-positive rate there is 25.0%." in said
+    assert "rude.en.test holds only abusive texts. The recall there is 75.0%." in said
+    assert "another domain" not in said
+    assert report.findings[2].endswith(" of 4.")
+    naming = [t.name for t in report.tables if "calm" in str((t.columns, list(t.rows)))]
+    assert naming == ["one-class-sets"]
+    for name in ("comparisons.csv", "recipe_gains.csv"):
+        written = (report.folder / name).read_text()
+        assert ("forum" in written, "calm" in written, "rude" in written) == (True, False, False)
+
+
+def test_mlflow_the_card_and_score_give_such_a_set_no_f1(one_class, capsys):
+    shutil.copytree(one_class, "out")
+    assert command(capsys, "mirror", "out")[0] == 0
+    metrics = step_runs(mlflow_runs("out")[1])[0].data.metrics
+    assert {name: value for name, value in metrics.items() if "calm" in name or "rude" in name} == {
+        "test/en/calm/fpr": 25,
+        "test/de/calm/fpr": 0,
+        "test/en/rude/recall": 75,
+    }
+    assert command(capsys, "export", "out", "--recipe", "paper", "--force")[0] == 0
+    card = Path("model/README.md").read_text(encoding="utf-8")
+    (line,) = [line for line in card.splitlines() if "calm.en.test" in line]
+    assert [cell.strip() for cell in line.split("|") if cell.strip()][1:] == [
+        "8",
+        "25.0 7.1 to 59.1",
+    ]
+    Path("answers.csv").write_text("probability\n" + "0.9\n" + "0.1\n" * 7)
+    which = "--test", "calm", "--language", "en"
+    said = command(capsys, "score", "out", "answers.csv", "--name", "theirs", *which)[1]
+    assert "theirs on calm.en.test: fpr 12.5." in said
+    (row,) = [row for row in score_rows("out") if row["model"] == "theirs"]
+    assert (row["metric"], row["overlap"]) == ("fpr", "")
+
+
+def test_a_sweep_whose_only_test_set_has_one_class_is_reported(tiny, capsys, tmp_path):
+    data = [as_test_set(tmp_path, "calm", "en", ["Hello", "Thanks"], [0, 0])]
+    run_here(tiny, data=data, test="calm", lr=3e-3, max_evaluations=1, out="out", **NO_MLM)
+    code, said, _ = command(capsys, "report", "out")
+    assert (code, "false-positive rate" in said, "always" in said) == (0, True, False)
+
+
+def test_by_macro_f1_a_model_is_also_set_against_always_answering_harmless(tiny, tmp_path):
+    data = [as_test_set(tmp_path, "rare", "en", [f"Post {n}" for n in range(8)], [1] + [0] * 7)]
+    settings = {"test": "rare", "metric": "f1_macro", "lr": 3e-3, "max_evaluations": 1, **NO_MLM}
+    folder = run_here(tiny, data=data, **settings)[0].folder
+    (step,) = folder.sweep().groups[0].finetunes
+    write_probabilities(folder.of(step), "rare.en.test", np.float32(np.arange(8) == 7))
+    assert write_report(folder).findings[1:3] == [
+        "Scores that do not beat always answering abusive: 0 of 1.",
+        "Scores that do not beat always answering harmless: 1 of 1.",
+    ]
+
+
+def test_near_repeats_count_as_overlaps():
+    sets = {
+        "a.train": ("Nice  day", "caf\u00e9", "", "other"),
+        "a.dev": ("only in dev",),
+        "a.en.test": ("nice day ", "CAFE\u0301", " ", "\uff4fnly in dev", "Nice day!"),
+    }
+    pairs = [(TrainSet.of_domain("a", "en", 1), [TestSet("a", "en")])]
+    assert list(overlaps(pairs, lambda name: LabelledTexts(sets[name], ()))) == [
+        "2 of the texts of a.en.test also stand in a.train, and are kept.",
+        "1 of the texts of a.en.test also stand in a.dev, and are kept.",
+    ]
+
+
+def test_scores_count_the_test_texts_in_training_dev_and_the_models_own_corpus(tiny, tmp_path):
+    sources = sample.benchmark().sources
+    train, dev = (sources[f"forum.{part}"].read(print).texts[0] for part in ("train", "dev"))
+    lines = [f"Bu {n} aptal." for n in range(4)]
+    (tmp_path / "tr.txt").write_text("\n".join(lines))
+    settings = {"corpus": ["tr=tr.txt"], "mlm": ["none", "filt"], "lr": 3e-3, "mlm_epochs": 1}
+    experiment = tiny.replace(max_evaluations=1, out="out", **settings)
+    run_here(experiment)  # The corpus is drawn before anyone knows of the next test set.
+    texts = [
+        f"{train} ",
+        dev.upper(),
+        "bu 0  APTAL.",
+        "bu 1 aptal. bu 2 aptal.",
+        "Bu 3 aptal. Yeni.",
+    ]
+    data = [as_test_set(tmp_path, "late", "tr", texts, [0, 0, 1, 1, 1])]
+    folder = run_here(experiment, data=data, test=["forum", "late"])[0].folder
+    counts = {(row["mlm"], row["test"]): row["overlap"] for row in xhate_ray.scores("out")}
+    assert (counts["none", "late"], counts["filt", "late"], counts["filt", "forum"]) == (2, 4, 0)
+    note = "2 of the texts of late.tr.test also stand in the filt corpus of tr, and are kept."
+    assert note in write_report(folder).notes

@@ -1,0 +1,63 @@
+"""A copy of the package gains a step, a benchmark and a head by one file each."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.helpers import PROJECT, as_toml, mlflow_runs, score_rows, step_runs
+
+TOYS = {"word_count.py": "steps", "weather.py": "data/benchmarks", "last.py": "models/heads"}
+
+
+@pytest.fixture
+def package(tmp_path):
+    return shutil.copytree(PROJECT / "xhate_ray", tmp_path / "code/xhate_ray")
+
+
+def xhate(package, *words):
+    environment = os.environ | {"PYTHONPATH": str(package.parent)}
+    words = [sys.executable, "-m", "xhate_ray", *words]
+    ended = subprocess.run(words, env=environment, capture_output=True, text=True)
+    assert ended.returncode == 0, ended.stdout + ended.stderr
+    return ended.stdout
+
+
+@pytest.mark.ray
+def test_toys_go_through_the_plan_the_store_tune_and_mlflow(package, tiny):
+    for name, place in TOYS.items():
+        shutil.copy(PROJECT / "tests/toys" / name, package / place)
+    settings = {"train": "weather", "test": "weather", "head": ["linear", "last"], "lr": 3e-3}
+    file = as_toml(tiny, Path("e.toml"), out="out", **settings)
+    assert "1 to count" in xhate(package, "run", file, "--plan")
+
+    said = xhate(package, "run", file)
+    assert "2 fine-tunes, 0 MLM runs, 1 word count;" in said
+    assert "words_weather.train: done" in said
+    assert "The weather is made up." in said
+    (count,) = Path("out/word_counts").glob("words_weather.train_*/words.txt")
+    assert count.read_text() == "80"
+    main_scores = [row for row in score_rows("out") if row["metric"] == "f1_macro"]
+    assert {row["head"]: row["published"] for row in main_scores} == {"linear": "12.3", "last": ""}
+
+    runs = {run.data.tags["kind"]: run for run in step_runs(mlflow_runs("out")[1])}
+    assert runs["word_count"].info.status == "FINISHED"
+    assert runs["word_count"].data.params == {"data": "weather.train"}
+    assert runs["finetune"].data.params["metric"] == "f1_macro"
+    assert "test/en/weather/f1_macro" in runs["finetune"].data.metrics
+    assert xhate(package, "status", "out").startswith("3 of 3 steps done")
+
+
+def test_a_training_option_is_one_field_and_names_its_system(package):
+    file = package / "steps/training_options.py"
+    field = '    smoothing: float = option(0.0, "Smooth the labels.")\n'
+    file.write_text(file.read_text().replace("    decay: bool", f"{field}    decay: bool"))
+    words = "run", "paper", "--models", "xlm-roberta-base", "--train", "gao", "--mlm", "none"
+    said = xhate(package, *words, "--smoothing", "0.1", "--plan")
+    assert "xlm-roberta-base_gao_smoothing0.1" in said
+    assert "Recipe: paper+smoothing=0.1." in said
+    assert json.loads(xhate(package, *words, "--plan", "--json"))["finetunes"] == 1

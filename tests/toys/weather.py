@@ -1,0 +1,29 @@
+"""A toy benchmark, with model-written texts. It belongs in `xhate_ray/data/benchmarks/`."""
+
+from dataclasses import dataclass, replace
+
+from xhate_ray.data.benchmark import Benchmark, LabelledTexts, TestSet, TrainSet
+
+
+@dataclass(frozen=True)
+class Days:
+    first: int
+    downloads = False
+
+    def why_absent(self):
+        return None
+
+    def read(self, warn):
+        days = range(self.first, self.first + 20)
+        texts = (f"day {day} is {'stupid' if day % 2 else 'nice'}" for day in days)
+        return LabelledTexts(tuple(texts), tuple(day % 2 for day in days))
+
+
+def benchmark(data_dir):
+    train = TrainSet.of_domain("weather", "en", eval_every=2, note="The weather is made up.")
+    return Benchmark(
+        train_sets=(replace(train, metric="f1_macro"),),
+        test_sets=(TestSet("weather", "en"),),
+        sources={"weather.train": Days(0), "weather.dev": Days(20), "weather.en.test": Days(40)},
+        published={("tiny-xlm-roberta", "none", "weather", "weather", "en", "f1_macro"): 12.3},
+    )

@@ -1,0 +1,93 @@
+"""The mirror against a real MLflow: the folder's SQLite file, and a server on loopback."""
+
+import shutil
+import urllib.request
+
+import psutil
+
+from tests.helpers import (
+    command,
+    free_port,
+    is_alive,
+    mlflow_runs,
+    run_here,
+    started,
+    step_runs,
+    wait_for,
+)
+from xhate_ray import tracking
+from xhate_ray.tracking.mirror import Mirror
+
+
+def snapshot(out):
+    runs = mlflow_runs(out)[1]
+    return sorted((r.info.run_name, r.info.status, r.data.params, r.data.metrics) for r in runs)
+
+
+def test_the_mirror_can_be_rebuilt_after_the_folder_has_moved(tiny, capsys, tmp_path):
+    run_here(tiny, out="odd %20 ?name")
+    command(capsys, "report", "odd %20 ?name")
+    assert command(capsys, "mirror", "odd %20 ?name")[0] == 0
+    before = snapshot("odd %20 ?name")
+    shutil.move("odd %20 ?name", "moved")
+    assert command(capsys, "mirror", "moved", "--rebuild")[0] == 0
+    assert snapshot("moved") == before
+    assert len(before) == 4
+    assert list(tmp_path.glob("moved/mlflow-artifacts/*/artifacts/scores.csv"))
+    assert [path.name for path in tmp_path.iterdir()] == ["moved"]
+
+
+def test_the_winner_tag_moves_to_a_better_point_alone(tiny, capsys):
+    for lr, best in ((1e-7, 1e-7), (3e-3, 3e-3), (1e-7, 3e-3)):
+        run_here(tiny, lr=lr, max_evaluations=12, out="out")
+        command(capsys, "mirror", "out")
+        winners = [run for run in mlflow_runs("out")[1] if "winner" in run.data.tags]
+        assert [run.data.params["lr"] for run in winners] == [str(best)]
+
+
+def test_a_dead_server_warns_once_and_is_filled_in_when_it_comes(
+    tiny, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.setattr("xhate_ray.tracking.mirror._PAUSE_AFTER_ERROR_SECONDS", 0.5)
+    monkeypatch.setenv("no_proxy", "127.0.0.1,127.1")
+    run_here(tiny, lr=3e-3, out="served")
+    folder, port, warnings = run_here(tiny, out="out")[0].folder, free_port(), []
+    command(capsys, "report", "out")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://me:secret@127.0.0.1:{port}")
+    code, _, error = command(capsys, "mirror", "out")
+    assert (code, f"http://127.0.0.1:{port} does not answer" in error) == (2, True)
+
+    with started("-m", "xhate_ray", "ui", "served", "--port", port, log=tmp_path / "log") as ui:
+        with Mirror(folder, warnings.append) as mirror:
+            wait_for(lambda: warnings)
+            wait_for(lambda: mirror.problem is None)
+        assert len(warnings) == 1
+        assert [run.info.status for run in step_runs(mlflow_runs("out")[1])] == ["FINISHED"] * 2
+        before = snapshot("out")
+        assert command(capsys, "mirror", "out", "--rebuild")[0] == 0
+        assert snapshot("out") == before
+
+        assert b"MLflow" in urllib.request.urlopen(f"http://127.0.0.1:{port}/").read()
+        assert f"http://127.0.0.1:{port}/#/experiments/1/runs" in (tmp_path / "log").read_text()
+        listening = [c for c in psutil.net_connections() if c.laddr and c.laddr.port == port]
+        assert {c.laddr.ip for c in listening} == {"127.0.0.1"}
+        assert "is not free" in command(capsys, "ui", "served", "--port", port)[2]
+
+        # Loopback too, under a name that the server does not allow.
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.1:{port}")
+        assert "--allowed-hosts" in tracking.server_problem()
+
+        server = ui.children(recursive=True)
+        ui.terminate()
+        assert ui.wait(30) == 0
+        wait_for(lambda: not any(map(is_alive, server)), 30)
+
+
+def test_runs_beyond_the_first_page_are_found_again(tiny, capsys):
+    folder = run_here(tiny, lr=3e-3, out="out")[0].folder
+    command(capsys, "mirror", "out")
+    client, (run, *_) = mlflow_runs("out")
+    for _ in range(210):  # Newer, so they come first.
+        client.create_run(run.info.experiment_id, tags={"kind": "group"})
+    command(capsys, "mirror", folder.path)
+    assert len(step_runs(mlflow_runs("out")[1])) == 1

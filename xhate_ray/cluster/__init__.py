@@ -1,0 +1,1 @@
+"""Ray's nodes and GPUs: connecting, checking, and submitting to a head."""

@@ -1,0 +1,1 @@
+"""From an experiment to its distinct steps, in groups that each have a winner."""

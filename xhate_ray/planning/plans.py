@@ -1,0 +1,203 @@
+"""A plan: the distinct steps of a sweep, in the groups that compete."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from xhate_ray.data.benchmark import TestSet, TrainSet
+from xhate_ray.planning.search import GridPoint, Search
+from xhate_ray.planning.stored_step import StoredStep
+from xhate_ray.pretrained import Pretrained
+from xhate_ray.scoring.threshold_rule import ThresholdRule
+from xhate_ray.steps import Input, Step, digest
+from xhate_ray.steps.corpus import Corpus
+from xhate_ray.steps.finetune import LINEAR, Finetune
+from xhate_ray.steps.mlm import Mlm
+
+PAPER = "paper"
+
+
+@dataclass(frozen=True)
+class CorpusInputs:
+    location: str
+    version: str
+    cues: Input
+    excluded: tuple[str, ...]
+    """The test sets of the first run. One that is added later must not change the corpus."""
+    excluded_versions: tuple[str, ...] = ()
+    """Their digests in that run. Nor must one that is corrected later."""
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where an input was read from."""
+
+    locations: tuple[str, ...]
+    relative: tuple[str, ...]
+    """Seen from the results folder, since the two may move together."""
+    reading: str = ""
+
+    def is_same(self, other: "Origin") -> bool:
+        same_place = self.locations == other.locations or self.relative == other.relative
+        return same_place and self.reading == other.reading
+
+
+@dataclass
+class Pins:
+    """The exact inputs of a results folder. The first run that uses one records it."""
+
+    data: dict[str, str] = field(default_factory=dict)
+    models: dict[str, Pretrained] = field(default_factory=dict)
+    corpora: dict[str, CorpusInputs] = field(default_factory=dict)
+    origins: dict[str, Origin] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Group:
+    """The grid of one (start checkpoint, head, train set, recipe). One of its points wins."""
+
+    train: TrainSet
+    tests: tuple[TestSet, ...]
+    finetunes: tuple[Finetune, ...]
+    search: Search = field(default_factory=Search)
+    recipe: str = PAPER
+    """With each ingredient that departs from it. Groups that train alike share their steps."""
+    threshold_rule: ThresholdRule = field(default=ThresholdRule(), metadata={"alias": "decision"})
+    earlier_points: tuple[str, ...] = field(default=(), compare=False)
+    """Those of earlier runs, the oldest first. A later point must be better to win."""
+
+    @property
+    def model(self) -> str:
+        return self.finetunes[0].model.name
+
+    @property
+    def head(self) -> str:
+        return self.finetunes[0].head
+
+    @property
+    def parent(self) -> Mlm | None:
+        return self.finetunes[0].parent
+
+    @property
+    def mlm(self) -> str:
+        return self.parent.variant if self.parent else "none"
+
+    @property
+    def mlm_language(self) -> str:
+        return self.parent.parent.language if self.parent else ""
+
+    @property
+    def identity(self) -> tuple[str, ...]:
+        """Its place in the tables."""
+        return self._identity("" if self.recipe == PAPER else self.recipe)
+
+    @property
+    def trained_as(self) -> tuple[str, ...]:
+        """Its identity, but for what its recipe does after training."""
+        return self._identity(self.finetunes[0].options.label)
+
+    def _identity(self, recipe: str) -> tuple[str, ...]:
+        unusual = filter(None, ["" if self.head == LINEAR else self.head, recipe])
+        return self.model, self.mlm, self.mlm_language, self.train.name, *unusual
+
+    @property
+    def label(self) -> str:
+        return self.finetunes[0].group_label
+
+    @cached_property
+    def predicted(self) -> tuple[str, ...]:
+        """Its test sets and their originals, against which a translation's errors are read."""
+        sets = [*self.tests, *filter(None, (test.original_set for test in self.tests))]
+        return tuple(dict.fromkeys(test.name for test in sets))
+
+    @cached_property
+    def points(self) -> list[list[Finetune]]:
+        """The steps of each grid point: one for each seed and fold."""
+        return _by_point(self.finetunes)
+
+    @cached_property
+    def points_by_age(self) -> list[list[Finetune]]:
+        ages = {point: age for age, point in enumerate(self.earlier_points)}
+        return sorted(self.points, key=lambda steps: ages.get(steps[0].point, len(ages)))
+
+    @cached_property
+    def shared_settings(self) -> Finetune:
+        return self.finetunes[0].shared_settings
+
+    @property
+    def study(self) -> str:
+        """Names Optuna's draws. More seeds or more trials go on with the same ones."""
+        template = replace(self.finetunes[0], lr=0, dropout=0, batch_size=0, seed=0, draw=0)
+        return f"{self.label}_{digest([template, self.search.space])[:12]}"
+
+    def with_draws(self, draws: Sequence[GridPoint]) -> "Group":
+        """With real steps in the places of the points that have been drawn."""
+        finetunes = (
+            replace(step, draw=0, **draws[step.draw - 1]._asdict())
+            if 0 < step.draw <= len(draws)
+            else step
+            for step in self.finetunes
+        )
+        return replace(self, finetunes=_in_order(finetunes))
+
+    def with_steps(self, more: Iterable[Finetune]) -> "Group":
+        """A study's own points stay in front, in the order of their draws."""
+        own, added = self.finetunes, sorted(more, key=_place_in_grid)
+        steps = [*own, *added] if self.search.space else sorted([*own, *added], key=_place_in_grid)
+        return replace(self, finetunes=_in_order(steps))
+
+
+def _place_in_grid(step: Finetune) -> GridPoint:
+    return GridPoint(step.lr, step.dropout, step.batch_size)
+
+
+def _by_point(steps: Iterable[Finetune]) -> list[list[Finetune]]:
+    points: dict[str, list[Finetune]] = {}
+    for step in steps:
+        points.setdefault(step.point, []).append(step)
+    return list(points.values())
+
+
+def _in_order(steps: Iterable[Finetune]) -> tuple[Finetune, ...]:
+    """Each once, point by point."""
+    points = (sorted(set(point), key=lambda s: (s.seed, s.fold)) for point in _by_point(steps))
+    return tuple(step for point in points for step in point)
+
+
+@dataclass(frozen=True)
+class Plan:
+    groups: tuple[Group, ...]
+    notices: tuple[str, ...] = ()
+    """What the experiment names but the plan leaves out, and why."""
+    other_steps: tuple[StoredStep, ...] = ()
+    """Those that no group holds, such as the baselines."""
+
+    @cached_property
+    def finetunes(self) -> list[Finetune]:
+        return list({step.key: step for g in self.groups for step in g.finetunes}.values())
+
+    @cached_property
+    def mlm_runs(self) -> list[Mlm]:
+        return list(dict.fromkeys(group.parent for group in self.groups if group.parent))
+
+    @cached_property
+    def corpora(self) -> list[Corpus]:
+        return list(dict.fromkeys(run.parent for run in self.mlm_runs))
+
+    @property
+    def steps(self) -> list[Step]:
+        """Parents come before their children."""
+        return [*self.corpora, *self.mlm_runs, *self.finetunes, *self.other_steps]
+
+    def with_group(self, new: Group) -> "Plan":
+        """In the place of the group of the same identity."""
+        groups = (new if group.identity == new.identity else group for group in self.groups)
+        return replace(self, groups=tuple(groups))
+
+    @property
+    def data_names(self) -> list[str]:
+        """Every labelled set that some step reads."""
+        names = [test.name for corpus in self.corpora for test in corpus.excluded]
+        for group in self.groups:
+            names += [*group.train.train_parts, *group.train.dev_parts, *group.predicted]
+        return list(dict.fromkeys(names))

@@ -1,0 +1,55 @@
+"""How a group's points are chosen."""
+
+import itertools
+import math
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+
+class GridPoint(NamedTuple):
+    lr: float
+    dropout: float
+    batch_size: int
+
+
+@dataclass(frozen=True)
+class Space:
+    """What Optuna draws from. A range takes the place of its axis."""
+
+    lr: tuple[float, ...]
+    dropout: tuple[float, ...]
+    batch_size: tuple[int, ...]
+    lr_range: tuple[float, ...] = ()
+    dropout_range: tuple[float, ...] = ()
+
+    def axes(self) -> dict[str, list[float]]:
+        """In a range, rates have two digits: closer ones would be the same trial twice."""
+        lr, dropout = self.lr, self.dropout
+        if self.lr_range:
+            powers = range(math.floor(math.log10(self.lr_range[0])) - 1, -1)
+            rates = (float(f"{digits}e{power}") for power in powers for digits in range(10, 100))
+            lr = _within(self.lr_range, list(rates))
+        if self.dropout_range:
+            dropout = _within(self.dropout_range, [percent / 100 for percent in range(100)])
+        return {"lr": sorted(lr), "dropout": sorted(dropout), "batch_size": sorted(self.batch_size)}
+
+    def points(self) -> list[GridPoint]:
+        return [
+            GridPoint(lr, p, int(size)) for lr, p, size in itertools.product(*self.axes().values())
+        ]
+
+
+@dataclass(frozen=True)
+class Search:
+    method: Literal["grid", "optuna"] = "grid"
+    space: Space | None = None
+    grace: int = 0
+    """The evaluation at which pruning begins. 0 is no pruning."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.method}, pruned" if self.grace else self.method
+
+
+def _within(ends: tuple[float, ...], values: list[float]) -> tuple[float, ...]:
+    return tuple({*ends, *(value for value in values if ends[0] <= value <= ends[1])})

@@ -1,0 +1,70 @@
+"""Choose a group's winner. Dev scores are all that this module ever sees.
+
+Runs may have given their points different seeds. Two points are compared on the seeds that both
+have finished, or on all their seeds if they share none.
+"""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from statistics import fmean
+
+from xhate_ray.planning.plans import Group
+from xhate_ray.steps.finetune import Finetune
+
+DevScores = Mapping[str, float]
+"""By the key of each finished fine-tune."""
+
+
+def winner(group: Group, dev: DevScores) -> list[Finetune]:
+    """The finished steps of the point with the best mean dev score. Of equals, the earliest wins.
+
+    Points with more seeds meet first, so a point with fewer cannot overturn what they have shown.
+    """
+    finished = [[step for step in point if step.key in dev] for point in group.points_by_age]
+    candidates = [steps for steps in map(whole_seeds, finished) if steps]
+    if not candidates:  # No seed has all its folds yet.
+        return max(finished, key=lambda steps: (len(steps), _mean(steps, dev)))
+    finalists = _best_of_same_seeds(candidates, dev)
+    best, *challengers = sorted(finalists, key=len, reverse=True)
+    for challenger in challengers:
+        shared = _seeds(best) & _seeds(challenger)
+        ours, theirs = (
+            _mean([step for step in steps if step.seed in shared] or steps, dev)
+            for steps in (best, challenger)
+        )
+        if theirs > ours:
+            best = challenger
+    return best
+
+
+def beaten(group: Group, dev: DevScores) -> list[Finetune]:
+    """The steps that can no longer win, whatever the rest of the group brings."""
+    complete = [point for point in group.points_by_age if all(step.key in dev for step in point)]
+    if len(complete) == len(group.points):
+        leaders = [winner(group, dev)]
+    else:
+        leaders = _best_of_same_seeds(complete, dev)
+    return [step for point in complete if point not in leaders for step in point]
+
+
+def whole_seeds(steps: list[Finetune]) -> list[Finetune]:
+    """Of one point's steps, those of the seeds that have every fold."""
+    folds_of = Counter(step.seed for step in steps)
+    return [step for step in steps if folds_of[step.seed] == max(step.folds, 1)]
+
+
+def _best_of_same_seeds(points: Iterable[list[Finetune]], dev: DevScores) -> list[list[Finetune]]:
+    by_seeds = defaultdict(list)
+    for point in points:
+        by_seeds[_seeds(point)].append(point)
+    return [max(alike, key=lambda point: _mean(point, dev)) for alike in by_seeds.values()]
+
+
+def _seeds(steps: list[Finetune]) -> frozenset[int]:
+    return frozenset(step.seed for step in steps)
+
+
+def _mean(steps: list[Finetune], dev: DevScores) -> float:
+    mean = fmean(dev[step.key] for step in steps) if steps else math.nan
+    return -math.inf if math.isnan(mean) else mean

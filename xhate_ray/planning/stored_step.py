@@ -1,0 +1,34 @@
+"""A step of any kind, as a field of something that is stored as JSON."""
+
+from functools import cache
+from typing import Annotated, Any
+
+from pydantic import PlainSerializer, PlainValidator, TypeAdapter
+
+from xhate_ray.steps import Step, kinds
+from xhate_ray.steps.corpus import Corpus
+from xhate_ray.steps.finetune import Finetune
+from xhate_ray.steps.mlm import Mlm
+
+
+@cache
+def codec(kind: Any) -> TypeAdapter[Any]:
+    """Turns one of our dataclasses into JSON and back."""
+    return TypeAdapter(kind)
+
+
+def _dumped(step: Step) -> dict[str, Any]:
+    kind: Any = type(step)
+    return {"kind": step.kind, **codec(kind).dump_python(step, mode="json", by_alias=True)}
+
+
+def _loaded(value: Any) -> Any:
+    if not isinstance(value, dict) or "kind" not in value:  # Then its fields tell its kind.
+        return codec(Corpus | Mlm | Finetune).validate_python(value)
+    kind: Any = kinds().get(str(value["kind"]))
+    if kind is None:
+        raise ValueError("this xhate-ray has no such kind of step")
+    return codec(kind).validate_python(value)
+
+
+StoredStep = Annotated[Step, PlainValidator(_loaded), PlainSerializer(_dumped)]

@@ -1,0 +1,54 @@
+"""Draw a group's next point with Optuna.
+
+The study is told of all earlier draws for each new one, so it resumes as the sweep does.
+"""
+
+import random
+from collections.abc import Mapping
+
+import optuna
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
+
+from xhate_ray.planning.plans import Group
+from xhate_ray.planning.search import GridPoint, Space
+
+# Optuna's own 10 random draws would leave nothing of a 12-point grid to learn from.
+_RANDOM_DRAWS, _ATTEMPTS = 4, 20
+
+
+def next_point(group: Group, drawn: Mapping[GridPoint, float | None]) -> GridPoint:
+    """One that is not among `drawn`, which holds each point's best dev score, if it has ended."""
+    space = group.search.space
+    assert space
+    # Not from the study's key: a model folder that is saved again should meet the same draws.
+    seed = random.Random(f"{group.label} {len(drawn)}")
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    sampler = optuna.samplers.TPESampler(n_startup_trials=_RANDOM_DRAWS, seed=seed.getrandbits(32))
+    study = optuna.create_study(direction="maximize", sampler=sampler)
+    axes, distributions = space.axes(), _distributions(space)
+    for point, score in drawn.items():
+        if score is not None:
+            study.enqueue_trial(point._asdict())
+            study.tell(study.ask(distributions), score)
+    for _ in range(_ATTEMPTS):
+        trial = study.ask(distributions)
+        lr, dropout, size = (_nearest(axes[name], trial.params[name]) for name in axes)
+        if (point := GridPoint(lr, dropout, int(size))) not in drawn:
+            return point
+        study.tell(trial, state=optuna.trial.TrialState.FAIL)  # TPE learns nothing from that.
+    return seed.choice([point for point in space.points() if point not in drawn])
+
+
+def _distributions(space: Space) -> dict[str, BaseDistribution]:
+    distributions: dict[str, BaseDistribution] = {
+        name: CategoricalDistribution(axis) for name, axis in space.axes().items()
+    }
+    if space.lr_range:
+        distributions["lr"] = FloatDistribution(space.lr_range[0], space.lr_range[1], log=True)
+    if space.dropout_range:
+        distributions["dropout"] = FloatDistribution(space.dropout_range[0], space.dropout_range[1])
+    return distributions
+
+
+def _nearest(values: list[float], wanted: float) -> float:
+    return min(values, key=lambda value: abs(value - wanted))

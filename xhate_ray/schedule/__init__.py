@@ -1,0 +1,1 @@
+"""What runs next, from which inputs, at what cost, and how far it has come. No Ray."""

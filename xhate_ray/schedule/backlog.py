@@ -1,0 +1,147 @@
+"""What a plan still needs of its results folder: it opens a job for each step that is missing.
+
+In a pruned search each point's first seed runs alone, and its other seeds and folds wait for it.
+"""
+
+from collections.abc import Collection, Sequence
+
+from xhate_ray.planning import selection
+from xhate_ray.planning.plans import Group, Plan
+from xhate_ray.schedule.finished import Finished
+from xhate_ray.schedule.queue import Job, JobQueue
+from xhate_ray.schedule.weights import Weights
+from xhate_ray.steps import Step
+from xhate_ray.steps.finetune import Finetune
+from xhate_ray.store.folder import ResultsFolder, write_json
+from xhate_ray.store.records import Record
+
+
+class Backlog:
+    def __init__(
+        self, plan: Plan, folder: ResultsFolder, keep_weights: str, changed: Collection[str] = ()
+    ) -> None:
+        """`changed` names test sets whose stored predictions a run is about to set aside."""
+        self.plan, self.folder = plan, folder
+        self.queue, self.finished = JobQueue(), Finished()
+        self.weights = Weights(folder, self.finished, keep_weights)
+        self._changed = changed
+        self.given_up: set[str] = set()
+        """The keys of the steps that have failed in this run, and of those that wait for them."""
+        self._group_of: dict[str, Group] = {}
+        self._point_of: dict[str, list[Finetune]] = {}
+        self._admit([*plan.corpora, *plan.mlm_runs, *plan.other_steps])
+        for step in folder.finished(plan.other_steps):
+            predicted = self._predicted(step)
+            if missing := tuple(name for name in self._tests_of(step) if name not in predicted):
+                self._open(Job(step, "predict", missing))
+        for group in plan.groups:
+            self._index(group)
+        # High rates show their worth first, and give the others something to be measured against.
+        steps = sorted(plan.finetunes, key=lambda s: -s.lr if self.is_first_seed(s) else 0)
+        self._admit(steps, plan.groups)
+
+    def group_of(self, step: Step) -> Group | None:
+        return self._group_of.get(step.key)
+
+    def is_first_seed(self, step: Step) -> bool:
+        """Whether pruning judges its point by it."""
+        group = self.group_of(step)
+        return bool(group and group.search.grace) and self._point_of[step.key][0] == step
+
+    def draw_of(self, step: Step) -> int:
+        """The number of the draw whose place it holds, or 0 for a real step."""
+        return self._point_of[step.key][0].draw if step.key in self._point_of else 0
+
+    def finish(self, job: Job) -> None:
+        step = job.step
+        self.folder.catch_up(step, job.tests)
+        self._note_finished(step)
+        self.folder.failure_file(step).unlink(missing_ok=True)
+        for child in self.queue.remove(step):
+            self._open(child)
+        if job.action == "retrain":
+            self.weights.retrained.add(step.key)
+        if group := self.group_of(step):
+            self._complete_winner(group)
+            self.weights.drop_beaten(group, self.queue.open)
+
+    def prune(self, record: Record) -> None:
+        write_json(self.folder.pruned_file(record.step), record)
+        self.folder.staging(record.step).clear()
+        self._note_pruned(record)
+        self._complete_winner(self._group_of[record.step.key])
+
+    def give_up(self, step: Step) -> None:
+        """It has failed. It stays open, and the best of the other points need not wait for it."""
+        self.given_up |= {step.key, *(job.step.key for job in self.queue.waiting_for(step))}
+        if group := self.group_of(step):
+            self._complete_winner(group)
+
+    def replace_point(self, old: list[Finetune], new: list[Finetune], group: Group) -> None:
+        """`group` holds the new steps."""
+        for step in old:
+            self.queue.remove(step)
+        self.plan = self.plan.with_group(group)
+        self._index(group)
+        self._admit(new, [group])
+
+    def _index(self, group: Group) -> None:
+        self._group_of |= {step.key: group for step in group.finetunes}
+        self._point_of |= {step.key: point for point in group.points for step in point}
+
+    def _admit(self, steps: Sequence[Step], groups: Sequence[Group] = ()) -> None:
+        """Note what the folder has of these steps, and open a job for the rest."""
+        for step in self.folder.finished(steps):
+            self._note_finished(step)
+        keys = {step.key for step in steps}
+        for group in groups:
+            for record in self.folder.pruned(group).values():
+                if record.step.key in keys:
+                    self._note_pruned(record)
+        for step in steps:
+            if step.key not in self.finished.spent and step.key not in self.finished.pruned:
+                self._open(Job(step, tests=self._tests_of(step)))
+        for group in groups:
+            self._complete_winner(group)
+
+    def _open(self, job: Job) -> None:
+        # Each study's first draw comes before any second, which can then learn from it.
+        self.queue.add(job, after=self._awaited_by(job.step), rank=self.draw_of(job.step))
+
+    def _awaited_by(self, step: Step) -> Step | None:
+        ended = self.finished.spent
+        if step.depends_on and step.depends_on.key not in ended:
+            return step.depends_on
+        first = self._point_of[step.key][0] if step.key in self._point_of else step
+        if first != step and self.is_first_seed(first) and first.key not in ended:
+            return first
+        return None
+
+    def _complete_winner(self, group: Group) -> None:
+        keys = (step.key for step in group.finetunes)
+        if any(key in self.queue.open and key not in self.given_up for key in keys):
+            return
+        for step in selection.winner(group, self.finished.dev):
+            job = self.weights.job_for_winner(step, group, self._predicted(step))
+            if job and step.key not in self.given_up:
+                self._open(job)
+
+    def _tests_of(self, step: Step) -> tuple[str, ...]:
+        group = self.group_of(step)
+        return group.predicted if group else step.tests(self.plan.groups)
+
+    def _predicted(self, step: Step) -> set[str]:
+        return self.folder.predicted(step).difference(self._changed)
+
+    def _note_finished(self, step: Step) -> None:
+        record = self.folder.record(step)
+        self.finished.note(record)
+        if self.is_first_seed(step):
+            self.finished.curves[step.key] = record.dev_curve
+
+    def _note_pruned(self, record: Record) -> None:
+        self.finished.note_spent(record)
+        self.finished.curves[record.step.key] = record.dev_curve
+        for step in self._point_of[record.step.key]:
+            self.finished.pruned.add(step.key)
+            self.queue.remove(step)

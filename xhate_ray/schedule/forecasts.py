@@ -1,0 +1,152 @@
+"""How long the open jobs will take: the texts that each will train on, at a measured speed.
+
+A plan goes by this machine's earlier sweeps, and gives a range. A running sweep goes by its own
+steps, and gives the likely value.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+from statistics import fmean
+from typing import NamedTuple
+
+from xhate_ray.schedule.backlog import Backlog
+from xhate_ray.schedule.finished import Spent
+from xhate_ray.schedule.sizes import Sizes
+from xhate_ray.schedule.throughputs import Concurrency, Throughput, measure, remembered
+from xhate_ray.steps import Cost, Step
+from xhate_ray.store.records import Evaluation
+
+# Where nothing has been measured: a base-sized encoder, and from tweets to comments.
+_LAYER_WEIGHTS, _TOKENS_A_TEXT = 86e6, (25.0, 90.0)
+_NOISE, _OTHER_MODEL = 1.25, 2.0  # Factors either way.
+
+
+@dataclass(frozen=True)
+class Forecast:
+    hours: tuple[float, float]
+    gpu_hours: tuple[float, float] | None
+    measured_on: str
+
+
+class Seconds(NamedTuple):
+    low: float
+    likely: float
+    high: float
+
+
+class Estimator:
+    def __init__(self, speeds: list[Throughput], lengths: list[Throughput], sizes: Sizes) -> None:
+        """How long texts are may have been measured on any hardware."""
+        self._sizes = sizes
+        self._tokens_a_text = {one.data: one.tokens_a_text for one in lengths}
+        alike = defaultdict(list)
+        for one in speeds:
+            alike[one.kind, one.layer_weights, one.data].append(one)
+        self._speeds = [_mean(some) for some in alike.values()]
+        self._nearest = cache(self._find_nearest)
+
+    def seconds(self, step: Step, cost: Cost) -> Seconds:
+        weights = self._sizes.model(step.model_name).layer_weights or _LAYER_WEIGHTS
+        speed, is_like = self._nearest(step.kind, weights, cost.data)
+        a_token = speed.seconds_a_token * weights / (speed.layer_weights or _LAYER_WEIGHTS)
+        least, most = cost.texts
+        shortest, longest = _TOKENS_A_TEXT
+        if cost.data in self._tokens_a_text:
+            shortest = longest = self._tokens_a_text[cost.data]
+        texts = (least + most) / 2
+        if (speed.kind, speed.data) == (step.kind, cost.data):  # It shows when training stops.
+            texts = min(max(least, speed.texts), most)
+        fixed = speed.seconds_to_start_and_end
+        doubt = _NOISE if is_like else _NOISE * _OTHER_MODEL
+        return Seconds(
+            low=(least * shortest * a_token + fixed) / doubt,
+            likely=texts * math.sqrt(shortest * longest) * a_token + fixed,
+            high=(most * longest * a_token + fixed) * doubt,
+        )
+
+    def _find_nearest(self, kind: str, weights: float, data: str) -> tuple[Throughput, bool]:
+        """And whether it is of the same kind of step and size of model."""
+
+        def likeness(speed: Throughput) -> tuple[bool, bool, bool, float]:
+            same_size = abs(speed.layer_weights / weights - 1) < 0.1
+            return speed.kind == kind, same_size, speed.data == data, speed.measured
+
+        best = max(self._speeds, key=likeness)
+        return best, all(likeness(best)[:2])
+
+
+def forecast(backlog: Backlog, sizes: Sizes, device: str) -> Forecast | None:
+    """For the hardware of this machine's latest sweep."""
+    known = remembered(backlog.folder)
+    on_device = [t for t in known if device in ("auto", "gpu" if t.place.trials_per_gpu else "cpu")]
+    if not on_device:
+        return None
+    latest = max(on_device, key=lambda one: one.measured)
+    estimator = Estimator([t for t in on_device if t.hardware == latest.hardware], known, sizes)
+    estimates = [estimator.seconds(step, cost) for step, cost in trainings(backlog, sizes)]
+    lows, highs = [one.low / 3600 for one in estimates], [one.high / 3600 for one in estimates]
+    slots, sharing = max(1, latest.place.slots), latest.place.trials_per_gpu
+    hours = round(_side_by_side(lows, slots), 4), round(_side_by_side(highs, slots), 4)
+    gpu_hours = (round(sum(lows) / sharing, 4), round(sum(highs) / sharing, 4)) if sharing else None
+    return Forecast(hours, gpu_hours, f"{latest.hardware}, {slots} at a time")
+
+
+def seconds_left(
+    backlog: Backlog,
+    sizes: Sizes,
+    paces: Mapping[str, Evaluation],
+    slots: int,
+) -> float | None:
+    """`paces` is what running steps have reported last, by step key."""
+    jobs = backlog.queue.open
+    projected = {key: _projected(jobs[key].step, pace) for key, pace in paces.items()}
+    spent = [*backlog.finished.spent.values(), *projected.values()]
+    speeds = measure(spent, sizes, Concurrency(slots, 0))
+    steps = [
+        (step, cost) for step, cost in trainings(backlog, sizes) if step.key not in backlog.given_up
+    ]
+    if not speeds or not slots or (jobs and not steps):
+        return None
+    estimator, left = Estimator(speeds, speeds, sizes), []
+    for step, cost in steps:
+        if step.key in projected:
+            left.append(max(0, projected[step.key].seconds - paces[step.key]["seconds"]))
+        else:
+            left.append(estimator.seconds(step, cost).likely)
+    return _side_by_side(left, slots)
+
+
+def trainings(backlog: Backlog, sizes: Sizes) -> Iterator[tuple[Step, Cost]]:
+    """The open steps that make updates. Beside those, all other work is short."""
+    for job in backlog.queue.open.values():
+        step, group = job.step, backlog.group_of(job.step)
+        cost = step.cost(sizes)
+        least, most = cost.texts
+        if group and group.search.grace:  # It may be pruned, or never start.
+            share = min(1, group.search.grace / cost.fewest_evaluations)
+            cost = replace(cost, texts=(least * share if backlog.is_first_seed(step) else 0, most))
+        if most and job.action != "predict":
+            yield step, cost
+
+
+def _projected(step: Step, pace: Evaluation) -> Spent:
+    """Unless a better dev score extends it."""
+    scale = pace["horizon"] / pace["update"]
+    seconds = pace["seconds"] * scale
+    return Spent(step, seconds, seconds, int(pace["horizon"]), int(pace["tokens"] * scale))
+
+
+def _side_by_side(times: list[float], slots: int) -> float:
+    return max([sum(times) / slots, *times])
+
+
+def _mean(speeds: list[Throughput]) -> Throughput:
+    return replace(
+        max(speeds, key=lambda one: one.measured),
+        seconds_a_token=fmean(one.seconds_a_token for one in speeds),
+        seconds_to_start_and_end=fmean(one.seconds_to_start_and_end for one in speeds),
+        texts=fmean(one.texts for one in speeds),
+    )

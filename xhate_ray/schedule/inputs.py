@@ -1,0 +1,332 @@
+"""Find a plan's data, models and corpora, check them, and pin them in the results folder.
+
+Labelled sets and cue lists are copied into the folder. Workers and reports read them from there.
+A later run reads the files that it names again. A copy stands in for a file that is absent only
+if it came from that very path.
+"""
+
+import os
+from dataclasses import replace
+
+from xhate_ray import pretrained
+from xhate_ray.data import corpus_sources
+from xhate_ray.data.benchmark import LabelledTexts, Source, Warn, location_of
+from xhate_ray.data.catalogue import Catalogue
+from xhate_ray.data.cue_lists import cues_for, split_language
+from xhate_ray.data.overlaps import overlaps
+from xhate_ray.data.splits import NEWEST_SPLIT, is_split, why_dev_cannot_choose
+from xhate_ray.errors import XhateError
+from xhate_ray.planning.planner import make_plan, model_locations
+from xhate_ray.planning.plans import CorpusInputs, Origin, Plan
+from xhate_ray.setting_types import HALF
+from xhate_ray.spec.experiment import Experiment
+from xhate_ray.steps import Input, digest
+from xhate_ray.steps.corpus import Corpus
+from xhate_ray.steps.finetune import Finetune
+from xhate_ray.store import origins
+from xhate_ray.store.corrections import replace_texts
+from xhate_ray.store.folder import ResultsFolder, write_json
+from xhate_ray.store.records import Sweep
+
+
+class Inputs:
+    """Nothing is written before `save`."""
+
+    def __init__(
+        self,
+        experiment: Experiment,
+        folder: ResultsFolder,
+        sweep: Sweep | None,
+        finished: list[Finetune],
+    ) -> None:
+        """`sweep` and `finished` are what earlier runs have left."""
+        self.experiment, self.folder, self._finished = experiment, folder, finished
+        self._earlier_groups = sweep.groups if sweep else ()
+        self.catalogue = Catalogue(experiment.data_dir, experiment.data)
+        self.pins = pins = folder.pins()
+        self.changed_texts: set[str] = set()
+        """The test sets whose stored predictions do not fit the files that were read."""
+        self.notices: list[str] = []
+        self._models = model_locations(experiment)
+        self._sets: dict[str, LabelledTexts] = {}
+        self._unsaved: list[str] = []
+        self._cue_terms: dict[str, tuple[str, ...]] = {}
+        if sweep and not pins.origins:
+            pins.origins = origins.recalled(sweep, pins)
+        for language, pinned in pins.corpora.items():
+            versions = pinned.excluded_versions or tuple(pins.data[n] for n in pinned.excluded)
+            pins.corpora[language] = replace(pinned, excluded_versions=versions)
+        self._check_data_dir()
+        for corpus in self.plan().corpora:
+            pins.corpora[corpus.language] = self._corpus_inputs(corpus)
+
+    def plan(self) -> Plan:
+        """What the experiment asks for, with the inputs as far as they are pinned."""
+        return make_plan(self.experiment, self.catalogue, self.pins, self._finished)
+
+    def missing(self, plan: Plan, needed_models: set[str], downloads: bool = True) -> list[str]:
+        """What a run needs and this machine lacks; without `downloads`, for good."""
+        asked, absent = self.plan(), []
+        for name, source in self._sources(asked, plan).items():
+            if (downloads or not source.downloads) and not self._copy_stands_in(name, source):
+                absent.append(source.why_absent())
+        for name in dict.fromkeys(group.model for group in asked.groups):
+            location = self._models[name]
+            if pretrained.is_folder(location):
+                wanted = name in needed_models or not self._came_from(f"model {name}", location)
+            else:
+                wanted = name in needed_models and downloads
+            if wanted and not pretrained.find(location, self._revision(name)):
+                absent.append(pretrained.why_absent(location))
+        finished = self.folder.finished(asked.corpora)
+        for corpus in asked.corpora:
+            language, experiment = corpus.language, self.experiment
+            location = self.pins.corpora[language].location
+            named = corpus_sources.chosen(language, experiment.corpus, experiment.data_dir)
+            is_new = named and not self._came_from(f"corpus {language}", location)
+            if corpus not in finished or is_new:
+                absent.append(corpus_sources.why_absent(location))
+        return [line for line in absent if line]
+
+    def gather_data(self, plan: Plan, warn: Warn, download: bool) -> None:
+        """Read, check and pin the sets and corpora. Without `download`, only those at hand.
+
+        `plan` includes what earlier runs have left.
+        """
+        asked = self.plan()
+        sources = self._sources(asked, plan)
+        for name in plan.data_names:
+            self._gather_texts(name, sources.get(name), warn, download)
+        for corpus in asked.corpora:
+            self._gather_corpus(corpus.language, download)
+        self._check_alignment(plan)
+        self._check_splits(self.plan(), warn)
+        if all(map(self._has, plan.data_names)):
+            for line in overlaps(((g.train, g.tests) for g in plan.groups), self._read):
+                warn(line)
+
+    def gather_models(self, needed: set[str], download: bool) -> None:
+        asked = self.plan()
+        for name in dict.fromkeys(group.model for group in asked.groups):
+            self._gather_model(name, asked, name in needed, download)
+
+    def has_model(self, name: str) -> bool:
+        """Whether this machine has a pinned model, which perhaps only an earlier run named."""
+        if name in self._models:
+            return bool(pretrained.find(self._models[name], self._revision(name)))
+        pinned = self.pins.models[name]
+        found = pretrained.find(pinned.location, pinned.revision)
+        if not found or not pretrained.is_folder(pinned.location):
+            return bool(found)
+        return self._inspect(pinned.location, pinned.revision).revision == pinned.revision
+
+    def save(self) -> None:
+        for name in self._unsaved:
+            if name in self.changed_texts:
+                replace_texts(self.folder, name, self._sets[name])
+            else:
+                write_json(self.folder.texts_file(name), self._sets[name])
+        for language, terms in self._cue_terms.items():
+            write_json(self.folder.cues_file(self.pins.corpora[language].cues), terms)
+        self.folder.save_pins(self.pins)
+        self._unsaved.clear()
+        self.changed_texts.clear()
+
+    # Where they come from.
+
+    def _check_data_dir(self) -> None:
+        if not (data_dir := self.experiment.data_dir):
+            return
+        if not data_dir.is_dir() and not self._came_from(origins.DATA_DIR, str(data_dir)):
+            raise XhateError(f"data_dir: {data_dir} is no folder.")
+        self._note_origin(origins.DATA_DIR, str(data_dir))
+
+    def _came_from(self, what: str, location: str) -> bool:
+        return self._is_pinned(what, origins.origin([location], self.folder.path))
+
+    def _is_pinned(self, what: str, origin: Origin) -> bool:
+        return what in self.pins.origins and self.pins.origins[what].is_same(origin)
+
+    def _note_origin(self, what: str, location: str) -> None:
+        self.pins.origins[what] = origins.origin([location], self.folder.path)
+
+    # Labelled sets.
+
+    def _sources(self, asked: Plan, plan: Plan) -> dict[str, Source]:
+        """Of the sets that this run names. Those of earlier runs are read from their copies."""
+        sources = self.catalogue.sources
+        named = sources.keys() & asked.data_names
+        named |= {name for name, source in sources.items() if origins.is_users(source)}
+        return {name: sources[name] for name in plan.data_names if name in named}
+
+    def _origin_of_set(self, source: Source) -> Origin:
+        return origins.origin_of_set(source, self.experiment.data_dir, self.folder.path)
+
+    def _copy_stands_in(self, name: str, source: Source) -> bool:
+        origin = self._origin_of_set(source)
+        same = not origin.locations or self._is_pinned(f"set {name}", origin)
+        return same and self.folder.has_texts(name)
+
+    def _gather_texts(self, name: str, source: Source | None, warn: Warn, download: bool) -> None:
+        if source is None or (source.why_absent() and self._copy_stands_in(name, source)):
+            found = self._read(name)
+        elif source.why_absent() and not (download and source.downloads):
+            return
+        else:
+            found = self._take(name, source.read(warn), source)
+        for note in found.notes:
+            warn(note)
+        self.pins.data[name] = found.digest
+
+    def _take(self, name: str, found: LabelledTexts, source: Source) -> LabelledTexts:
+        if name.endswith(".train") and len(set(found.labels)) < 2:
+            raise XhateError(f"{name}: every text has the label {found.labels[0]}.")
+        copy = self.folder.texts(name) if self.folder.has_texts(name) else None
+        if copy and copy.digest != found.digest == copy.where(lambda t: bool(t.strip())).digest:
+            found = copy  # The first release kept rows without a text, and its steps count them.
+        what = f"the set {name}"
+        if origins.is_users(source):
+            what += f" ({location_of(source)})"
+        if not name.endswith(".test"):
+            self._refuse_change(what, self.pins.data.get(name), found.digest)
+        elif copy and copy.texts != found.texts:
+            self.changed_texts.add(name)
+            self.notices.append(
+                f"The texts of {what} have changed, so winners predict them anew. Predictions of "
+                "the earlier texts, also those from `xhate score`, are set aside."
+            )
+        elif copy and copy.labels != found.labels:
+            self.notices.append(f"The labels of {what} have changed, so it is scored anew.")
+        elif not copy and self.pins.data.get(name, found.digest) != found.digest:
+            self.changed_texts.add(name)
+        if found != copy:
+            self._unsaved.append(name)
+        self._sets[name] = found
+        self.pins.origins[f"set {name}"] = self._origin_of_set(source)
+        return found
+
+    def _has(self, name: str) -> bool:
+        return name in self._sets
+
+    def _read(self, *names: str) -> LabelledTexts:
+        """As `ResultsFolder.texts` will after `save`."""
+        for name in names:
+            if name not in self._sets:
+                self._sets[name] = self.folder.texts(name)
+        return LabelledTexts.joined([self._sets[name] for name in names])
+
+    def _check_alignment(self, plan: Plan) -> None:
+        groups = (*self._earlier_groups, *plan.groups)
+        for test in {test.name: test for group in groups for test in group.tests}.values():
+            names = (test.name, test.original_set.name) if test.original_set else ()
+            at_hand = all(self._has(name) or self.folder.has_texts(name) for name in names)
+            if any(map(self._has, names)) and at_hand:
+                _check_translation(test.name, *map(self._read, names))
+
+    def _check_splits(self, plan: Plan, warn: Warn) -> None:
+        for step in {(step.train, step.fold): step for step in plan.finetunes}.values():
+            parts = (part.name for part in step.train_data + step.dev_data)
+            if not is_split(step) or not all(map(self._has, parts)):
+                continue
+            if problem := why_dev_cannot_choose(step, self._read):
+                if step.split == NEWEST_SPLIT:
+                    raise XhateError(problem)
+                warn(f"{problem} This folder keeps its first split; a new one takes a better.")
+
+    # Models.
+
+    def _gather_model(self, name: str, plan: Plan, needed: bool, download: bool) -> None:
+        location, revision = self._models[name], self._revision(name)
+        is_folder = pretrained.is_folder(location)
+        is_here = pretrained.find(location, revision)
+        if (needed and download) or (is_here and (needed or is_folder)):
+            found = self._inspect(location, revision)
+            self._refuse_change(f"the model {location}", revision, found.revision)
+            self.pins.models[name] = found
+            self._note_origin(f"model {name}", location)
+        if name not in self.pins.models:
+            return
+        layers = self.pins.models[name].layers
+        frozen = self.experiment.freeze_layers
+        if frozen == HALF and not layers:
+            raise XhateError(f"model {name} does not state its depth. Pass --freeze-layers N.")
+        if isinstance(frozen, int) and layers and frozen > layers:
+            raise XhateError(
+                f"model {name} has {layers} layers, so --freeze-layers {frozen} is too many."
+            )
+        limit = self.pins.models[name].max_tokens
+        settings = ["max_tokens"]
+        if any(run.model.name == name for run in plan.mlm_runs):
+            settings.append("mlm_max_tokens")
+        for setting in settings:
+            if limit and getattr(self.experiment, setting) > limit:
+                option = "--" + setting.replace("_", "-")
+                raise XhateError(
+                    f"model {name} reads at most {limit} tokens. Pass {option} {limit}."
+                )
+
+    def _inspect(self, location: str, revision: str | None) -> pretrained.Pretrained:
+        allow_pickle = self.experiment.allow_pickle
+        folder = pretrained.fetch(location, revision, allow_pickle)
+        return pretrained.inspect(location, folder, allow_pickle)
+
+    # Corpora and cue lists.
+
+    def _corpus_inputs(self, corpus: Corpus) -> CorpusInputs:
+        """A source or cue list that the user names anew makes a new corpus; else the pin holds."""
+        experiment, language = self.experiment, corpus.language
+        pinned = self.pins.corpora.get(language)
+        location = corpus_sources.chosen(language, experiment.corpus, experiment.data_dir)
+        location = location or (pinned.location if pinned else corpus_sources.default(language))
+        same_source = pinned and corpus.source.name == corpus_sources.name_of(location)
+        return CorpusInputs(
+            location=location,
+            version=corpus.source.version if same_source else "",
+            cues=self._cues(language),
+            excluded=tuple(test.name for test in corpus.excluded),
+            excluded_versions=pinned.excluded_versions if pinned else (),
+        )
+
+    def _cues(self, language: str) -> Input:
+        entries = self.experiment.cues
+        origin = origins.origin_of_cues(entries, self.folder.path)
+        paths = [path for _, path in map(split_language, entries) if os.path.isabs(path)]
+        are_gone = paths and not any(map(os.path.exists, paths))
+        if are_gone and self._is_pinned(f"cues {language}", origin):
+            return self.pins.corpora[language].cues
+        cues = cues_for(language, entries)
+        self._cue_terms[language] = cues.terms
+        self.pins.origins[f"cues {language}"] = origin
+        return Input(cues.name, digest(cues.terms))
+
+    def _gather_corpus(self, language: str, download: bool) -> None:
+        pinned = self.pins.corpora[language]
+        location = pinned.location
+        if location.startswith(corpus_sources.HUB):
+            look = download and not pinned.version
+        else:
+            look = not corpus_sources.why_absent(location)
+        if look:
+            version = corpus_sources.version(location)
+            self._refuse_change(f"the corpus {location}", pinned.version, version)
+            self.pins.corpora[language] = replace(pinned, version=version)
+            self._note_origin(f"corpus {language}", location)
+
+    def _revision(self, name: str) -> str | None:
+        return self.pins.models[name].revision if name in self.pins.models else None
+
+    def _refuse_change(self, what: str, pinned: str | None, found: str) -> None:
+        if pinned and pinned != found:
+            raise XhateError(
+                f"{what} has changed since {self.folder.path} first used it, and one table must "
+                "not mix the two. Restore it, or keep these results and name another --out."
+            )
+
+
+def _check_translation(name: str, translation: LabelledTexts, original: LabelledTexts) -> None:
+    if len(translation.labels) != len(original.labels):
+        counts = f"{len(translation.labels):,} rows and its original {len(original.labels):,}"
+        raise XhateError(f"{name} has {counts}. A translation must match row for row.")
+    for row, labels in enumerate(zip(translation.labels, original.labels, strict=True), start=1):
+        if labels[0] != labels[1]:
+            raise XhateError(f"{name}, row {row}: the label differs from its original's.")

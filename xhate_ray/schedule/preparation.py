@@ -1,0 +1,166 @@
+"""An experiment set against its results folder. Nothing here writes to it or starts Ray."""
+
+import os
+from collections import Counter
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from xhate_ray import pretrained
+from xhate_ray.data.benchmark import Warn
+from xhate_ray.errors import XhateError
+from xhate_ray.planning.planner import model_locations, with_other_steps
+from xhate_ray.planning.plans import Group, Plan
+from xhate_ray.schedule import disk, forecasts
+from xhate_ray.schedule.backlog import Backlog
+from xhate_ray.schedule.display import plural
+from xhate_ray.schedule.history import History
+from xhate_ray.schedule.inputs import Inputs
+from xhate_ray.schedule.model_check import check_model
+from xhate_ray.schedule.sizes import Sizes
+from xhate_ray.spec.experiment import Experiment
+from xhate_ray.store.folder import ResultsFolder
+
+
+@dataclass(frozen=True)
+class Preview:
+    """What a run would do."""
+
+    out: str
+    finetunes: int
+    mlm_runs: int
+    corpora: int
+    done: int
+    to_train: int
+    to_predict: int
+    """Winners that lack a test set, and have their weights."""
+    to_retrain: int
+    """Winners whose weights are gone."""
+    may_retrain: int
+    """At most this many more, if new results make a point the best whose weights are gone."""
+    other_jobs: int
+    """The baselines that are to be fitted. The counts above leave them out."""
+    missing_inputs: list[str]
+    disk_bytes: int
+    disk_bytes_per_running_trial: int
+    notices: list[str]
+    hours: tuple[float, float] | None = None
+    gpu_hours: tuple[float, float] | None = None
+    """Both are ranges, and None where no rate has been measured on this machine."""
+    measured_on: str | None = None
+
+
+def results_path(experiment: Experiment) -> Path:
+    """On a cluster, XHATE_SHARED stands in for the working directory."""
+    return experiment.out or Path(os.environ.get("XHATE_SHARED", ""), "results", experiment.name)
+
+
+class Preparation:
+    def __init__(self, experiment: Experiment) -> None:
+        self.experiment = experiment = experiment.anchored()
+        self.folder = ResultsFolder(results_path(experiment))
+        self._history = history = History(self.folder)
+        self.inputs = Inputs(experiment, self.folder, history.sweep, history.finetunes)
+        self.replan()
+
+    def check(self, warn: Warn, download: bool = False) -> None:
+        """Raise whatever a run would refuse, and give the plan its final keys."""
+        self.inputs.gather_data(self.plan, warn, download)
+        self.replan()  # A changed test set makes work for a model that had none.
+        self.inputs.gather_models(self.needed_models(), download)
+        self.replan()
+        self._try_models()
+
+    def _try_models(self) -> None:
+        """Those that are to be trained, as far as this machine has them."""
+        steps = [job.step for job in self.backlog.queue.open.values() if job.action != "predict"]
+        adapted = {run.model.name for run in self.plan.mlm_runs if run in steps}
+        for name in dict.fromkeys(step.model_name for step in steps if step.model_name):
+            model = self.inputs.pins.models.get(name)
+            if model and self.inputs.has_model(name):
+                check_model(model, mlm=name in adapted)
+
+    def require_inputs(self) -> None:
+        if absent := self.inputs.missing(self.plan, self.needed_models(), downloads=False):
+            raise XhateError("\n".join(absent))
+
+    def replan(self) -> None:
+        """From the inputs as far as they are known, and what earlier runs have left."""
+        history, inputs = self._history, self.inputs
+        plan = history.joined(self.folder.with_draws(inputs.plan()))
+        self.earlier: list[Group] = []
+        """The groups that stay in the tables, and that this run leaves alone."""
+        groups, notices = list(plan.groups), [*plan.notices, *inputs.notices]
+        planned = {group.shared_settings for group in groups}
+        for group in history.other_groups(plan):
+            is_shared = group.shared_settings in planned
+            if is_shared or not history.lacks_predictions(group, inputs.changed_texts):
+                self.earlier.append(group)
+            elif (ready := history.ready_to_predict(group)) and inputs.has_model(group.model):
+                planned.add(group.shared_settings)
+                groups.append(ready)  # A corrected test set is for earlier runs' winners too.
+            else:
+                self.earlier.append(group)
+                notices.append(
+                    f"{group.label} lacks a test set, and the weights or the model to predict it "
+                    "with. A run that names that model and training set fills it in."
+                )
+        plan = with_other_steps(Plan(tuple(groups), tuple(notices)), self.experiment)
+        self.earlier_steps = history.other_steps(plan)
+        keep_weights, changed = self.experiment.keep_weights, inputs.changed_texts
+        self.backlog = Backlog(plan, self.folder, keep_weights, changed)
+
+    @property
+    def plan(self) -> Plan:
+        return self.backlog.plan
+
+    def needed_models(self) -> set[str]:
+        steps = (job.step for job in self.backlog.queue.open.values())
+        return {step.model_name for step in steps if step.model_name}
+
+    def needed_corpora(self) -> list[str]:
+        languages = (
+            step.language for step in self.plan.corpora if step.key in self.backlog.queue.open
+        )
+        return [self.inputs.pins.corpora[language].location for language in languages]
+
+    def size(self) -> str:
+        plan = self.plan
+        counts = [plural(len(plan.finetunes), "fine-tune"), plural(len(plan.mlm_runs), "MLM run")]
+        for kind, count in Counter(type(s) for s in (*plan.corpora, *plan.other_steps)).items():
+            counts.append(f"{count:,} {kind.noun if count == 1 else kind.plural}")
+        done = len(plan.steps) - len(self.backlog.queue.open)
+        return f"{self.experiment.name}: {', '.join(counts)}; {done:,} done already."
+
+    def preview(self) -> Preview:
+        plan, backlog = self.plan, self.backlog
+        jobs, others = backlog.queue.open, {step.key for step in plan.other_steps}
+        actions = [job.action for key, job in jobs.items() if key not in others]
+        sizes = self.sizes()
+        forecast = forecasts.forecast(backlog, sizes, self.experiment.device)
+        return Preview(
+            out=str(self.folder.path),
+            finetunes=len(plan.finetunes),
+            mlm_runs=len(plan.mlm_runs),
+            corpora=len(plan.corpora),
+            done=len(plan.steps) - len(others) - len(actions),
+            to_train=actions.count("train"),
+            to_predict=actions.count("predict"),
+            to_retrain=actions.count("retrain"),
+            may_retrain=sum(map(backlog.weights.may_retrain, plan.groups)),
+            other_jobs=len(jobs) - len(actions),
+            missing_inputs=self.inputs.missing(plan, self.needed_models()),
+            disk_bytes=int(disk.bytes_kept(backlog, sizes, self.experiment.keep_weights)),
+            disk_bytes_per_running_trial=int(disk.bytes_per_running_trial(backlog, sizes)),
+            notices=list(plan.notices),
+            **(asdict(forecast) if forecast else {}),
+        )
+
+    def sizes(self) -> Sizes:
+        return Sizes(self.folder, self.inputs.pins, self.known_models())
+
+    def known_models(self) -> dict[str, pretrained.Pretrained]:
+        known = dict(self.inputs.pins.models)
+        for name, location in model_locations(self.experiment).items():
+            if name not in known and (folder := pretrained.find(location)):
+                known[name] = pretrained.inspect(location, folder, self.experiment.allow_pickle)
+        return known

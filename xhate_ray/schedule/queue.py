@@ -1,0 +1,58 @@
+"""The open jobs, and which of them starts next."""
+
+import heapq
+import itertools
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Literal
+
+from xhate_ray.planning.stored_step import StoredStep
+from xhate_ray.steps import Step
+
+
+@dataclass(frozen=True)
+class Job:
+    step: StoredStep
+    action: Literal["train", "predict", "retrain"] = "train"
+    tests: tuple[str, ...] = ()
+
+
+class JobQueue:
+    def __init__(self) -> None:
+        self.open: dict[str, Job] = {}
+        """By step key: every job that has not succeeded, be it waiting, running or failed."""
+        self._ready: list[tuple[int, int, int, Job]] = []
+        self._blocked: dict[str, list[Job]] = defaultdict(list)
+        self._arrival = itertools.count()
+
+    def add(self, job: Job, after: Step | None = None, rank: int = 0) -> None:
+        """Of equally urgent jobs the lowest `rank` goes first, and then the oldest."""
+        self.open[job.step.key] = job
+        if after:
+            self._blocked[after.key].append(job)
+        else:
+            heapq.heappush(self._ready, (job.step.priority, rank, next(self._arrival), job))
+
+    def remove(self, step: Step) -> list[Job]:
+        """Return the jobs that came after it. They stay open, but need to be added again."""
+        self.open.pop(step.key, None)
+        return self._blocked.pop(step.key, [])
+
+    def peek(self) -> Job | None:
+        """The next job that can start now."""
+        while self._ready and self._ready[0][-1].step.key not in self.open:
+            heapq.heappop(self._ready)  # It has been removed.
+        return self._ready[0][-1] if self._ready else None
+
+    def take(self) -> Job:
+        self.peek()
+        return heapq.heappop(self._ready)[-1]
+
+    def put_back(self, job: Job) -> None:
+        """It was interrupted. It goes first, since it may have a checkpoint on the disk."""
+        heapq.heappush(self._ready, (job.step.priority, 0, -next(self._arrival), job))
+
+    def waiting_for(self, step: Step) -> list[Job]:
+        """The jobs that descend from an unfinished step."""
+        children = self._blocked.get(step.key, [])
+        return children + [job for child in children for job in self.waiting_for(child.step)]

@@ -1,0 +1,83 @@
+"""How fast steps have run, and remembering that for later plans."""
+
+import socket
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from xhate_ray.errors import XhateError
+from xhate_ray.files import cache_folder
+from xhate_ray.schedule.finished import Spent
+from xhate_ray.schedule.sizes import Sizes
+from xhate_ray.steps import slug
+from xhate_ray.store.folder import ResultsFolder, read_json, write_json
+
+
+@dataclass(frozen=True)
+class Concurrency:
+    slots: int
+    trials_per_gpu: int
+    """0 on CPUs."""
+
+
+@dataclass(frozen=True)
+class Throughput:
+    measured: float
+    hardware: str
+    place: Concurrency
+    kind: str
+    layer_weights: int
+    data: str
+    tokens_a_text: float
+    seconds_a_token: float
+    """Evaluations included."""
+    seconds_to_start_and_end: float
+    texts: float = 0
+    """How many its updates held, all told."""
+
+
+def measure(spent: Iterable[Spent], sizes: Sizes, place: Concurrency) -> list[Throughput]:
+    """Of the steps that have made updates."""
+    found = []
+    for one in spent:
+        if one.updates and one.tokens:
+            cost = one.step.cost(sizes)
+            texts = one.updates * cost.batch_size
+            throughput = Throughput(
+                measured=one.started,
+                hardware=one.hardware,
+                place=place,
+                kind=one.step.kind,
+                layer_weights=sizes.model(one.step.model_name).layer_weights,
+                data=cost.data,
+                tokens_a_text=one.tokens / texts,
+                seconds_a_token=one.training_seconds / one.tokens,
+                seconds_to_start_and_end=one.seconds - one.training_seconds,
+                texts=texts,
+            )
+            found.append(throughput)
+    return found
+
+
+def remember(folder: ResultsFolder, new: list[Throughput]) -> None:
+    """For this folder and for any other."""
+    in_order = sorted([*remembered(folder), *new], key=lambda one: one.measured)
+    latest = {(t.hardware, t.place, t.kind, t.layer_weights, t.data): t for t in in_order}
+    for file in _files(folder):
+        with suppress(OSError):  # A forecast is not worth a failed sweep.
+            write_json(file, [*latest.values()])
+
+
+def remembered(folder: ResultsFolder) -> list[Throughput]:
+    found: list[Throughput] = []
+    for file in _files(folder):
+        with suppress(OSError, XhateError):
+            found += read_json(file, list[Throughput])
+    return found
+
+
+def _files(folder: ResultsFolder) -> list[Path]:
+    """Named after the machine, since homes and results folders are often shared."""
+    name = f"{slug(socket.gethostname())}.json"
+    return [cache_folder() / "rates" / name, folder.path / "rates" / name]

@@ -1,0 +1,1 @@
+"""From probabilities to flags and scores. NumPy alone."""

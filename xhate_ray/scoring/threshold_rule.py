@@ -1,0 +1,36 @@
+"""How a winner's stored probabilities become flags. None of it changes what is trained."""
+
+from dataclasses import dataclass
+from typing import Final, Literal
+
+SOURCE: Final = "source"
+FlagRate = float | Literal["source"]
+"""A share of the texts, or the share that the model flags in a language of its training."""
+
+
+@dataclass(frozen=True)
+class ThresholdRule:
+    threshold: float | Literal["dev"] = 0.5
+    flag_rates: tuple[tuple[str, FlagRate], ...] = ()
+    """By language. The empty one stands for all that training does not show."""
+    ensemble: bool = False
+
+    def flag_rate(self, language: str, at_home: bool) -> FlagRate | None:
+        """None where the general threshold holds."""
+        rates = dict(self.flag_rates)
+        if at_home:
+            return None if rates.get(language) == SOURCE else rates.get(language)
+        return rates.get(language, rates.get(""))
+
+
+def read_flag_rate(text: str) -> tuple[str, FlagRate]:
+    """From `source`, `0.1` or `de=0.1`."""
+    language, _, rate = (part.strip() for part in text.lower().rpartition("="))
+    if rate == SOURCE:
+        return language, SOURCE
+    try:
+        if 0 < float(rate) < 1:
+            return language, float(rate)
+    except ValueError:
+        pass
+    raise ValueError("write source, a share between 0 and 1 such as 0.1, or LANG=0.1")

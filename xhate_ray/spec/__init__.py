@@ -1,0 +1,1 @@
+"""What a user asks for: the experiment, its recipe, and the presets that ship."""

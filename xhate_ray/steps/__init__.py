@@ -1,0 +1,175 @@
+"""The steps of a sweep, as frozen specs. Each kind is a module of this package.
+
+A step's class says all that the rest of the program knows of its kind: where it is stored, how
+urgent it is, whether it needs a GPU, what it costs, how it is shown, and which module runs it.
+
+A step's key is a hash of everything that changes its result, and of nothing else: no paths, no
+hardware, no library versions, no test sets. Results folders are addressed by these keys, so:
+
+- A field that is added later needs a default that gives the earlier behaviour. A field at its
+  default stays out of the key, and old results keep theirs.
+- A field that is renamed keeps its stored name, as the `alias` in its metadata.
+- `version` rises only when the same spec would give a different result.
+"""
+
+import dataclasses
+import hashlib
+import json
+import pkgutil
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+
+if TYPE_CHECKING:
+    from xhate_ray.planning.plans import Group
+    from xhate_ray.schedule.sizes import Sizes
+    from xhate_ray.spec.experiment import Experiment
+    from xhate_ray.store.records import Record
+
+Precision = Literal["auto", "bf16", "fp32"]
+GpuPath = Literal["standard", "graphs", "compiled"]
+MainMetric = Literal["f1_abusive", "f1_macro"]
+
+
+@dataclass(frozen=True)
+class Input:
+    """A model, data set or cue list at one exact version."""
+
+    name: str
+    version: str
+    """A hub revision or a digest of the content. Empty in a plan made before the first run."""
+
+
+@dataclass(frozen=True)
+class Cost:
+    """What a step is likely to take. By default, too little to count."""
+
+    texts: tuple[float, float] = (0, 0)
+    """The least and the likely most that its updates hold."""
+    fewest_evaluations: int = 1
+    batch_size: int = 1
+    data: str = ""
+    """Steps that name the same have texts of like length."""
+    weight_bytes: float = 0
+    """Of the weights that it trains."""
+    kept_bytes: float = 0
+    """Less weights that stay only if it wins."""
+
+
+class Step:
+    """Each kind is a frozen dataclass, whose fields are its settings."""
+
+    kind: ClassVar[str]
+    version: ClassVar[int] = 1
+    stored_in: ClassVar[str]
+    """A folder within the results folder."""
+    priority: ClassVar[int]
+    """Of the steps that are ready, the lowest starts first."""
+    needs_gpu: ClassVar[bool]
+    """Whether it takes one where there are any."""
+    runner: ClassVar[str]
+    """The module whose `run` does its work. Only workers import it."""
+    noun: ClassVar[str]
+    plural: ClassVar[str]
+    verb: ClassVar[str] = "train"
+    activity: ClassVar[str] = "starting"
+    """Shown while it runs, until it reports its pace."""
+
+    @classmethod
+    def beside(cls, groups: "Sequence[Group]", experiment: "Experiment") -> Iterable[Self]:
+        """The steps of this kind that a plan needs, other than those that its groups hold."""
+        return ()
+
+    def tests(self, groups: "Sequence[Group]") -> tuple[str, ...]:
+        """The test sets that such a step predicts."""
+        return ()
+
+    @property
+    def label(self) -> str:
+        """What a person calls this step."""
+        raise NotImplementedError
+
+    @property
+    def depends_on(self) -> "Step | None":
+        return None
+
+    @property
+    def model_name(self) -> str | None:
+        """The pretrained model that its worker needs."""
+        return None
+
+    @property
+    def select_by(self) -> str | None:
+        """The value of its curve by which it competes, if it does."""
+        return None
+
+    def cost(self, sizes: "Sizes") -> Cost:
+        return Cost()
+
+    def parameters(self) -> dict[str, Any]:
+        """What Tune and MLflow show of it."""
+        return {field.name: _shown(getattr(self, field.name)) for field in _fields(self)}
+
+    def outcome(self, record: "Record") -> str:
+        """What a run says when it has ended."""
+        return "done"
+
+    def warnings(self, record: "Record") -> list[str]:
+        return []
+
+    @cached_property
+    def key(self) -> str:
+        return digest({"kind": self.kind, "version": self.version, "settings": _settings(self)})
+
+    @property
+    def folder_name(self) -> str:
+        return f"{self.label}_{self.key[:12]}"
+
+
+@cache
+def kinds() -> dict[str, type[Step]]:
+    for module in pkgutil.iter_modules(__path__):
+        import_module(f"{__name__}.{module.name}")
+    return {kind.kind: kind for kind in Step.__subclasses__()}
+
+
+def digest(value: Any) -> str:
+    """SHA-256 of a value's canonical JSON."""
+    canonical = json.dumps(value, sort_keys=True, separators=(",", ":"), default=_identity)
+    return hashlib.sha256(canonical.encode()).hexdigest()
+
+
+def slug(name: str) -> str:
+    """A name cut down to what every file system and MLflow accept."""
+    return re.sub(r"[^A-Za-z0-9._-]+", "-", name).strip("-.")[:60]
+
+
+def short_name(model: Input) -> str:
+    return slug(model.name.rpartition("/")[2])
+
+
+def _fields(spec: Any) -> tuple[dataclasses.Field[Any], ...]:
+    return dataclasses.fields(spec)
+
+
+def _settings(spec: Any) -> dict[str, Any]:
+    settings = {}
+    for field in _fields(spec):
+        if (value := getattr(spec, field.name)) != field.default:
+            settings[field.metadata.get("alias", field.name)] = value
+    return settings
+
+
+def _identity(value: Any) -> Any:
+    return value.key if isinstance(value, Step) else _settings(value)
+
+
+def _shown(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return ", ".join(str(_shown(one)) for one in value)
+    if isinstance(value, Step):
+        return value.label
+    return value.name if isinstance(value, Input) else value

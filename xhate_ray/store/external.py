@@ -1,0 +1,60 @@
+"""Systems that the tables know by their predictions alone: the baseline, and `xhate score`'s."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from xhate_ray.data.benchmark import TestSet, TrainSet
+from xhate_ray.steps.baseline import SYSTEMS, system_folder
+from xhate_ray.store.folder import (
+    ResultsFolder,
+    predictions_file,
+    read_json,
+    read_probabilities,
+    write_json,
+    write_probabilities,
+)
+
+SYSTEM_RECORD = "system.json"
+
+
+@dataclass(frozen=True)
+class ExternalSystem:
+    """To the tables it looks like a group without MLM or a head."""
+
+    model: str
+    train: TrainSet
+
+    head: ClassVar[str] = ""
+    mlm: ClassVar[str] = "none"
+    mlm_language: ClassVar[str] = ""
+    recipe: ClassVar[str] = ""
+    parent: ClassVar[None] = None
+
+    @property
+    def identity(self) -> tuple[str, ...]:
+        return self.model, self.mlm, self.mlm_language, self.train.name
+
+    def has(self, folder: ResultsFolder, test: TestSet) -> bool:
+        place = self._place(folder)
+        return (place / SYSTEM_RECORD).exists() and predictions_file(place, test.name).exists()
+
+    def read(self, folder: ResultsFolder, test: TestSet) -> NDArray[np.float32]:
+        return read_probabilities(self._place(folder), test.name)
+
+    def write(self, folder: ResultsFolder, test: TestSet, values: NDArray[np.float32]) -> None:
+        write_probabilities(self._place(folder), test.name, values)
+        write_json(self._place(folder) / SYSTEM_RECORD, self)
+
+    def _place(self, folder: ResultsFolder) -> Path:
+        return folder.path / SYSTEMS / system_folder(self.model, self.train.name)
+
+
+def external_systems(folder: ResultsFolder) -> list[ExternalSystem]:
+    return [
+        read_json(file, ExternalSystem)
+        for file in sorted(folder.path.glob(f"{SYSTEMS}/*/{SYSTEM_RECORD}"))
+    ]

@@ -1,0 +1,191 @@
+"""Where a results folder's MLflow runs go, and a client that gives up quickly."""
+
+import logging
+import os
+import re
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from functools import cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+from xhate_ray.errors import XhateError
+from xhate_ray.files import replacing
+from xhate_ray.files.keeping import keep_aside
+from xhate_ray.store.folder import ResultsFolder
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+
+DEFAULT_SETTINGS = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    # By default a dead server blocks each call for minutes.
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "20",
+}
+_ID_CHARACTERS = 6
+
+
+def database(folder: ResultsFolder) -> Path:
+    return folder.path / "mlflow.db"
+
+
+def artifacts(folder: ResultsFolder) -> Path:
+    return folder.path / "mlflow-artifacts"
+
+
+def users_uri() -> str | None:
+    return os.environ.get("MLFLOW_TRACKING_URI") or None
+
+
+def sqlite_uri(path: Path) -> str:
+    return f"sqlite:///{quote(str(path))}"
+
+
+def shown(uri: str) -> str:
+    """Without the password that it may hold."""
+    return re.sub(r"//[^/@]*@", "//", uri)
+
+
+def experiment_name(folder: ResultsFolder) -> str:
+    """Two folders of one name may share a server."""
+    name, uri = f"{folder.path.name}-{folder.id[:_ID_CHARACTERS]}", users_uri()
+    return f"{_databricks_home(uri)}/{name}" if uri and is_databricks(uri) else name
+
+
+def is_databricks(uri: str) -> bool:
+    return uri.partition("://")[0] == "databricks"
+
+
+@cache
+def _databricks_home(uri: str) -> str:
+    """There an experiment's name is a path in the workspace, in a folder that exists."""
+    from mlflow.utils.databricks_utils import get_databricks_host_creds
+    from mlflow.utils.rest_utils import http_request_safe
+
+    answer = http_request_safe(get_databricks_host_creds(uri), "/api/2.0/preview/scim/v2/Me", "GET")
+    return f"/Users/{answer.json()['userName']}"
+
+
+def client_for(uri: str) -> "MlflowClient":
+    for name, value in DEFAULT_SETTINGS.items():
+        os.environ.setdefault(name, value)
+    from mlflow import MlflowClient
+
+    # They would log a traceback for each error that they also raise.
+    for name in ("mlflow", "alembic", "sqlalchemy", "urllib3"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
+    return MlflowClient(uri)
+
+
+def client(folder: ResultsFolder) -> "MlflowClient":
+    uri = users_uri()
+    return client_for(uri) if uri else own_client(folder)
+
+
+def own_client(folder: ResultsFolder) -> "MlflowClient":
+    if not database(folder).exists():
+        # Making the tables takes seconds, and a half-made database would never open again.
+        with replacing(database(folder)) as scratch:
+            client_for(sqlite_uri(scratch)).search_experiments()
+    _follow_move(folder)
+    return client_for(sqlite_uri(database(folder)))
+
+
+def _follow_move(folder: ResultsFolder) -> None:
+    """MLflow notes artifacts by absolute paths. A copied folder must not write to its original."""
+    here = artifacts(folder).as_uri()
+    with closing(sqlite3.connect(database(folder))) as connection, connection:
+        elsewhere = connection.execute(
+            "SELECT experiment_id, artifact_location FROM experiments "
+            "WHERE artifact_location LIKE ? AND artifact_location != ?",
+            (f"file:%/{artifacts(folder).name}", here),
+        )
+        for experiment, old in elsewhere.fetchall():
+            connection.execute(
+                "UPDATE experiments SET artifact_location = ? WHERE experiment_id = ?",
+                (here, experiment),
+            )
+            connection.execute(
+                "UPDATE runs SET artifact_uri = replace(artifact_uri, ?, ?) "
+                "WHERE experiment_id = ?",
+                (old, here, experiment),
+            )
+
+
+def experiments_of(client: "MlflowClient", folder: ResultsFolder) -> list[Any]:
+    """Also the deleted ones, those set aside, and those of the folder's earlier names."""
+    from mlflow.entities import ViewType
+
+    mark = f"-{folder.id[:_ID_CHARACTERS]}"
+    search = partial(client.search_experiments, ViewType.ALL, filter_string=f"name LIKE '%{mark}%'")
+    return [one for one in _pages(search) if re.search(rf"{mark}(-old-\d+)?$", one.name)]
+
+
+def runs_in(client: "MlflowClient", experiment: str, deleted_too: bool = False) -> Iterator[Any]:
+    from mlflow.entities import ViewType
+
+    view = ViewType.ALL if deleted_too else ViewType.ACTIVE_ONLY
+    return _pages(partial(client.search_runs, [experiment], run_view_type=view))
+
+
+def _pages(search: Callable[..., Any]) -> Iterator[Any]:
+    token = None
+    while True:
+        page = search(max_results=200, page_token=token)
+        yield from page
+        if not (token := page.token):
+            return
+
+
+def artifacts_of(client: "MlflowClient", run_id: str) -> Any:
+    """The client's own calls can delete nothing, and remember a folder's place after a move."""
+    from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+    from mlflow.utils.uri import add_databricks_profile_info_to_artifact_uri
+
+    uri, server = client.get_run(run_id).info.artifact_uri, client.tracking_uri
+    return get_artifact_repository(add_databricks_profile_info_to_artifact_uri(uri, server), server)
+
+
+def set_aside(folder: ResultsFolder) -> None:
+    """Put the folder's experiment among the deleted, so that the next mirror writes a new one."""
+    if problem := server_problem():
+        raise XhateError(problem)
+    try:
+        server = client(folder)
+        old = server.get_experiment_by_name(experiment_name(folder))
+        if old and old.lifecycle_stage == "active":  # Once deleted, it would keep its name.
+            server.rename_experiment(old.experiment_id, f"{old.name}-old-{old.experiment_id}")
+            server.delete_experiment(old.experiment_id)
+    except Exception as error:
+        if users_uri() or not database(folder).exists():
+            raise XhateError(explain(error)) from error
+        keep_aside(database(folder))  # It is damaged, or of another version of MLflow.
+
+
+def server_problem() -> str | None:
+    """Try the user's server with a real call: its /health answers even where all else is 403."""
+    if not (uri := users_uri()):
+        return None
+    try:
+        client_for(uri).search_experiments(max_results=1)
+    except Exception as error:
+        return explain(error)
+    return None
+
+
+def explain(error: Exception) -> str:
+    text = str(error)
+    place = f"MLflow at {shown(uri)}" if (uri := users_uri()) else "The folder's MLflow database"
+    if "Invalid Host" in text:
+        return f"{place} refuses this host name. Start it with --allowed-hosts NAME:PORT."
+    if "Max retries exceeded" in text or "timeout" in text or "Connection aborted" in text:
+        return f"{place} does not answer. Start it, or correct MLFLOW_TRACKING_URI."
+    cause = shown(text.strip().partition("\n")[0][:300]).removesuffix(".")
+    if isinstance(error, sqlite3.DatabaseError) and not isinstance(error, sqlite3.OperationalError):
+        return f"The folder's MLflow database is damaged: {cause}. Run `xhate mirror --rebuild`."
+    return f"{place} failed: {cause}."

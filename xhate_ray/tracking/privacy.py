@@ -1,0 +1,103 @@
+"""Keep texts out of MLflow, and take back those that the first release sent.
+
+They could get there in two ways: among the summary's artifacts, and in a failure's message.
+"""
+
+import re
+import sqlite3
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from xhate_ray import tracking
+from xhate_ray.report.own_files import PAGE, withdraw_texts
+from xhate_ray.store.folder import ResultsFolder
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+
+KEY, STATE = "xhate.key", "xhate.state"
+SUMMARY = "summary"
+WITHOUT_TEXTS = "no-texts"
+"""Begins the state of a summary that is known to hold none."""
+TAKEN_BACK = "from-mlflow"
+
+_KIND_OF_FAILURE = re.compile(
+    r"[A-Z][A-Za-z]{0,40}Error(?=[:.])|out of memory|the disk is full|its worker died"
+    r"|its node ran out of memory"
+)
+_TABLES = ("scores.csv", "comparisons.csv", "recipe_gains.csv", "report.md", "tables.tex")
+_FIGURE = re.compile(r"figures/(domains|heads|systems|(languages|cross|mlm)-.*)\.png")
+
+
+def failure_tag(cause: str) -> str:
+    """Its kind alone, since any library's message may quote the text at which it failed."""
+    kind = _KIND_OF_FAILURE.match(cause)
+    return f"{kind[0] if kind else 'failed'}. `xhate status` gives the whole message."
+
+
+def take_back_texts(folder: ResultsFolder) -> None:
+    """From the folder's own database, and from the user's server."""
+    for copy in tracking.artifacts(folder).glob(f"*/artifacts/{PAGE}"):
+        withdraw_texts(copy.parent)  # Also of a database that is gone.
+    if tracking.database(folder).exists() and _clean(tracking.own_client(folder), folder):
+        with closing(sqlite3.connect(tracking.database(folder))) as database:
+            database.execute("VACUUM")  # A replaced value stays in the file's free pages.
+    uri = tracking.users_uri()
+    if uri and not tracking.is_databricks(uri):  # That refused the first release's experiments.
+        _clean(tracking.client(folder), folder)
+
+
+def _clean(client: "MlflowClient", folder: ResultsFolder) -> bool:
+    """Return whether there was anything to remove. What was deleted is deleted again."""
+    changed = False
+    for experiment in tracking.experiments_of(client, folder):
+        identity = experiment.experiment_id
+        runs = [run for run in tracking.runs_in(client, identity, True) if _may_hold_texts(run)]
+        if not runs:
+            continue
+        changed = True
+        with ExitStack() as afterwards:
+            if experiment.lifecycle_stage != "active":
+                client.restore_experiment(identity)
+                afterwards.callback(client.delete_experiment, identity)
+            for run in runs:
+                if run.info.lifecycle_stage != "active":
+                    client.restore_run(run.info.run_id)
+                    afterwards.callback(client.delete_run, run.info.run_id)
+                _clean_run(client, run, folder)
+    return changed
+
+
+def _may_hold_texts(run: Any) -> bool:
+    tags = run.data.tags
+    if tags.get(KEY) == SUMMARY:
+        return not tags.get(STATE, "").startswith(WITHOUT_TEXTS)
+    return KEY in tags and "error" in tags and tags["error"] != failure_tag(tags["error"])
+
+
+def _clean_run(client: "MlflowClient", run: Any, folder: ResultsFolder) -> None:
+    run_id = run.info.run_id
+    if run.data.tags[KEY] != SUMMARY:
+        client.set_tag(run_id, "error", failure_tag(run.data.tags["error"]))
+        return
+    repository = tracking.artifacts_of(client, run_id)
+    for name in list(_files(repository)):
+        if name in _TABLES or _FIGURE.fullmatch(name):
+            continue
+        if not (name == PAGE or (name.startswith(".") and name.endswith(PAGE))):
+            # All that lay in report/ was sent. This is a user's file, and may be its last copy.
+            place = Path(folder.path, TAKEN_BACK, run_id)
+            place.mkdir(parents=True, exist_ok=True)
+            repository.download_artifacts(name, str(place))
+        repository.delete_artifacts(name)
+    client.set_tag(run_id, STATE, WITHOUT_TEXTS)
+
+
+def _files(repository: Any, path: str | None = None) -> Iterator[str]:
+    for entry in repository.list_artifacts(path):
+        if entry.is_dir:
+            yield from _files(repository, entry.path)
+        else:
+            yield entry.path

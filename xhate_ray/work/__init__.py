@@ -1,0 +1,66 @@
+"""What a worker does with a job: read from the results folder, work, and publish to it.
+
+A step's `runner` names a module with `run(step, work, target)`, which writes the step's files into
+`target` and returns its `Facts`. If the step predicts test sets, the module also has
+`predict(step, work)`, which adds `work.order.job.tests` to the finished step.
+"""
+
+import socket
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import import_module
+from typing import TYPE_CHECKING, TypedDict
+
+from xhate_ray.data.corpus_sampling import CorpusFacts
+from xhate_ray.schedule.order import Order
+from xhate_ray.store.folder import RECORD, ResultsFolder, write_json
+from xhate_ray.store.installation import versions
+from xhate_ray.store.records import Evaluation, Record, Training
+
+if TYPE_CHECKING:
+    from xhate_ray.training.hardware import Hardware
+
+Log = Callable[[Evaluation], None]
+Execute = Callable[[Order, Log], None]
+
+
+class Facts(TypedDict, total=False):
+    """What a step adds to its `Record`."""
+
+    training: Training
+    corpus: CorpusFacts
+
+
+@dataclass(frozen=True)
+class Work:
+    order: Order
+    folder: ResultsFolder
+    hardware: "Hardware"
+    log: Log
+
+
+def execute(order: Order, log: Log) -> None:
+    from xhate_ray.training.hardware import Hardware  # torch: the driver never imports it.
+
+    job, folder = order.job, ResultsFolder(order.out)
+    step, runner = job.step, import_module(job.step.runner)
+    if job.action == "train" and folder.is_finished(step):
+        return  # An earlier attempt published it, and died before it could say so.
+    if step.depends_on:
+        folder.catch_up(step.depends_on)
+    hardware = Hardware(order.slot.gpu, order.slot.cpus, order.accumulation_steps)
+    work = Work(order, folder, hardware, log)
+    if job.action == "predict":
+        folder.catch_up(step)
+        runner.predict(step, work)
+        return
+    started = time.time()
+    with folder.staging(step).publishing(replace=job.action == "retrain") as target:
+        facts: Facts = runner.run(step, work, target)
+        seconds = time.time() - started
+        if "training" in facts:  # After a resumption, that has taken longer than this attempt.
+            seconds = max(seconds, facts["training"].seconds)
+        host = socket.gethostname()
+        record = Record(step, started, seconds, host, hardware.describe(), versions(), **facts)
+        write_json(target / RECORD, record)

@@ -1,0 +1,56 @@
+"""Fit the baseline, and predict with it."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+
+from xhate_ray.data.benchmark import LabelledTexts
+from xhate_ray.steps.baseline import BASELINE, Baseline
+from xhate_ray.store.external import SYSTEM_RECORD, ExternalSystem
+from xhate_ray.store.folder import write_json, write_probabilities
+from xhate_ray.work import Facts, Work
+
+# It has one CPU's share of a node, so its memory must not follow the data's size.
+MOST_TEXTS, _MOST_CHARACTERS, _PREDICTED_AT_ONCE = 50_000, 1000, 10_000
+
+
+def run(step: Baseline, work: Work, target: Path) -> Facts:
+    folder = work.folder
+    model = _fit(folder.texts(*(part.name for part in step.train_data)))
+    for name in work.order.job.tests:
+        write_probabilities(target, name, _probabilities(model, folder.texts(name).texts))
+    train = next(g.train for g in folder.sweep().plan.groups if g.train.name == step.train)
+    write_json(target / SYSTEM_RECORD, ExternalSystem(BASELINE, train))
+    return {}
+
+
+def predict(step: Baseline, work: Work) -> None:
+    """Fitting it again takes seconds, and a kept one would be a pickle."""
+    run(step, work, work.folder.of(step))
+
+
+def _fit(data: LabelledTexts) -> Any:
+    # Every n-th text of each class, so that a rare class is never sampled away.
+    labels, every = np.array(data.labels), math.ceil(len(data.labels) / MOST_TEXTS)
+    rows = np.concatenate([np.flatnonzero(labels == label)[::every] for label in (0, 1)])
+    model = make_pipeline(
+        # Characters, since not every language puts spaces between its words.
+        HashingVectorizer(
+            analyzer="char_wb", ngram_range=(2, 5), alternate_sign=False, norm=None, dtype="float32"
+        ),
+        TfidfTransformer(sublinear_tf=True),
+        LogisticRegression(class_weight="balanced", solver="liblinear", dual=True, random_state=0),
+    )
+    return model.fit([data.texts[row][:_MOST_CHARACTERS] for row in rows], labels[rows])
+
+
+def _probabilities(model: Any, texts: Sequence[str]) -> np.ndarray:
+    starts = range(0, len(texts), _PREDICTED_AT_ONCE)
+    chunks = ([t[:_MOST_CHARACTERS] for t in texts[i : i + _PREDICTED_AT_ONCE]] for i in starts)
+    return np.concatenate([model.predict_proba(chunk)[:, 1] for chunk in chunks], dtype=np.float32)

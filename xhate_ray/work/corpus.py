@@ -1,0 +1,21 @@
+"""Run a corpus step."""
+
+from pathlib import Path
+
+from xhate_ray.data import corpus_sampling, corpus_sources
+from xhate_ray.steps.corpus import Corpus
+from xhate_ray.work import Facts, Work
+
+
+def run(step: Corpus, work: Work, target: Path) -> Facts:
+    folder = work.folder
+    location = folder.pins().corpora[step.language].location
+    variants, facts = corpus_sampling.draw(
+        step,
+        corpus_sources.documents(location, step.source.version, step.column),
+        folder.cues(step.cues),
+        folder.texts(*(test.name for test in step.excluded)).texts,
+    )
+    for variant, sentences in variants.items():
+        (target / f"{variant}.txt").write_text("\n".join(sentences) + "\n", encoding="utf-8")
+    return {"corpus": facts}

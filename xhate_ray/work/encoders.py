@@ -1,0 +1,38 @@
+"""What the steps that train an encoder have in common."""
+
+from pathlib import Path
+
+from xhate_ray import pretrained
+from xhate_ray.steps import GpuPath, Input, Precision
+from xhate_ray.store.records import Training
+from xhate_ray.training.checkpoint import Checkpoints
+from xhate_ray.training.loop import Outcome
+from xhate_ray.work import Work
+
+
+def pretrained_folder(work: Work, model: Input) -> Path:
+    pinned = work.order.models[model.name]
+    return pretrained.fetch(pinned.location, pinned.revision)
+
+
+def gpu_path(work: Work) -> GpuPath:
+    return work.order.gpu_path if work.hardware.gpu else "standard"
+
+
+def checkpoints(work: Work) -> Checkpoints:
+    path = work.folder.staging(work.order.job.step).checkpoint
+    return Checkpoints(path, 60 * work.order.checkpoint_minutes)
+
+
+def recorded(work: Work, outcome: Outcome, precision: Precision) -> Training:
+    progress = outcome.progress
+    return Training(
+        curve=progress.curve,
+        best=outcome.best,
+        stop_reason=outcome.stop_reason,
+        updates=progress.updates,
+        tokens=progress.tokens,
+        seconds=progress.seconds,
+        precision=work.hardware.precision(precision),
+        keep_weights=work.order.keep_weights == "all",
+    )
