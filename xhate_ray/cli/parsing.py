@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from typing import Any, NoReturn, get_origin
 
 from xhate_ray.errors import XhateError, unknown
-from xhate_ray.spec.experiment import TRAINING_SETTINGS, Experiment
+from xhate_ray.spec.experiment import Experiment
+from xhate_ray.spec.training_settings import TRAINING_SETTINGS
 
 _SECTIONS = {
     "name": "the sweep",

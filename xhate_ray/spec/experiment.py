@@ -1,12 +1,10 @@
 """What a user asks for. Each field is at once a Python argument, a TOML key and an option."""
 
-import dataclasses
 import os
 import re
-import reprlib
 import tomllib
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import pydantic
 from pydantic import Field
@@ -34,13 +32,14 @@ from xhate_ray.setting_types import (
     Range,
     Seed,
     Share,
-    Tally,
     Threshold,
 )
+from xhate_ray.spec.mistakes import explain
+from xhate_ray.spec.overriding import giving_way
+from xhate_ray.spec.training_settings import TrainingSettings, setting_of
 from xhate_ray.steps import GpuPath, MainMetric, Precision, slug
 from xhate_ray.steps.finetune import LINEAR
 from xhate_ray.steps.mlm import Variant
-from xhate_ray.steps.training_options import TrainingOptions
 
 FORMAT = 1
 PRESETS = {path.stem: path for path in Path(__file__).with_name("presets").glob("*.toml")}
@@ -52,34 +51,11 @@ RECIPES: dict[str, dict[str, Any]] = {
 }
 
 _MOST_MEGABYTES = 1
-_BY_UPDATES = ("eval_every", "patience", "max_evaluations")
 # tomllib's time and memory grow with the square of a dotted key's length.
 _ENDLESS_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+){50}""")
-_SHORTENED = reprlib.Repr()
-_SHORTENED.maxstring = 200
 
 
-_OPTION_TYPES = {
-    bool: bool,
-    int: Tally,
-    float: Annotated[float, Field(allow_inf_nan=False), Number],
-}
-_option_fields: dict[str, Any] = {
-    option.name: (
-        _OPTION_TYPES[type(option.default)],
-        Field(option.default, description=option.metadata["about"]),
-    )
-    for option in dataclasses.fields(TrainingOptions)
-}
-TRAINING_SETTINGS = tuple(_option_fields)
-RECIPE_SETTINGS = (*TRAINING_SETTINGS, "ensemble", "threshold", "flag_rate")
-if TYPE_CHECKING:
-    _TrainingSettings = pydantic.BaseModel
-else:
-    _TrainingSettings = pydantic.create_model("_TrainingSettings", **_option_fields)
-
-
-class Experiment(_TrainingSettings):
+class Experiment(TrainingSettings):
     """A sweep. The defaults are XHate-999's protocol at its winning point, without MLM.
 
     Once it is made, each field holds the value that will run, be it stated or implied by another.
@@ -158,7 +134,7 @@ class Experiment(_TrainingSettings):
     # The recipe, and its ingredients. The fields of `TrainingOptions` are among them.
     recipe: Annotated[Literal["paper", "robust"], AnyCase] = "paper"
     """paper or robust. It gives a value to each setting of this section that you leave out."""
-    freeze_layers: Layers = _option_fields["freeze_layers"][1]  # Here it may also be half.
+    freeze_layers: Layers = setting_of("freeze_layers")  # Here it may also be half.
     ensemble: bool = False
     """Average the seeds' probabilities, instead of their scores."""
     threshold: Threshold = 0.5
@@ -225,7 +201,7 @@ class Experiment(_TrainingSettings):
         try:
             super().__init__(**settings)
         except pydantic.ValidationError as invalid:
-            raise XhateError(_explain(invalid.errors()[0])) from None
+            raise XhateError(explain(invalid.errors()[0], Experiment.model_fields)) from None
 
     def model_post_init(self, context: Any) -> None:
         """Implied values do not count as stated, so that `replace` works them out anew."""
@@ -246,9 +222,10 @@ class Experiment(_TrainingSettings):
 
     def replace(self, /, **settings: Any) -> Self:
         """A copy with some settings changed. Those that would defeat a new one give way to it."""
-        stated = self.model_dump(exclude_unset=True) | settings
+        changed = type(self)(**self.model_dump(exclude_unset=True) | settings)
+        stated = changed.model_dump(exclude_unset=True)
         new = {name: value for name, value in settings.items() if value is not None}
-        for name, value in _giving_way(type(self)(**stated), new).items():
+        for name, value in giving_way(changed, new).items():
             if name in settings:
                 continue
             if value is None:
@@ -314,56 +291,3 @@ def _parsed(content: str) -> dict[str, Any]:
         raise too_deep from None
     except ValueError as error:
         raise XhateError(str(error)) from None
-
-
-def _giving_way(experiment: Experiment, new: dict[str, Any]) -> dict[str, Any]:
-    """The settings that exclude one of the `new` ones, with their next value. None unsets one."""
-    unset: list[str] = []
-    values: dict[str, Any] = {}
-    if "epochs" in new:
-        unset += _BY_UPDATES
-    if new.keys() & _BY_UPDATES:
-        unset.append("epochs")
-    if "search" in new and experiment.search == "grid":
-        unset += ["trials", "lr_range", "dropout_range"]
-    unset += [f"{axis}_range" for axis in ("lr", "dropout") if axis in new]
-    if "accumulation_steps" in new and experiment.accumulation_steps > 1:
-        unset.append("gpu_path")
-    if "gpu_path" in new and experiment.gpu_path != "standard":
-        unset.append("accumulation_steps")
-    skipped = (model.lower().rpartition("/")[2] for model in experiment.skip_mlm)
-    if "skip_mlm" in new and pretrained.MBERT in skipped:
-        unset.append("adapt_mbert")
-    if not new.get("freeze_embeddings", True):
-        values["freeze_layers"] = 0
-    still_tested = [one for one in experiment.mlm_languages if one in experiment.languages]
-    if "languages" in new and still_tested:
-        values["mlm_languages"] = still_tested
-    return dict.fromkeys(unset) | values
-
-
-def _explain(error: Any) -> str:
-    setting, value = error["loc"][0], error["input"]
-    if setting == "data" and len(error["loc"]) < 3:
-        return "data: each of your data sets is a table under the line [[data]]."
-    if setting == "data":
-        _, index, key, *_ = error["loc"]
-        place = f"[[data]] number {index + 1}"
-        if error["type"] == "extra_forbidden":
-            above = key in Experiment.model_fields
-            hint = f"{key} belongs above the first [[data]]." if above else ""
-            return f"{place}: {hint or unknown('key', key, OwnData.model_fields)}"
-        if error["type"] == "missing":
-            return f"{place}: it has no {key}."
-        setting = f"{place}, {key}"
-    if error["type"] == "extra_forbidden":
-        return unknown("setting", setting, Experiment.model_fields)
-    if error["type"] == "literal_error":
-        choices = error["ctx"]["expected"].split("'")[1::2]
-        return unknown(f"{setting} value", str(value), choices)
-    if error["type"] == "too_short":
-        return f"{setting}: at least one value is needed."
-    if error["type"] == "string_pattern_mismatch":
-        return f"{setting}: {value!r} is no name. Use letters a-z and digits, joined by - or _."
-    cause = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-    return f"{setting}: {_SHORTENED.repr(value)} is not valid: {cause}."

@@ -4,14 +4,15 @@ from typing import Any
 
 from xhate_ray.scoring.threshold_rule import ThresholdRule, read_flag_rate
 from xhate_ray.setting_types import HALF
-from xhate_ray.spec.experiment import RECIPE_SETTINGS, TRAINING_SETTINGS, Experiment
+from xhate_ray.spec.experiment import Experiment
+from xhate_ray.spec.training_settings import TRAINING_SETTINGS
 from xhate_ray.steps.training_options import TrainingOptions
 
 
 def recipe_name(experiment: Experiment) -> str:
     """With each setting that departs from it, such as `paper+ensemble+threshold=dev`."""
     plain, parts = Experiment(recipe=experiment.recipe), [str(experiment.recipe)]
-    for name in RECIPE_SETTINGS:
+    for name in (*TRAINING_SETTINGS, "ensemble", "threshold", "flag_rate"):
         value, usual = getattr(experiment, name), getattr(plain, name)
         if name == "freeze_embeddings":  # It goes without saying wherever layers are frozen.
             usual = bool(experiment.freeze_layers)

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 from xhate_ray import tracking, work
 from xhate_ray.cluster import connection
-from xhate_ray.errors import XhateError
 from xhate_ray.report.writing import show_report, write_report
 from xhate_ray.schedule import forecasts, progress, throughputs
 from xhate_ray.schedule.display import Display, failure_lines, headline
@@ -35,8 +34,7 @@ def run_sweep(
     preparation = Preparation(experiment)
     folder = preparation.folder
     _announce(preparation, local, display)
-    if absent := preparation.inputs.missing(preparation.plan, preparation.needed_models(), False):
-        raise XhateError("\n".join(absent))
+    preparation.require_inputs()
     folder.create()
     with ExitStack() as stack:
         with display.live():
