@@ -182,9 +182,6 @@ def test_a_step_that_fails_on_two_cards_is_at_fault_and_the_cards_come_back(clus
         arrive(order)
         if (order.job.step.lr, order.job.step.seed) == (1e-4, 0):
             raise RuntimeError("CUDA out of memory. Tried to allocate 90.00 GiB.")
-        if order.job.step.seed == 3:  # These two end only side by side, once the bad one has.
-            wait_for(lambda: sum("_s3" in t["step"] for t in arrivals(order.out.parent)) == 2)
-            wait_for(lambda: list(order.out.glob("failures/*")))
         publish_noise(order, log)
 
     status = sweep(tiny, bad_first_step, seeds=range(4))

@@ -101,7 +101,10 @@ def withdraw(folder: ResultsFolder) -> None:
 
 def record_set_aside(folder: ResultsFolder, lines: tuple[str, ...]) -> None:
     """Unlike the status, this outlasts the sweep: someone has to mend the card."""
-    write_json(folder.work / _SET_ASIDE, lines)
+    if lines:
+        write_json(folder.work / _SET_ASIDE, lines)
+    else:
+        (folder.work / _SET_ASIDE).unlink(missing_ok=True)
 
 
 def read_status(folder: ResultsFolder) -> Status:
