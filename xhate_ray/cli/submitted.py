@@ -13,7 +13,9 @@ def _perform(request: str) -> int:
     asked = json.loads(request)
     if asked["code"] != code_digest():
         print(
-            "Warning: the cluster runs other code than yours. `ray up` updates it.", file=sys.stderr
+            "Warning: the cluster runs other code than yours. `ray up` updates it. If a module has "
+            "moved, delete ~/xhate-ray on the nodes first.",
+            file=sys.stderr,
         )
     return perform(asked["action"], Experiment(**asked["experiment"]), local=False)
 
