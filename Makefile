@@ -17,7 +17,7 @@ test: setup
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 test-quick: setup
-	$(BIN)/pytest -n 2 --dist loadfile -m 'not (ray or cluster or long)'
+	$(BIN)/pytest -n 2 --dist loadfile -m 'not (ray or slow or cluster or long)'
 
 test-long: setup
 	$(BIN)/pytest -m long

@@ -10,6 +10,8 @@ import pytest
 
 from tests.helpers import PROJECT
 
+pytestmark = pytest.mark.slow
+
 NVIDIA_SMI = """#!/bin/sh
 case $1 in
 *driver_version) for card in $CARDS; do echo $DRIVER; done ;;

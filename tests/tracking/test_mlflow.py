@@ -4,6 +4,7 @@ import shutil
 import urllib.request
 
 import psutil
+import pytest
 
 from tests.helpers import (
     command,
@@ -17,6 +18,8 @@ from tests.helpers import (
 )
 from xhate_ray import tracking
 from xhate_ray.tracking.mirror import Mirror
+
+pytestmark = pytest.mark.slow
 
 
 def snapshot(out):

@@ -14,6 +14,8 @@ from xhate_ray.report.writing import write_report
 from xhate_ray.store.folder import ResultsFolder, write_json
 from xhate_ray.store.records import Failure
 
+pytestmark = pytest.mark.slow
+
 SECRET = "Quillfeather"
 
 

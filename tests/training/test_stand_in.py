@@ -22,6 +22,8 @@ from xhate_ray.models.classifier import Classifier
 from xhate_ray.training.rehearsal import rehearse
 from xhate_ray.work import execute
 
+pytestmark = pytest.mark.slow
+
 TEST = "reviews.tr.test"
 NO_DROPOUT = {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0}
 
