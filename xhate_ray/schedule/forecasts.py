@@ -4,7 +4,6 @@ A plan goes by this machine's earlier sweeps, and gives a range. A running sweep
 steps, and gives the likely value.
 """
 
-import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -53,9 +52,9 @@ class Estimator:
         speed, is_like = self._nearest(step.kind, weights, cost.data)
         a_token = speed.seconds_a_token * weights / (speed.layer_weights or _LAYER_WEIGHTS)
         least, most = cost.texts
-        shortest, longest = _TOKENS_A_TEXT
+        (shortest, longest), length = _TOKENS_A_TEXT, speed.tokens_a_text
         if cost.data in self._tokens_a_text:
-            shortest = longest = self._tokens_a_text[cost.data]
+            shortest = longest = length = self._tokens_a_text[cost.data]
         texts = (least + most) / 2
         if (speed.kind, speed.data) == (step.kind, cost.data):  # It shows when training stops.
             texts = min(max(least, speed.texts), most)
@@ -63,7 +62,7 @@ class Estimator:
         doubt = _NOISE if is_like else _NOISE * _OTHER_MODEL
         return Seconds(
             low=(least * shortest * a_token + fixed) / doubt,
-            likely=texts * math.sqrt(shortest * longest) * a_token + fixed,
+            likely=texts * length * a_token + fixed,
             high=(most * longest * a_token + fixed) * doubt,
         )
 
