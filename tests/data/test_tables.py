@@ -171,7 +171,7 @@ def test_other_formats_are_refused_with_their_cause():
         ("a.xlsx", workbook(sheet, sheet), "all fit. Pass --sheet"),
         ("a.xlsx", CLEAN, "no workbook"),
         ("a.parquet", CLEAN, "no Parquet file"),
-        ("a.csv.gz", gzip.compress(CLEAN.encode())[:-9], "no whole gzip file"),
+        ("a.csv.gz", gzip.compress(CLEAN.encode(), mtime=0)[:-9], "no whole gzip file"),
     ]:
         with pytest.raises(XhateError, match=message):
             read(content, name)
@@ -254,7 +254,7 @@ def test_an_array_is_read_back_wherever_its_blocks_end(rows, block, indent):
         ("a.txt", "so dull\nfine day\n", {}, "one column"),
         ("a.zip", zipped({"a.csv": CLEAN, "b.csv": CLEAN}), {}, '2 files: "a.csv", "b.csv"'),
         ("a.zip", zipped({"a.csv": CLEAN})[:-30], {}, "no whole zip file"),
-        ("a.csv", gzip.compress(CLEAN.encode()), {}, "is gzipped"),
+        ("a.csv", gzip.compress(CLEAN.encode(), mtime=0), {}, "is gzipped"),
         ("a.tar.gz", b"", {}, "packed as .tar"),
         ("a.csv", '{"text": "a b", "label": 1}\n', {}, "looks like JSON"),
         ("a.json", '[{"text": "a", "label": 1},', {}, "row 2: this entry"),
