@@ -17,3 +17,8 @@ def unknown(kind: str, name: str, valid: Iterable[str]) -> str:
     if 1 < len(names) <= 12:
         message += f" Valid: {', '.join(names)}."
     return message
+
+
+def first_line(error: Exception | str) -> str:
+    """Libraries often follow the cause with pages of advice."""
+    return str(error).strip().partition("\n")[0]

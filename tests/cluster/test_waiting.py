@@ -4,7 +4,6 @@ import json
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import chdir
 from pathlib import Path
 
 import pytest
@@ -12,10 +11,10 @@ import ray
 import yaml
 from hypothesis import given
 from hypothesis import strategies as st
-from ray.cluster_utils import Cluster
 
 from benchmarks.without_training import publish_noise
 from tests.helpers import PROJECT, as_toml, kill, started, trial_processes, wait_for
+from tests.logical_cluster import SMALL, joined_cluster
 from xhate_ray import XhateError
 from xhate_ray.cluster.cards import Card, Cards
 from xhate_ray.schedule.display import Display
@@ -24,22 +23,14 @@ from xhate_ray.sweep.driver import run_sweep
 
 pytestmark = pytest.mark.ray
 
-SMALL = {"object_store_memory": 80_000_000}
-
 
 @pytest.fixture
 def head(monkeypatch):
     """A cluster whose head has two CPUs and no GPU."""
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
     monkeypatch.setenv("PYTHONPATH", str(PROJECT))
-    cluster = Cluster(True, head_node_args={"num_cpus": 2, "include_dashboard": False, **SMALL})
-    try:
-        with chdir("/"):  # Ray puts the driver's folder first on every worker's import path.
-            ray.init(cluster.address, log_to_driver=False)
+    with joined_cluster(2) as cluster:
         yield cluster
-    finally:
-        ray.shutdown()
-        cluster.shutdown()
 
 
 @pytest.fixture

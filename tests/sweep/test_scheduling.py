@@ -6,15 +6,14 @@ import os
 import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import chdir
 from pathlib import Path
 
 import pytest
 import ray
-from ray.cluster_utils import Cluster
 
 from benchmarks.without_training import EVALUATIONS, publish_noise
 from tests.helpers import PROJECT, command, mlflow_runs, step_runs, wait_for
+from tests.logical_cluster import SMALL, joined_cluster
 from xhate_ray import XhateError
 from xhate_ray.cluster.capacity import Node, Supply, slot_for
 from xhate_ray.schedule.display import Display, running_lines
@@ -26,21 +25,11 @@ from xhate_ray.work import execute
 
 pytestmark = pytest.mark.ray
 
-SMALL = {"object_store_memory": 80_000_000}
-
 
 @pytest.fixture(scope="module")
 def cluster():
-    cluster = Cluster(True, head_node_args={"num_cpus": 0, "include_dashboard": False, **SMALL})
-    try:
-        for gpus in (2, 1):
-            cluster.add_node(num_cpus=4, num_gpus=gpus, **SMALL)
-        with chdir("/"):  # Ray puts the driver's folder first on every worker's import path.
-            ray.init(cluster.address, log_to_driver=False)
+    with joined_cluster(0, [{"num_cpus": 4, "num_gpus": gpus} for gpus in (2, 1)]) as cluster:
         yield cluster
-    finally:
-        ray.shutdown()
-        cluster.shutdown()
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any
 
+from xhate_ray.errors import first_line
 from xhate_ray.steps import GpuPath, Precision
 
 MOST_SECONDS = 300
@@ -51,10 +52,6 @@ def others_hold_its_memory() -> bool:
     except RuntimeError:  # After a CUDA error every call fails.
         return False
     return total - free - torch.cuda.memory_reserved() > total / 2
-
-
-def first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0]
 
 
 def _problem_in_process(index: str, precision: Precision, gpu_path: GpuPath) -> str:

@@ -1,6 +1,7 @@
 """The nodes and GPUs that a sweep runs on, as they come, go and fail."""
 
 import time
+from collections.abc import Iterable
 
 from xhate_ray.cluster import capacity
 from xhate_ray.cluster.capacity import Node
@@ -39,8 +40,8 @@ class Fleet:
     def slots(self) -> int:
         return self.room_for(self.slot)
 
-    def room_for(self, slot: Slot) -> int:
-        aside = [card.node_id for card in self.cards.aside]
+    def room_for(self, slot: Slot, without: Iterable[Card] = ()) -> int:
+        aside = [card.node_id for card in self.cards.aside.union(without)]
         fit = (node for node in self.nodes if node.id not in self.shunned)
         return sum(node.slots(slot, aside.count(node.id)) for node in fit)
 
@@ -57,12 +58,7 @@ class Fleet:
         return [node for node in self.nodes if node.cpus]
 
     def has_card_besides(self, card: Card) -> bool:
-        unusable = self.cards.aside | {card}
-        return any(
-            node.slots(self.slot, sum(other.node_id == node.id for other in unusable))
-            for node in self.nodes
-            if node.id not in self.shunned
-        )
+        return self.room_for(self.slot, without=[card]) > 0
 
     # Waiting. Every wait has an end.
 

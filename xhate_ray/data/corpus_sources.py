@@ -8,7 +8,7 @@ from typing import Any
 from xhate_ray.data import corpus_files
 from xhate_ray.data.benchmarks import sample
 from xhate_ray.data.cue_lists import split_language
-from xhate_ray.errors import XhateError, unknown
+from xhate_ray.errors import XhateError, first_line, unknown
 from xhate_ray.files import digest_files
 
 HUB = "hf:"
@@ -66,7 +66,7 @@ def version(location: str) -> str:
     try:
         return str(dataset_info(repository).sha)
     except Exception as error:  # The hub's client raises its HTTP library's errors too.
-        cause = str(error).strip().partition("\n")[0]
+        cause = first_line(error)
         raise XhateError(
             f"corpus {location} cannot be reached: {cause}\n"
             "Name local text with --corpus LANG=FILE, or leave MLM out with --mlm none."

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from xhate_ray.errors import XhateError
+from xhate_ray.files import read_start
 
 PAPER = "paper"
 MAX_CHARACTERS, MAX_TERM_CHARACTERS = 20_000_000, 1000
@@ -65,13 +66,7 @@ def read_terms(path: Path) -> tuple[str, ...]:
 
 
 def _read(path: Path) -> str:
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            content = file.read(MAX_CHARACTERS + 1)
-    except UnicodeError:
-        raise XhateError(f"{path} is not UTF-8. Save it as UTF-8.") from None
-    except OSError as error:
-        raise XhateError(f"{path}: {error.strerror}.") from None
+    content = read_start(path, MAX_CHARACTERS + 1)
     if len(content) > MAX_CHARACTERS:
         raise XhateError(
             f"{path} has more than {MAX_CHARACTERS:,} characters, which is the limit for a cue "

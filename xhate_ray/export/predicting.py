@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch import nn
 
 from xhate_ray.data.tables.streams import Record
-from xhate_ray.errors import XhateError
+from xhate_ray.errors import XhateError, first_line
 from xhate_ray.export.manifest import HEAD_WEIGHTS, Manifest
 from xhate_ray.export.windows import windows
 from xhate_ray.models.classifier import Classifier
@@ -46,7 +46,7 @@ def load_member(folder: Path, head: str) -> Classifier:
         model = Classifier(Encoder(load_encoder(folder)), 0.0, head)
         head_of(model).load_state_dict(load_tensors(folder / HEAD_WEIGHTS))
     except RuntimeError as error:
-        cause = str(error).strip().partition("\n")[0]
+        cause = first_line(error)
         raise XhateError(f"{folder}: its weights cannot be loaded ({cause}).") from None
     return model
 

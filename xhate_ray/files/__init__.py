@@ -33,16 +33,20 @@ def write_text(path: Path, text: str) -> None:
         partial.write_text(text, encoding="utf-8")
 
 
-def read_text(path: Path, most_megabytes: int = 64) -> str:
-    """A user's file, with `\\n` for every kind of line end."""
-    most = most_megabytes * 10**6
+def read_start(path: Path, characters: int) -> str:
+    """Of a user's file, with `\\n` for every kind of line end."""
     try:
         with path.open(encoding="utf-8-sig") as file:
-            text = file.read(most + 1)
+            return file.read(characters)
     except UnicodeDecodeError:
         raise XhateError(f"{path} is not UTF-8. Save it as UTF-8.") from None
     except OSError as error:
         raise XhateError(f"{path}: {error.strerror}.") from None
+
+
+def read_text(path: Path, most_megabytes: int = 64) -> str:
+    most = most_megabytes * 10**6
+    text = read_start(path, most + 1)
     if len(text) > most:
         raise XhateError(
             f"{path} is larger than {most_megabytes} MB, the limit for this kind of file. "

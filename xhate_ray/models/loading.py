@@ -12,7 +12,7 @@ from safetensors.torch import load_file
 
 from xhate_ray.errors import XhateError
 from xhate_ray.pretrained import model_files
-from xhate_ray.pretrained.model_files import RESTORE, damaged, first_line
+from xhate_ray.pretrained.model_files import RESTORE, damaged, short_cause
 
 _LOCAL: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
 _TOKENIZER_SETTINGS = ("tokenizer*.json", "vocab.json", "*_tokens*.json", "config.json")
@@ -44,7 +44,7 @@ def load_config(folder: Path) -> Any:
     try:
         config = transformers.AutoConfig.from_pretrained(folder, **_LOCAL)
     except Exception as error:  # Each architecture checks its settings in its own way.
-        raise XhateError(f"{path} cannot be used: {first_line(error)}.") from error
+        raise XhateError(f"{path} cannot be used: {short_cause(error)}.") from error
     if hasattr(config, "transformers_weights"):  # It could name a pickle.
         del config.transformers_weights
     return config
@@ -64,7 +64,7 @@ def load_tokenizer(folder: Path) -> Any:
         load_config(folder)
         if lack := model_files.lack(folder):
             raise XhateError(f"{folder} {lack}") from error
-        raise _bad_tokenizer(folder, first_line(error)) from error
+        raise _bad_tokenizer(folder, short_cause(error)) from error
     # Without its vocabulary, transformers makes a tokenizer to which every word is unknown.
     if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
         raise _bad_tokenizer(folder, "it knows no words")
@@ -93,7 +93,7 @@ def load(auto_class: Any, folder: Path, **settings: Any) -> tuple[Any, set[str]]
             **_LOCAL,
         )
     except (ValueError, TypeError, LookupError, ImportError, ArithmeticError) as error:
-        cause = first_line(error)
+        cause = short_cause(error)
         raise XhateError(f"{folder / 'config.json'} cannot be used: {cause}.") from error
     if misfits := sorted(name for name, *_ in info["mismatched_keys"]):
         raise XhateError(

@@ -20,6 +20,7 @@ from xhate_ray.models.heads import HEADS
 from xhate_ray.planning.plans import CorpusInputs, Group, Pins, Plan
 from xhate_ray.planning.search import GridPoint, Search, Space
 from xhate_ray.spec.experiment import Experiment
+from xhate_ray.spec.overriding import BY_UPDATES
 from xhate_ray.spec.recipes import recipe_name, threshold_rule, training_options
 from xhate_ray.steps import Input, kinds
 from xhate_ray.steps.corpus import Corpus
@@ -89,7 +90,7 @@ def _check_combinations(experiment: Experiment) -> None:
     for setting in ("trials", "lr_range", "dropout_range"):
         if experiment.search == "grid" and getattr(experiment, setting):
             raise XhateError(f"--{setting.replace('_', '-')} goes with --search optuna.")
-    for setting in ("eval_every", "patience", "max_evaluations"):
+    for setting in BY_UPDATES:
         if experiment.epochs and getattr(experiment, setting):
             raise XhateError(f"epochs takes the place of {setting}. Set one of the two.")
 
@@ -207,10 +208,8 @@ class _Planner:
         known = self.pins.models.get(pinned_model.name)
         options = training_options(experiment, known.layers if known else None)
         epochs, seeds = experiment.epochs, sorted(experiment.seeds)
-        patience, max_evaluations = (
-            epochs or experiment.patience,
-            epochs or experiment.max_evaluations,
-        )
+        patience = epochs or experiment.patience
+        max_evaluations = epochs or experiment.max_evaluations
         assert patience
         assert max_evaluations
         for (draw, point), seed, fold in itertools.product(places, seeds, self.folds):

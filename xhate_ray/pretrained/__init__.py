@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from xhate_ray.errors import XhateError, unknown
+from xhate_ray.errors import XhateError, first_line, unknown
 from xhate_ray.files import digest_files
 from xhate_ray.pretrained import model_files, pickles
 
@@ -170,7 +170,7 @@ def _download(location: str, revision: str | None, allow_pickle: bool) -> Path:
     except Exception as error:  # The hub's client raises its HTTP library's errors too.
         if _whole_folder(location, revision):
             raise pickles.refusal(location) from error
-        cause = str(error).strip().partition("\n")[0]
+        cause = first_line(error)
         raise XhateError(
             f"model {hub_id} is not cached and could not be downloaded: {cause}\n"
             f"Check its name and the network, or name a folder that holds it.{_hint(location)}"

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from xhate_ray.errors import XhateError
+from xhate_ray.errors import XhateError, first_line
 
 SAFE_WEIGHTS, PICKLED_WEIGHTS = "model.safetensors", "pytorch_model.bin"
 # A folder's revision is a digest of such files. One more suffix here would change steps' keys.
@@ -82,11 +82,11 @@ def damaged(path: Path, cause: Exception | str, way_out: str = RESTORE) -> Xhate
         return XhateError(f"{path} is missing. {way_out}")
     if isinstance(cause, PermissionError):
         return XhateError(f"{path} may not be read. Mend its permissions.")
-    return XhateError(f"{path} is damaged ({first_line(cause)}). {way_out}")
+    return XhateError(f"{path} is damaged ({short_cause(cause)}). {way_out}")
 
 
-def first_line(cause: Exception | str) -> str:
-    return str(cause).strip().partition("\n")[0].rstrip(".")[:300] or type(cause).__name__
+def short_cause(cause: Exception | str) -> str:
+    return first_line(cause).rstrip(".")[:300] or type(cause).__name__
 
 
 def _tokenizer_class(folder: Path) -> str | None:

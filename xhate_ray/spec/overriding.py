@@ -7,7 +7,7 @@ from xhate_ray import pretrained
 if TYPE_CHECKING:
     from xhate_ray.spec.experiment import Experiment
 
-_BY_UPDATES = ("eval_every", "patience", "max_evaluations")
+BY_UPDATES = ("eval_every", "patience", "max_evaluations")
 
 
 def giving_way(experiment: "Experiment", new: dict[str, Any]) -> dict[str, Any]:
@@ -15,8 +15,8 @@ def giving_way(experiment: "Experiment", new: dict[str, Any]) -> dict[str, Any]:
     unset: list[str] = []
     values: dict[str, Any] = {}
     if "epochs" in new:
-        unset += _BY_UPDATES
-    if new.keys() & _BY_UPDATES:
+        unset += BY_UPDATES
+    if new.keys() & BY_UPDATES:
         unset.append("epochs")
     if "search" in new and experiment.search == "grid":
         unset += ["trials", "lr_range", "dropout_range"]

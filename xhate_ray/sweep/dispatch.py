@@ -29,12 +29,8 @@ class Dispatcher:
     def __init__(
         self, preparation: Preparation, fleet: Fleet, mirror: Mirror, display: Display
     ) -> None:
-        self.experiment, self.backlog, self.fleet = (
-            preparation.experiment,
-            preparation.backlog,
-            fleet,
-        )
-        self.mirror, self.display = mirror, display
+        self.experiment, self.backlog = preparation.experiment, preparation.backlog
+        self.fleet, self.mirror, self.display = fleet, mirror, display
         self.issued: dict[str, Order] = {}
         """By trial id: the jobs that Tune holds, whether pending or running."""
         self._cards: dict[str, Card] = {}

@@ -15,7 +15,7 @@ from ray import tune
 from xhate_ray import work
 from xhate_ray.cluster import card_check
 from xhate_ray.cluster.checks import Expectation, problems_here
-from xhate_ray.errors import XhateError
+from xhate_ray.errors import XhateError, first_line
 from xhate_ray.planning.stored_step import codec
 from xhate_ray.schedule.order import Order
 from xhate_ray.work import Execute
@@ -61,7 +61,7 @@ def trainable(expected: Expectation, execute: Execute) -> Callable[[dict[str, An
 
 
 def _classified(error: Exception, order: Order) -> Exception:
-    message = card_check.first_line(error)
+    message = first_line(error)
     if not order.slot.gpu or isinstance(error, XhateError) or not _FROM_A_GPU.search(message):
         return TrialError(_cause(error, order), traceback.format_exc())
     has_card_alone = order.slot.trials_per_gpu == 1
@@ -71,7 +71,7 @@ def _classified(error: Exception, order: Order) -> Exception:
 
 
 def _cause(error: Exception, order: Order) -> str:
-    message = card_check.first_line(error)
+    message = first_line(error)
     if "No space left" in message or "quota exceeded" in message:
         path = getattr(error, "filename", None) or order.out
         return f"the disk is full. Make room for {path}, and run the same command again."

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
-from xhate_ray.errors import XhateError
+from xhate_ray.errors import XhateError, first_line
 from xhate_ray.files import replacing
 from xhate_ray.files.keeping import keep_aside
 from xhate_ray.store.folder import ResultsFolder
@@ -185,7 +185,7 @@ def explain(error: Exception) -> str:
         return f"{place} refuses this host name. Start it with --allowed-hosts NAME:PORT."
     if "Max retries exceeded" in text or "timeout" in text or "Connection aborted" in text:
         return f"{place} does not answer. Start it, or correct MLFLOW_TRACKING_URI."
-    cause = shown(text.strip().partition("\n")[0][:300]).removesuffix(".")
+    cause = shown(first_line(text)[:300]).removesuffix(".")
     if isinstance(error, sqlite3.DatabaseError) and not isinstance(error, sqlite3.OperationalError):
         return f"The folder's MLflow database is damaged: {cause}. Run `xhate mirror --rebuild`."
     return f"{place} failed: {cause}."

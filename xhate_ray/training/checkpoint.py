@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from xhate_ray.files import replacing, shared_disk
 from xhate_ray.models.writing import save_tensors
-from xhate_ray.pretrained.model_files import first_line
+from xhate_ray.pretrained.model_files import short_cause
 from xhate_ray.training.replay import Replays
 
 Weights = dict[str, Tensor]
@@ -123,7 +123,9 @@ class Checkpoints:
         try:
             progress, groups = _read(self._path, state.model)
         except (OSError, SafetensorError, ValueError, LookupError, TypeError) as error:
-            _log.warning("%s is damaged (%s). The step starts over.", self._path, first_line(error))
+            _log.warning(
+                "%s is damaged (%s). The step starts over.", self._path, short_cause(error)
+            )
             return
         load_weights(state.model, groups.pop("model"))
         state.loss_sum.copy_(groups.pop("loss")["sum"])

@@ -19,7 +19,7 @@ from xhate_ray.models.loading import load_config, load_encoder, load_masked_lm, 
 from xhate_ray.models.masked_lm import MaskedLm
 from xhate_ray.models.pack import Pack
 from xhate_ray.models.vocabulary import OnlyRows
-from xhate_ray.pretrained.model_files import first_line
+from xhate_ray.pretrained.model_files import short_cause
 from xhate_ray.training import loop
 from xhate_ray.training.batches import Tokens
 from xhate_ray.training.finetune import Classification, Examples
@@ -133,7 +133,7 @@ def main(folder: str, *options: str) -> None:
     except XhateError as error:
         sys.exit(str(error))
     except Exception as error:  # An architecture can fail in any way.
-        cause = f"{type(error).__name__}: {first_line(error)}"
+        cause = f"{type(error).__name__}: {short_cause(error)}"
         sys.exit(f"it fails on a batch of texts ({cause}). {_USE_AN_ENCODER}")
 
 

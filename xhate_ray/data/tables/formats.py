@@ -22,6 +22,7 @@ from xhate_ray.data.tables.reading import (
 )
 from xhate_ray.data.tables.records import InputTable, Values, as_rows
 from xhate_ray.data.tables.workbooks import workbook_table
+from xhate_ray.errors import first_line
 
 _FIRST_OBJECTS = 1000
 _PARQUET_BYTES_AT_ONCE = 1 << 24
@@ -152,5 +153,5 @@ def _asking_the_hub() -> Iterator[None]:
     try:
         yield
     except Exception as error:  # The hub's client raises its HTTP library's errors too.
-        cause = str(error).strip().partition("\n")[0]
+        cause = first_line(error)
         raise TableError(f"it could not be read: {cause}") from error
