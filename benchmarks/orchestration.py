@@ -2,7 +2,8 @@
 
 It runs the full grid's plan (780 steps and 6 corpora) on made-up inputs of XHate's sizes.
 `--times 10` runs about ten times that, by adding seeds. Then it times `xhate report` on the folder.
-usage: python -m benchmarks.orchestration [--times N]
+`--report-only` fills the folder without Tune and MLflow, which is quicker.
+usage: python -m benchmarks.orchestration [--times N] [--report-only]
 """
 
 import argparse
@@ -21,9 +22,14 @@ from safetensors.numpy import save_file
 
 from benchmarks.without_training import publish_noise
 from experiments.full_grid import experiment as full_grid
-from xhate_ray import Experiment
+from xhate_ray import Experiment, pretrained
 from xhate_ray.data.benchmarks import xhate
 from xhate_ray.schedule.display import Display
+from xhate_ray.schedule.model_check import remember_pass
+from xhate_ray.schedule.order import Order, Slot
+from xhate_ray.schedule.preparation import Preparation
+from xhate_ray.schedule.progress import Status, status_of
+from xhate_ray.schedule.settling import settle_inputs
 from xhate_ray.sweep.driver import run_sweep
 
 
@@ -38,6 +44,7 @@ def made_up_inputs(root: Path) -> Experiment:
         save_file({"lm_head.bias": np.zeros(1)}, root / "models" / name / "model.safetensors")
         for file in ("config.json", "tokenizer.json"):
             (root / "models" / name / file).write_text("{}")
+        remember_pass(pretrained.inspect(str(root / "models" / name), root / "models" / name), True)
     (root / "corpus.txt").touch()
     return full_grid.replace(
         **{
@@ -52,18 +59,36 @@ def made_up_inputs(root: Path) -> Experiment:
     )
 
 
+def _sweep(experiment: Experiment) -> Status:
+    status = run_sweep(experiment, Display(), local=True, execute=publish_noise)
+    assert "MLflow is behind" not in Path(str(experiment.out), "sweep.log").read_text()
+    return status
+
+
+def _fill(experiment: Experiment) -> Status:
+    preparation = Preparation(experiment)
+    preparation.folder.create()
+    settle_inputs(preparation, Display())
+    backlog = preparation.backlog
+    while backlog.queue.peek():
+        job = backlog.queue.take()
+        publish_noise(Order(job, backlog.folder.path, Slot(False, 1), {}, "winners", 10), print)
+        backlog.finish(job)
+    return status_of(backlog, {}, {})
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--times", type=int, default=1)
-    times = parser.parse_args().times
+    parser.add_argument("--report-only", action="store_true")
+    arguments = parser.parse_args()
     os.environ.pop("MLFLOW_TRACKING_URI", None)
     with tempfile.TemporaryDirectory() as scratch, open(os.devnull, "w") as nowhere:
-        experiment = made_up_inputs(Path(scratch)).replace(seeds=range(times))
+        experiment = made_up_inputs(Path(scratch)).replace(seeds=range(arguments.times))
         began = time.perf_counter()
         with redirect_stdout(nowhere):
-            status = run_sweep(experiment, Display(), local=True, execute=publish_noise)
+            status = (_fill if arguments.report_only else _sweep)(experiment)
         seconds = time.perf_counter() - began
-        assert "MLflow is behind" not in Path(scratch, "out", "sweep.log").read_text()
         began = time.perf_counter()
         report = [sys.executable, "-m", "xhate_ray", "report", f"{scratch}/out"]
         subprocess.run(report, check=True, stdout=nowhere)

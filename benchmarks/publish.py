@@ -24,17 +24,22 @@ from xhate_ray.report.score_rows import (
     score_rows,
 )
 from xhate_ray.spec.experiment import Experiment
+from xhate_ray.steps.finetune import Finetune
 from xhate_ray.store.folder import ResultsFolder
 
 HOME = Path(__file__).parents[1] / "docs" / "results"
-_CAPTION = "F1 of the abusive class, ± half a 95% interval. ≤ N: training was cut at N updates."
-_SCORE_KEY = (*SYSTEM_COLUMNS, "test", "language", "metric")
+_CAPTION = (
+    "F1 of the abusive class, ± half a 95% interval over test texts. ≤ N: training was cut at N "
+    "updates. quick sets an offset for each language on its unlabelled test texts."
+)
+_SCORE_KEY = (*SYSTEM_COLUMNS, "test", "language", "shots", "metric")
 _GAIN_KEY = (*SYSTEM_COLUMNS, "test", "languages", "condition", "metric")
 
 
 def cut_at(group: Group) -> int | None:
     """The most updates that it could make, where that is fewer than the protocol allows."""
-    step = group.finetunes[0]
+    if not isinstance(step := group.candidates[0], Finetune):
+        return None
     is_cut = step.max_evaluations < Experiment.model_fields["max_evaluations"].default
     return step.eval_every * step.max_evaluations if is_cut and step.eval_every else None
 
@@ -46,7 +51,8 @@ def rows_with_cuts(results: Results) -> Iterator[dict[str, Any]]:
         for g in results.plan.groups
     }
     for row in score_rows(results):
-        yield row | {"cut_at": cuts.get(tuple(row[column] for column in SYSTEM_COLUMNS))}
+        if not row["shots"] or row["adapt"].startswith(f"{row['test']}."):  # Of its own domain.
+            yield row | {"cut_at": cuts.get(tuple(row[column] for column in SYSTEM_COLUMNS))}
 
 
 def merged(name: str, columns: Sequence[str], key: Sequence[str], new: Iterable[Any]) -> Rows:
@@ -64,6 +70,8 @@ def merged(name: str, columns: Sequence[str], key: Sequence[str], new: Iterable[
 def page_with(page: str, scores: Rows, gains: Rows) -> str:
     """Each table goes between the two comments that bear its name."""
     for table in (
+        published_tables.quick(scores),
+        published_tables.by_shots(scores),
         published_tables.beside_the_paper(scores),
         published_tables.ingredients(scores, gains),
         published_tables.robust_against_paper(gains),

@@ -1,18 +1,23 @@
 """The tables and the heat map of docs/results, from the rows of its two CSV files."""
 
+from statistics import fmean
+
 from xhate_ray.data.benchmarks.xhate import DOMAINS, LANGUAGES
 from xhate_ray.planning.plans import PAPER
-from xhate_ray.pretrained import DEMO_MODEL, MBERT, PAPER_MODELS
+from xhate_ray.pretrained import DEMO_MODEL, MBERT, PAPER_MODELS, QUICK_MODEL
 from xhate_ray.report.recipe_gains import MEAN
 from xhate_ray.report.table import ALWAYS_ABUSIVE, Entry, ReportTable, number, signed
+from xhate_ray.spec.experiment import QUICK
 
 _SHORT_NAMES = {
     DEMO_MODEL: "MiniLM",
+    QUICK_MODEL: "mpnet",
     "xlm-roberta-base": "XLM-R",
     "roberta-base": "RoBERTa",
     "bert-base-cased": "BERT",
     MBERT: "mBERT",
 }
+_METRICS = {"f1_abusive": "F1", "f1_macro": "macro F1"}
 _ABROAD, _RARE = "target languages", "target languages, 10% abusive"
 _ROBUST_ROWS = {
     ("robust", _ABROAD, "f1_macro"): "macro F1",
@@ -26,6 +31,50 @@ _ROBUST_ROWS = {
 
 Row = dict[str, str]
 Rows = list[Row]
+
+
+def quick(scores: Rows) -> ReportTable:
+    cells: dict[tuple[str, ...], dict[str, Row]] = {}
+    for row in scores:
+        is_own = row["train"] == f"{row['test']}-{row['language']}"
+        metrics = _METRICS if row["test"] in DOMAINS else ["f1_macro"]
+        if row["recipe"] != QUICK or row["test"] == "native" or row["metric"] not in metrics:
+            continue
+        if is_own or row["train"] == "wiki_toxic":
+            train = "that language's" if is_own else row["train"]
+            place = row["test"], train, _METRICS[row["metric"]]
+            cells.setdefault(place, {})[row["language"]] = row
+    order = [*DOMAINS, "hasoc2020"]
+    rows = dict(sorted(cells.items(), key=lambda item: order.index(item[0][0])))
+    return _with_means("quick", ("test", "trained on", "metric"), rows, (*LANGUAGES, "hi"))
+
+
+def by_shots(scores: Rows) -> ReportTable:
+    cells: dict[tuple[str, ...], dict[str, Row]] = {}
+    for row in sorted(scores, key=lambda row: (row["recipe"] != QUICK, int(row["shots"]))):
+        if (row["test"], row["metric"]) == ("native", "f1_macro") and row["recipe"]:
+            place = f"{_model(row)}, {row['recipe']}", row["shots"]
+            cells.setdefault(place, {})[row["language"]] = row
+    languages = tuple(sorted({language for row in cells.values() for language in row}))
+    return _with_means("shots", ("set-up", "labels"), cells, languages)
+
+
+def _with_means(
+    name: str,
+    headings: tuple[str, ...],
+    cells: dict[tuple[str, ...], dict[str, Row]],
+    languages: tuple[str, ...],
+) -> ReportTable:
+    """The means leave English out."""
+    rows = {}
+    for place, by_language in cells.items():
+        rows[place] = {
+            x: Entry(number(float(r["score"])), _margin(r)) for x, r in by_language.items()
+        }
+        abroad = [row for language, row in by_language.items() if language != "en"]
+        for column, field in (("mean", "score"), ("trivial", "trivial")):
+            rows[place][column] = Entry(number(fmean(float(row[field]) for row in abroad)))
+    return ReportTable(name, "", headings, (*languages, "mean", "trivial"), rows)
 
 
 def beside_the_paper(scores: Rows) -> ReportTable:
@@ -69,7 +118,7 @@ def robust_against_paper(gains: Rows) -> ReportTable:
         if _in_domain(row) and (
             label := _ROBUST_ROWS.get((row["recipe"], row["condition"], row["metric"]))
         ):
-            aside = f"{_margin(row)} from {number(float(row['paper']))}"
+            aside = f"from {number(float(row['paper']))}"
             column = f"{_model(row)}: {row['train']} → {row['test']}"
             entries.append(((label,), column, Entry(_gain(row).main, aside)))
     entries.sort(key=lambda entry: [*_ROBUST_ROWS.values()].index(entry[0][0]))
@@ -79,7 +128,11 @@ def robust_against_paper(gains: Rows) -> ReportTable:
 def transfer_map(scores: Rows) -> ReportTable:
     entries = []
     for row in _by_language(scores):
-        if row["metric"] == "f1_abusive" and row["recipe"] in (PAPER, "robust") and _in_domain(row):
+        if (
+            row["metric"] == "f1_abusive"
+            and row["recipe"] in (PAPER, "robust", QUICK)
+            and _in_domain(row)
+        ):
             score, floor = float(row["score"]), float(row["always_abusive"])
             place = row["test"], f"{_model(row)} on {_training(row)}", row["recipe"]
             entry = Entry(number(score), _margin(row), score - floor)
@@ -118,4 +171,5 @@ def _margin(row: Row) -> str:
 
 
 def _gain(row: Row) -> Entry:
-    return Entry(signed(float(row["difference"])), _margin(row))
+    """Without an interval: two seeds give none that is worth printing."""
+    return Entry(signed(float(row["difference"])))

@@ -32,7 +32,7 @@ from xhate_ray.models.heads import HEADS
 from xhate_ray.models.masked_lm import MaskedLm
 from xhate_ray.models.vocabulary import OnlyRows
 from xhate_ray.steps import GpuPath
-from xhate_ray.steps.finetune import LINEAR
+from xhate_ray.steps.candidate import LINEAR
 from xhate_ray.training import loop
 from xhate_ray.training.batches import Tokens, tokenise, training_batch
 from xhate_ray.training.finetune import Classification, Examples

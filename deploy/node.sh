@@ -68,7 +68,7 @@ mlflow_answers() {
 start_mlflow() {
   MLFLOW_SERVER_ENABLE_JOB_EXECUTION=false setsid -f flock -n "$state/mlflow.lock" \
     bash -c 'ps -o pgid= $$ | tr -d " " >"$0" && exec "$@"' "$state/mlflow.group" \
-    mlflow server --host 127.0.0.1 --port $mlflow_port --workers 1 \
+    mlflow server --host 127.0.0.1 --port $mlflow_port --workers 1 --app-name xhate \
     --backend-store-uri "sqlite:///$state/mlflow.db" --artifacts-destination "$state/mlflow-artifacts" \
     --uvicorn-opts "--log-level warning" </dev/null >>"$state/mlflow.log" 2>&1
   for _ in $(seq 120); do

@@ -84,6 +84,16 @@ def tiny(tiny_models):
 
 
 @pytest.fixture(scope="session")
+def quick(tiny_models):
+    """The same for the quick recipe."""
+    from xhate_ray import Experiment
+
+    sets = {"train": ["forum"], "test": ["forum", "reviews"], "baseline": False}
+    model = {"models": [tiny_models["xlm-roberta"]], "max_tokens": 32, "precision": "fp32"}
+    return Experiment(name="quick", recipe="quick", cpus_per_trial=1, **sets, **model)
+
+
+@pytest.fixture(scope="session")
 def real_data():
     folder = Path(__file__).parents[2] / "shared" / "data"
     if not folder.is_dir():

@@ -15,13 +15,41 @@ import pytest
 
 from xhate_ray import tracking
 from xhate_ray.cli import xhate
+from xhate_ray.data.benchmarks import sample
 from xhate_ray.schedule.display import Display
 from xhate_ray.schedule.order import Order, Slot
 from xhate_ray.schedule.preparation import Preparation
 from xhate_ray.schedule.settling import settle_inputs
+from xhate_ray.steps import Input
+from xhate_ray.steps.finetune import Finetune
 from xhate_ray.store.folder import ResultsFolder
 
 PROJECT = Path(__file__).parents[1]
+
+
+def a_finetune(**fields):
+    """At the paper's winning point, unless `fields` say otherwise."""
+    data = {
+        "model": Input("m", "1"),
+        "parent": None,
+        "train": "t",
+        "train_data": (),
+        "dev_data": (),
+    }
+    point = {"lr": 1e-5, "dropout": 0.1, "batch_size": 32, "seed": 1, "max_tokens": 256}
+    stopping = {"eval_every": 20, "patience": 10, "max_evaluations": 200, "precision": "auto"}
+    return Finetune(**data | point | stopping | fields)
+
+
+def sample_set(name):
+    return sample.benchmark().sources[name].read(print)
+
+
+def save_table(path, texts, labels, header=("text", "label"), **more_columns):
+    with open(path, "w", newline="", encoding="utf-8") as file:
+        rows = zip(texts, labels, *more_columns.values(), strict=True)
+        csv.writer(file).writerows([(*header, *more_columns), *rows])
+    return str(Path(path).absolute())
 
 
 def settled(experiment, **settings):

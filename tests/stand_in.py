@@ -201,6 +201,7 @@ def _pose_as_gpu():
     torch.accelerator.current_accelerator = lambda check_available=False: None
     torch.accelerator.empty_cache = lambda: None
     torch.cuda.is_available = lambda: True
+    torch.accelerator.current_accelerator = lambda check_available=False: torch.device(NAME)
     torch.cuda.is_current_stream_capturing = lambda: False
     torch.cuda.is_bf16_supported = lambda including_emulation=True: True
     torch.cuda.get_device_name = lambda device=None: "stand-in"

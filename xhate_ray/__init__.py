@@ -10,11 +10,12 @@ if TYPE_CHECKING:
     from xhate_ray.api import plan, run, scores
     from xhate_ray.cli import main
     from xhate_ray.errors import XhateError
+    from xhate_ray.export import load
     from xhate_ray.spec.experiment import Experiment
 
-__all__ = ["Experiment", "XhateError", "main", "plan", "run", "scores"]
+__all__ = ["Experiment", "XhateError", "load", "main", "plan", "run", "scores"]
 
-_HOMES = {"Experiment": "spec.experiment", "XhateError": "errors", "main": "cli"}
+_HOMES = {"Experiment": "spec.experiment", "XhateError": "errors", "main": "cli", "load": "export"}
 
 
 def __getattr__(name: str) -> Any:

@@ -3,6 +3,8 @@
 import difflib
 from collections.abc import Iterable
 
+INSTALL_ONNX = "In xhate-ray's clone, run: pip install '.[onnx]'"
+
 
 class XhateError(Exception):
     """A problem that the user can mend. Its message names the place, the cause and the way out."""

@@ -3,14 +3,16 @@
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Final, Literal, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from xhate_ray.scoring.targets import Target
 from xhate_ray.scoring.threshold_rule import read_flag_rate
 
 T = TypeVar("T")
-HALF = "half"
+HALF: Final = "half"
+ALL: Final = "all"
 
 
 def _listed(value: Any) -> Any:
@@ -56,9 +58,19 @@ def _threshold(value: Any) -> Any:
     with suppress(ValueError, TypeError):
         if 0 < float(value) < 1:
             return float(value)
+    if target := Target.read(str(value)):
+        return str(target)
     if _lowered(value) != "dev":
-        raise ValueError("write dev, or a probability between 0 and 1")
+        raise ValueError("write dev, a probability between 0 and 1, precision=0.9 or fpr=0.01")
     return "dev"
+
+
+def _shots(value: Any) -> Any:
+    if str(value).strip().isdecimal():
+        return int(value)
+    if _lowered(value) != ALL:
+        raise ValueError("write a number of labels, or all")
+    return ALL
 
 
 def _layers(value: Any) -> Any:
@@ -94,6 +106,8 @@ Share = Annotated[float, Field(ge=0, lt=1), Number]
 Amount = Annotated[float, Field(gt=0, allow_inf_nan=False), Number]
 Length = Annotated[int, Field(ge=8), Number]
 Tally = Annotated[int, Field(ge=0, le=10**9), Number]
-Threshold = Annotated[float | Literal["dev"], BeforeValidator(_threshold)]
+Threshold = Annotated[float | str, BeforeValidator(_threshold)]
+Rate = Annotated[float, Field(gt=0, lt=1), Number]
+Shots = Annotated[int | Literal["all"], BeforeValidator(_shots)]
 FlagRates = Annotated[tuple[str, ...], BeforeValidator(_flag_rates)]
 Layers = Annotated[int | Literal["half"], BeforeValidator(_layers)]

@@ -44,7 +44,7 @@ def test_a_plan_of_the_first_release_gets_its_domains(news):
 def test_joined_sets_are_treated_alike_in_either_order():
     names = ["hasoc-en+gao", "gao+hasoc-en", "hasoc-en+hasoc-de"]
     groups = Preparation(Experiment(models="xlm-roberta-base", train=names)).plan.groups
-    steps = [group.finetunes[0] for group in groups]
+    steps = [group.candidates[0] for group in groups]
     assert [step.metric for step in steps] == ["f1_abusive", "f1_abusive", "f1_macro"]
     assert steps[0].eval_every == steps[1].eval_every
     for group in groups[:2]:

@@ -107,13 +107,13 @@ def test_folds_are_disjoint_and_stratified_in_any_order_of_rows(rows, folds):
 
 def test_all_heads_and_seeds_get_the_same_folds(tiny):
     preparation = settled(tiny, head=["pooler", "cnn", "onlstm"], folds=3, seeds=[1, 2])
-    read, steps = preparation.folder.texts, preparation.plan.finetunes
+    read, steps = preparation.folder.texts, preparation.plan.candidates
     assert len({(step.fold, train_and_dev(step, read)) for step in steps}) == 3
 
 
 def test_an_ensemble_averages_its_folds_probabilities(tiny):
     preparation, _ = run_here(tiny, folds=3, lr=3e-3, out="out")
-    folder, steps = preparation.folder, preparation.plan.finetunes
+    folder, steps = preparation.folder, preparation.plan.candidates
 
     def macro(labels, probabilities):
         return 100 * f1_score(labels, probabilities >= 0.5, average="macro")

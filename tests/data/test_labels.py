@@ -99,14 +99,16 @@ def test_a_typed_comma_separates_labels_unless_a_label_holds_it(capsys):
 
 
 def test_init_passes_every_label_option_on(capsys):
-    save(["0;0.7", "Rude, racist;0", "0;0.2", "NA;0", "?;0"], "train.csv", "text;a;b")
+    save(["0;0.7", "Rude, racist;0", "0;0.2", "NA;0", "?;0"], "test.csv", "text;a;b")
     options = "--label-column", "a,b", "--label-threshold", "0.5", "--ignore", "NA,?"
-    assert command(capsys, "init", "train.csv", *options, "--positive", "Rude, racist")[0] == 0
+    assert command(capsys, "init", "test.csv", *options, "--positive", "Rude, racist")[0] == 0
     (table,) = tomllib.loads(Path("experiment.toml").read_text())["data"]
     assert (table["positive"], table["ignore"]) == (["Rude, racist"], ["NA", "?"])
-    data = Catalogue(None, Experiment.load("experiment.toml").data).sources["own.train"].read(print)
+    data = (
+        Catalogue(None, Experiment.load("experiment.toml").data).sources["own.en.test"].read(print)
+    )
     assert data.labels == (1, 1, 0)
-    assert data.notes == ("Rows of train.csv that are left out: 2 with an ignored label.",)
+    assert data.notes == ("Rows of test.csv that are left out: 2 with an ignored label.",)
 
 
 @pytest.mark.parametrize("location", ["hf:posts:train", "posts/train.parquet"])

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import xhate_ray
-from tests.helpers import command, run_here, score_rows, settled
+from tests.helpers import command, run_here, sample_set, save_table, score_rows, settled
 from xhate_ray import Experiment, XhateError
 from xhate_ray.data.benchmarks import sample
 from xhate_ray.data.splits import train_and_dev
@@ -26,20 +26,59 @@ def test_init_writes_an_experiment_that_runs_from_anywhere(tiny, capsys, monkeyp
     assert command(capsys, "init", *files, "--out", "work/e.toml")[0] == 0
     assert "exists" in command(capsys, "init", *files, "--out", "work/e.toml")[2]
     monkeypatch.chdir("in")
-    experiment = Experiment.load("../work/e.toml").replace(models=tiny.models, epochs=1, out="out")
+    experiment = Experiment.load("../work/e.toml").replace(models=tiny.models, out="out")
     preparation, _ = run_here(experiment)
     cells = {(r["model"], r["train"], r["test"], r["language"]) for r in xhate_ray.scores("out")}
     assert cells == {(m, "posts", "chat", "de") for m in ("tiny-xlm-roberta", "tfidf-logreg")}
-    train, dev = train_and_dev(preparation.plan.finetunes[0], preparation.folder.texts)
+    train, dev = train_and_dev(preparation.plan.candidates[0], preparation.folder.texts)
     assert (len(train.texts), len(dev.texts), sum(dev.labels)) == (72, 24, 12)
 
 
-def test_init_marks_a_file_that_it_cannot_read_and_copies_no_text(capsys):
-    Path("a.csv").write_text("post,kind\nprivate words,hate\n")
-    code, said, _ = command(capsys, "init", "a.csv")
-    assert (code, "--text-column" in said) == (0, True)
-    assert "TODO" in Path("experiment.toml").read_text()
-    assert "private" not in Path("experiment.toml").read_text()
+@pytest.mark.parametrize(
+    ("content", "words", "cause"),
+    [
+        ("post,kind\nsome words,hate\n", ["a.csv"], "--text-column"),
+        ("text,label\na,0\nb,0\n", ["a.csv"], "every text has the label 0"),
+        ("text,label\na,0\nb,1\n", ["a.csv"], "too few"),
+        ("text,label\na,0\nb,1\n", ["en.csv", "--adapt", "a.csv"], "Pass --language"),
+        ("text,label\na,0\nb,1\n", ["en.csv", "--adapt", "a.csv", "--language=de"], "at least 5"),
+        ("text,label\na,0\nb,1\n", ["en.csv", "a.csv", "--language=Deutsch (CH)"], "no name"),
+    ],
+)
+def test_init_writes_nothing_that_a_run_would_refuse(content, words, cause, capsys):
+    Path("a.csv").write_text(content)
+    save("en.csv", "forum.train")
+    code, _, error = command(capsys, "init", *words)
+    assert (code, cause in error, Path("experiment.toml").exists()) == (2, True, False)
+
+
+def test_init_puts_an_adapt_file_beside_the_test_file_of_its_language(capsys):
+    words = save("posts.csv", "forum.train"), save("chat.csv", "reviews.de.test")
+    adapt = "--adapt", save("labelled.csv", "forum.de.test"), "--language", "de"
+    assert command(capsys, "init", *words, *adapt)[0] == 0
+    experiment = Experiment.load("experiment.toml")
+    posts, chat = experiment.data
+    assert (experiment.recipe, posts.language, chat.language) == ("quick", "en", "de")
+    assert (Path(chat.test).name, Path(chat.adapt).name) == ("chat.csv", "labelled.csv")
+
+
+def test_a_built_in_domain_takes_a_new_language_from_one_table(quick):
+    original = sample_set("forum.tr.test")
+    file = save_table("az.csv", original.texts, original.labels, header=("translation", "label"))
+    table = {"domain": "forum", "language": "az", "test": file}
+    with pytest.raises(XhateError, match='add translation_of = "en"'):
+        xhate_ray.plan(quick, data=[table])
+    table["translation_of"] = "en"
+    report = write_report(run_here(quick, data=[table], test="forum")[0].folder)
+    by_language = {r["language"]: r["score"] for r in report.scores if r["metric"] == "auroc"}
+    assert (by_language["az"], len(by_language)) == (by_language["tr"], 4)
+    assert "in Azerbaijani" in " ".join(report.findings)
+    save_table("az.csv", original.texts[1:], original.labels[1:])
+    with pytest.raises(XhateError, match="must match row for row"):
+        xhate_ray.plan(quick, data=[table])
+    save_table("az.csv", original.texts, original.labels, translation=original.texts)
+    with pytest.raises(XhateError, match="which one is in the new language"):
+        xhate_ray.plan(quick, data=[table])
 
 
 def test_own_sets_mix_with_built_in_ones_in_any_language(tiny, capsys):
@@ -53,7 +92,7 @@ def test_own_sets_mix_with_built_in_ones_in_any_language(tiny, capsys):
     preparation, _ = run_here(tiny, data=data, lr=3e-3, **settings)
     assert "40 of the texts of forum.de.test also stand in mine.train" in capsys.readouterr().out
     report = write_report(preparation.folder)
-    assert len(report.scores) == 2 * 5 * 5
+    assert len(report.scores) == 2 * 5 * 7
     assert (
         "language,tiny-xlm-roberta,none,,mine,mine,tr"
         in (report.folder / "comparisons.csv").read_text()
@@ -100,7 +139,9 @@ def test_score_puts_a_system_into_the_tables_by_order_or_by_text(tiny, capsys):
 
     assert "f1_abusive 100.0" in score([(label,) for label in data.labels])
     assert "f1_abusive 100.0" in score([("Text", "Probability"), *reversed(rows)])
-    assert {(row["model"], row["score"]) for row in score_rows("out")} == {("'=rival", "100.0")}
+    assert {
+        (row["model"], row["score"]) for row in score_rows("out") if row["metric"] != "fpr"
+    } == {("'=rival", "100.0")}
     assert "39 rows, and the test set 40" in score([("probability",), *[(0.5,)] * 39])
     assert "lacks text 1 of the test set" in score([("text", "probability"), *rows[1:]])
     assert 'row 2: "73" is no probability' in score([("probability",), (73,)])

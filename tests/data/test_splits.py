@@ -8,17 +8,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import xhate_ray
-from tests.helpers import run_here, settled
+from tests.helpers import a_finetune, run_here, settled
 from xhate_ray import XhateError
 from xhate_ray.data.benchmark import LabelledTexts
 from xhate_ray.data.repeats import normalised
 from xhate_ray.data.splits import train_and_dev
 from xhate_ray.report.results import Results
 from xhate_ray.steps import Input
-from xhate_ray.steps.finetune import Finetune
 
 PARTS = Input("a.train", ""), Input("b.train", "")
-STEP = Finetune(Input("m", ""), None, "a", PARTS[:1], (), 0.1, 0, 8, 1, 8, 1, 1, 1, "auto", split=2)
+STEP = a_finetune(train="a", train_data=PARTS[:1], split=2)
 SPELLINGS = ["café {}", "CAFÉ {}", " café  {} ", "cafe\u0301 {}"]
 rows = st.lists(st.tuples(st.integers(0, 60), st.sampled_from(SPELLINGS)), min_size=1, max_size=200)
 
@@ -88,6 +87,6 @@ def test_a_folder_keeps_the_split_that_it_began_with(tiny, monkeypatch):
     preparation, jobs = run_here(experiment, seeds=[1, 2])
     assert [(job.step.seed, job.step.split) for job in jobs] == [(2, 1)]
     results = Results(preparation.folder)
-    for step in preparation.plan.finetunes:
+    for step in preparation.plan.candidates:
         assert len(results.dev_labels(step)) == len(results.folder.probabilities(step, "dev")) == 6
-    assert settled(experiment, out="new").plan.finetunes[0].split == 2
+    assert settled(experiment, out="new").plan.candidates[0].split == 2

@@ -16,6 +16,7 @@ import transformers
 
 from tests.helpers import command, run_here
 from tests.tiny import KINDS, save_tiny_model
+from xhate_ray.report.cells import Run
 from xhate_ray.report.results import Results
 
 FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "format-1"
@@ -36,7 +37,7 @@ def exported(capsys, experiment, **settings):
     (cell,) = [cell for cell in Results(folder).cells if cell.test.name == TEST]
     texts = folder.texts(TEST).texts
     shutil.rmtree("out")
-    return texts, cell.seeds[1]
+    return texts, cell.runs[Run(1)].probabilities
 
 
 @pytest.mark.parametrize("kind", [*KINDS, "electra"])
@@ -60,7 +61,12 @@ def test_an_export_gives_the_stored_probabilities_in_plain_transformers_too(kind
 
 @pytest.mark.parametrize(
     "settings",
-    [{"head": "onlstm32"}, {"head": "cnn", "folds": 2}, {"head": "pooler", "mlm": "filt"}],
+    [
+        {"head": "onlstm32"},
+        {"head": "mean"},
+        {"head": "cnn", "folds": 2},
+        {"head": "pooler", "mlm": "filt"},
+    ],
 )
 def test_other_heads_ensembles_and_adapted_models_are_exported(settings, tiny, capsys):
     texts, stored = exported(capsys, tiny, lr=3e-3, max_evaluations=2, **settings)
@@ -77,7 +83,7 @@ def test_the_export_is_chosen_on_dev_or_the_user_is_asked(tiny, capsys):
     results = Results(folder)
     best = max(results.winners[results.plan.groups[0].identity], key=lambda s: results.dev[s.key])
     said = command(capsys, "export", "out", "--train", "forum", "--force")[1]
-    assert f"{best.point}, seed {best.seed}." in said
+    assert f"lr {best.lr:g}, dropout 0.1, batch_size 16, seed {best.seed}." in said
     assert "exists" in command(capsys, "export", "out", "--train", "forum")[2]
     folder.weights(best).unlink()
     assert "were not kept" in command(capsys, "export", "out", "other", "--train", "forum")[2]

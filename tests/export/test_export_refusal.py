@@ -5,13 +5,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.helpers import command, run_here
+from tests.helpers import a_finetune, command, run_here
 from xhate_ray.export.dev_check import check_on_dev
 from xhate_ray.planning.plans import Group
 from xhate_ray.report.predictions import Predictions
 from xhate_ray.scoring.threshold_rule import ThresholdRule
-from xhate_ray.steps import Input
-from xhate_ray.steps.finetune import Finetune
 
 LABELS = [1, 0, 0, 0, 0]
 
@@ -31,9 +29,7 @@ LABELS = [1, 0, 0, 0, 0]
 def test_the_bar_is_the_better_constant_at_the_exports_threshold(
     metric, threshold, probabilities, passes, trivial
 ):
-    step = Finetune(
-        Input("m", ""), None, "a", (), (), 1, 0, 1, 1, 8, 1, 1, 1, "fp32", metric=metric
-    )
+    step = a_finetune(metric=metric)
     group = Group(None, (), (step,), threshold_rule=ThresholdRule(threshold))
     check = check_on_dev(
         Predictions(group, [step], lambda *_: np.array(probabilities), lambda _: LABELS)
@@ -55,4 +51,4 @@ def test_a_useless_model_needs_force_and_its_card_says_so(tiny, capsys):
 def test_a_model_that_has_learnt_needs_no_force(tiny, capsys):
     run_here(tiny, lr=3e-3, max_evaluations=12, threshold="dev", out="out")
     assert command(capsys, "export", "out")[0] == 0
-    assert "It beats the trivial answer" in Path("model/README.md").read_text(encoding="utf-8")
+    assert "it beats the trivial answer" in Path("model/README.md").read_text(encoding="utf-8")

@@ -21,8 +21,8 @@ from xhate_ray.data.tables.answers import read_answers
 from xhate_ray.data.tables.reading import Reading
 from xhate_ray.data.tables.streams import texts_in
 from xhate_ray.export.manifest import read_manifest
-from xhate_ray.export.predicting import load_member
-from xhate_ray.export.windows import windows
+from xhate_ray.export.networks import load_member
+from xhate_ray.export.windows import WindowCutter
 from xhate_ray.models.loading import load_tokenizer
 from xhate_ray.training.batches import tokenise
 from xhate_ray.training.finetune import predict
@@ -52,7 +52,7 @@ def cut_off(texts):
 def test_every_passage_of_half_a_window_stands_whole_in_one(length, max_tokens):
     tokenizer, text = load_tokenizer(MODEL), " ".join(WORDS[:length])
     opening, *body, closing = tokenizer(text)["input_ids"]
-    found = [window.tolist() for window in windows(tokenizer, text, max_tokens)]
+    found = [window.tolist() for window in WindowCutter(MODEL, max_tokens).windows([text])[0]]
     assert {(w[0], w[-1], len(w)) for w in found} == {
         (opening, closing, min(max_tokens, length + 2))
     }

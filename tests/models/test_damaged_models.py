@@ -104,7 +104,7 @@ def test_an_exports_damaged_file_is_named(name, damage, tmp_path, capsys):
 @pytest.mark.parametrize("damage", [*KINDS_OF_DAMAGE, fill_with_nan])
 def test_a_steps_damaged_weights_are_named_and_the_way_out_works(damage, tiny, capsys):
     run = run_here(tiny, lr=3e-3, out="out")[0]
-    weights = run.folder.weights(run.plan.finetunes[0])
+    weights = run.folder.weights(run.plan.candidates[0])
     damage(weights)
     code, _, error = command(capsys, "export", "out", "model", "--force")
     assert code == 2

@@ -124,7 +124,7 @@ def test_the_heads_read_the_stock_models_pooler_output_and_last_layers(tmp_path)
 def test_every_head_learns_and_is_stored_with_its_weights(tiny):
     heads = ["linear", "pooler", "cnn", "onlstm"]
     preparation, _ = run_here(tiny, head=heads, lr=3e-3, max_evaluations=5)
-    for step, head in zip(preparation.plan.finetunes, heads, strict=True):
+    for step, head in zip(preparation.plan.candidates, heads, strict=True):
         curve = preparation.folder.record(step).training.curve
         assert curve[-1]["train/loss"] < curve[0]["train/loss"]
         stored = load_file(preparation.folder.weights(step))

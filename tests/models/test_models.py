@@ -106,7 +106,7 @@ def test_xlnet_learns(tiny, folder):
     sizes = {"d_head": 8, "d_inner": 32, "dropout": 0.0, **OWN_NAMES}
     tried(save_untried_model("xlnet", folder, tokenizer=tokenizer, **sizes), mlm=False)
     run = run_here(tiny, models=folder, lr=1e-2, max_evaluations=8)[0]
-    curve = run.folder.record(run.plan.finetunes[0]).training.curve
+    curve = run.folder.record(run.plan.candidates[0]).training.curve
     assert curve[-1]["train/loss"] < curve[0]["train/loss"] / 2
 
 
@@ -168,7 +168,7 @@ def test_a_pipeline_gives_the_stored_answers_alone_and_in_a_batch(save, mlm, tin
     code, _, error = command(capsys, "export", "out", "model", "--force")
     assert code == 0, error
     texts = list(run.folder.texts("forum.en.test").texts)
-    stored = run.folder.probabilities(run.plan.finetunes[0], "forum.en.test")
+    stored = run.folder.probabilities(run.plan.candidates[0], "forum.en.test")
     classify = transformers.pipeline("text-classification", "model", top_k=None, truncation=True)
     for batch_size in (1, 16):
         answers = classify(texts, batch_size=batch_size)

@@ -8,14 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import xhate_ray
-from tests.helpers import PROJECT, command
+from tests.helpers import PROJECT, a_finetune, command
 from xhate_ray import Experiment, XhateError
 from xhate_ray.schedule.preparation import Preparation
 from xhate_ray.steps import Input
 from xhate_ray.steps.finetune import Finetune
 
 DATA = (Input("gao.train", "d1"),), (Input("gao.dev", "d2"),)
-STEP = Finetune(Input("m", "r"), None, "gao", *DATA, 1e-5, 0.1, 32, 1, 256, 20, 10, 200, "auto")
+STEP = a_finetune(model=Input("m", "r"), train="gao", train_data=DATA[0], dev_data=DATA[1])
 
 
 @pytest.mark.parametrize(
@@ -84,7 +84,7 @@ def test_a_field_added_with_a_default_keeps_old_keys():
     class Later(Finetune):
         head: str = "linear"
 
-    same = Later(*(getattr(STEP, field.name) for field in fields(STEP)))
+    same = Later(**{field.name: getattr(STEP, field.name) for field in fields(STEP)})
     assert same.key == STEP.key != replace(same, head="lstm").key
 
 
@@ -109,7 +109,7 @@ def test_steps_are_distinct_and_do_not_depend_on_order_or_place(rates, seeds):
         out="other",
         device="cpu",
     )
-    assert Preparation(elsewhere).plan.finetunes == list(group.finetunes)
+    assert Preparation(elsewhere).plan.candidates == list(group.candidates)
 
 
 def test_too_large_a_grid_is_refused():

@@ -110,14 +110,15 @@ def test_a_study_resumes_and_grows_without_training_a_point_twice(tiny, tmp_path
 def test_a_pruned_trial_never_counts_in_a_later_unpruned_sweep(tiny, tmp_path):
     grid = {"lr": [1e-8, 1e-7, 3e-3, 5e-3], "seeds": [1, 2], "eval_every": 30, "out": "out"}
     experiment = tiny.replace(**grid, metric="f1_macro", prune_grace=1, cpus_per_trial=None)
-    said = run(as_toml(experiment, tmp_path / "e.toml"), "--prune")
+    run(as_toml(experiment, tmp_path / "e.toml"), "--prune")
     folder = ResultsFolder("out")
     (group,) = folder.sweep().groups
     pruned = folder.pruned(group).values()
     assert {1e-8, 1e-7} <= {record.step.lr for record in pruned}
     assert all(record.training.updates < 120 for record in pruned)
     assert len(published_steps("out")) == 8 - 2 * len(pruned)
-    assert "The search was not the protocol's whole grid: grid, pruned." in said
+    notes = (folder.report / "report.md").read_text(encoding="utf-8")
+    assert "The search was not the protocol's whole grid: grid, pruned." in notes
     assert {(row["search"], row["complete"]) for row in score_rows("out")} == {
         ("grid, pruned", "True")
     }

@@ -3,17 +3,16 @@
 import csv
 import re
 import shutil
-import subprocess
 from html.parser import HTMLParser
 from pathlib import Path
 
 import pytest
 
+from tests.browser import opened
 from tests.helpers import command, run_here
 from xhate_ray.report.writing import write_report
 
 MARKUP = "</script><img src=x onerror=\"document.title='run'\"><!-- &amp; <b>bold</b>"
-BROWSER = next(filter(None, map(shutil.which, ("chromium", "google-chrome"))), None)
 
 
 class Page(HTMLParser):
@@ -51,7 +50,7 @@ def test_the_page_is_one_file_and_names_stay_text(report):
     assert ("details", {"id": "browser", "class": "warning"}) in page.tags, "it is not folded"
     text = "".join(page.texts)
     assert text.index("<i>model has a mean F1") < text.index("Across domains and languages")
-    assert "Learning curves" in text
+    assert "Training curves" in text
     assert re.search(r"mine\.de\.test2 texts, [0-9a-f]{64}", text)
 
 
@@ -95,17 +94,13 @@ def test_a_report_keeps_the_users_files_and_changes(report, capsys):
     assert "is kept as" not in command(capsys, "report", "out")[1]
     kept = [*mine[:2], Path("out/report/tables.kept1.tex")]
     assert [path.read_text() for path in kept] == ["mine"] * 3
-    assert "longtable" in mine[2].read_text()
+    assert "toprule" in mine[2].read_text()
 
 
-@pytest.mark.skipif(not BROWSER, reason="neither chromium nor google-chrome is installed")
-def test_a_browser_shows_a_text_with_markup_as_text_beside_its_translation(report, tmp_path):
-    opened = report.read_text(encoding="utf-8").replace('id="browser"', 'id="browser" open')
-    (tmp_path / "opened.html").write_text(opened, encoding="utf-8")
-    offline = ["--host-resolver-rules=MAP * ~NOTFOUND", "--disable-background-networking"]
-    options = ["--headless", "--no-sandbox", f"--user-data-dir={tmp_path}", *offline]
-    words = [BROWSER, *options, "--virtual-time-budget=2000", "--dump-dom", "opened.html"]
-    page = Page(subprocess.run(words, capture_output=True, text=True, timeout=120).stdout)
-    assert {"en" + MARKUP, "de" + MARKUP, "tiny: xhate-ray report"} <= set(page.texts)
-    assert any(text.endswith("% wrong") for text in page.texts)
-    assert "img" not in {tag for tag, _ in page.tags}
+def test_a_browser_shows_a_text_with_markup_as_text_beside_its_translation(report):
+    with opened(report, 1280) as page:
+        page.click("#browser summary")
+        page.wait_for_selector("article")
+        shown = page.inner_text("#texts")
+        assert ("en" + MARKUP in shown, "de" + MARKUP in shown, "% wrong" in shown) == (True,) * 3
+        assert (page.title(), page.locator("img").count()) == ("tiny: xhate-ray report", 0)

@@ -42,4 +42,4 @@ def test_a_schedule_shorter_than_the_protocols_is_marked(settings, cuts):
 @pytest.mark.parametrize(("name", "finetunes"), [("protocol", 3), ("minilm", 2)])
 def test_the_experiment_files_make_a_plan(name, finetunes, tmp_path):
     experiment = Experiment.load(publish.HOME / f"{name}.toml").replace(data_dir=tmp_path)
-    assert len(Preparation(experiment).plan.finetunes) == finetunes
+    assert len(Preparation(experiment).plan.candidates) == finetunes

@@ -16,7 +16,7 @@ from tests.helpers import command, run_here, score_rows, settled
 from xhate_ray import Experiment
 from xhate_ray.data.benchmark import LabelledTexts
 from xhate_ray.data.benchmarks import xhate
-from xhate_ray.report import formats, heat_map
+from xhate_ray.report import formats, heat_map, latex
 from xhate_ray.report.analyses import analysis_tables
 from xhate_ray.report.published import published_score
 from xhate_ray.report.results import Results
@@ -48,12 +48,12 @@ def tables_of(folder):
 def test_the_report_is_whole_and_needs_no_torch_ray_or_mlflow(folder):
     blocked = "import sys; sys.modules.update(ray=None, torch=None, mlflow=None)"
     script = f"{blocked}; from xhate_ray.cli import xhate; xhate()"
-    words = [sys.executable, "-c", script, "report", "out"]
+    words = [sys.executable, "-c", script, "report", "out", "--tables"]
     said = subprocess.run(words, capture_output=True, text=True, check=True).stdout
     assert "a small, model-written sample and no benchmark" in said
     rows = score_rows("out")
     columns = "model", "mlm", "mlm_language", "train", "test", "language", "metric"
-    assert len({tuple(row[c] for c in columns) for row in rows}) == len(rows) == 9 * 6 * 5
+    assert len({tuple(row[c] for c in columns) for row in rows}) == len(rows) == 9 * 6 * 7
     assert all(float(row["low"]) <= float(row["high"]) <= 100 and row["n"] == "40" for row in rows)
     for text in (
         said,
@@ -115,7 +115,7 @@ def test_the_two_analyses_count_what_the_paper_counts(folder):
     wrong = {("none", "en"): [2], ("none", "tr"): [0, 1, 2, 20], ("rand", "tr"): [0, 1, 2]}
     wrong["filt", "tr"] = [2, 20]
     for group in folder.sweep().groups:
-        for step in group.finetunes:
+        for step in group.candidates:
             for test in group.tests:
                 answers = labels.copy()
                 rows = wrong.get((group.mlm, test.language), []) * (test.domain == "forum")
@@ -129,7 +129,7 @@ def test_the_two_analyses_count_what_the_paper_counts(folder):
 
 def test_a_part_finished_sweep_reports_what_it_has_and_marks_the_rest(tiny, capsys):
     settled(tiny, train=["forum", "reviews"], mlm=["none", "rand"], out="out")
-    assert "8 of its fine-tunes are missing" in command(capsys, "report", "out")[1]
+    assert "8 of its trials are missing" in command(capsys, "report", "out")[1]
     run_here(tiny, train=["forum", "reviews"], at_most=1, out="out")
     assert command(capsys, "report", "out")[0] == 0
     rows = tables_of(ResultsFolder("out"))["domains"].rows
@@ -181,8 +181,9 @@ def test_names_stay_text_in_every_format(tmp_path):
     name = r"=a|b_[red]<i>&$\frac{"
     table = ReportTable.of("t", name, ("model",), [((name,), name, Entry("1.0", lead=1))])
     assert r"| =a\|b\_\[red\]\<i\>\&\$\\frac{ | 1.0 |" in formats.markdown("", [], [table])
-    assert r"b\_{[}red]\textless{}i\textgreater{}\&\$\textbackslash{}frac\{" in formats.latex(
-        [table]
+    assert (
+        r"b\_{[}red]\textless{}i\textgreater{}\&\$\textbackslash{}frac\{"
+        in latex.files([table])["tables/t.tex"]
     )
     assert formats.spreadsheet_text(name) == f"'{name}"
     assert next(iter(formats.terminal(table).columns[0].cells)).plain == name
@@ -194,8 +195,13 @@ def test_a_folder_of_format_1_opens_whole(capsys):
     shutil.copytree(FORMAT_1, "old")
     expected = score_rows("old/out")
     assert command(capsys, "report", "old/out")[0] == 0
-    found = score_rows("old/out")
-    assert [{column: row[column] for column in expected[0]} for row in found] == expected
+    metrics = {row["metric"] for row in expected}
+    found = [row for row in score_rows("old/out") if row["metric"] in metrics]
+    for old, new in zip(expected, found, strict=True):
+        ends = [[float(row.pop(end)) for end in ("low", "high")] for row in (old, new)]
+        assert old.items() <= new.items()
+        if ends[0][0] < ends[0][1]:  # Those that claimed certainty no longer do.
+            assert ends[1] == pytest.approx(ends[0], abs=2e-4)
     assert command(capsys, "status", "old/out")[0] == 0
     plan = xhate_ray.plan("old/experiment.toml")
     assert (plan.done, plan.to_train, plan.to_retrain, plan.missing_inputs) == (4, 0, 0, [])

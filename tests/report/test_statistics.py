@@ -5,36 +5,43 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import f1_score
 
+from benchmarks.verdicts import Setting, simulate
 from tests.helpers import run_here
 from xhate_ray.report.comparisons import compare
-from xhate_ray.report.results import Results, scored
-from xhate_ray.report.significance import holm, p_value
+from xhate_ray.report.results import Results
+from xhate_ray.report.uncertainty import Score, difference, holm
 from xhate_ray.report.writing import write_report
 from xhate_ray.store.folder import write_probabilities
 
 
-def rejections(texts, advantage, rounds=400):
-    """Two systems that find the same texts hard, each with noise of its own."""
-    rng, rejected = np.random.default_rng(texts), 0
-    for _ in range(rounds):
-        labels = rng.random(texts) < 0.45
-        shared = 0.5 + 0.3 * (labels - 0.5) + rng.normal(0, 0.2, texts)
-        one, other = (
-            scored(labels, {1: shared + lead * (labels - 0.5) + rng.normal(0, 0.15, texts)})
-            for lead in (advantage, 0)
-        )
-        one, other = one["f1_abusive"], other["f1_abusive"]
-        rejected += p_value(one.value - other.value, one.resampled - other.resampled) < 0.05
-    return rejected / rounds
+@pytest.mark.parametrize(("seeds", "spread"), [(3, 0), (3, 0.15), (3, 0.5), (5, 0.15)])
+def test_equal_systems_are_seldom_told_apart_and_intervals_hold_the_truth(seeds, spread):
+    found = simulate(Setting(300, seeds, spread), rounds=400)
+    assert found["verdicts"] <= 7
+    assert min(found["scores_held"], found["gains_held"]) >= 92
 
 
-@pytest.mark.parametrize("texts", [99, 300])
-def test_equal_systems_are_told_apart_about_5_percent_of_the_time(texts):
-    assert 0.025 <= rejections(texts, advantage=0) <= 0.075
+def test_a_gain_of_8_points_is_mostly_found_with_five_seeds():
+    assert simulate(Setting(300, 5, 0.1, gain=8), rounds=100)["verdicts"] > 60
 
 
-def test_a_better_system_is_told_apart():
-    assert rejections(300, advantage=0.2, rounds=20) >= 0.8
+@given(st.lists(st.floats(-30, 30), min_size=2, max_size=6), st.floats(0.1, 5))
+def test_a_difference_is_clear_just_where_its_interval_leaves_out_zero(by_seed, error):
+    value = np.mean(by_seed)
+    resampled = value + error * scipy.stats.norm.ppf((np.arange(4000) + 0.5) / 4000)
+    found = Score(value, resampled, (np.array(by_seed),), lowest=-100)
+    if abs(found.p - 0.05) > 0.002:
+        assert (found.p < 0.05) == (found.low > 0 or found.high < 0)
+
+
+def test_without_noise_from_texts_the_test_is_welchs():
+    ours, theirs = np.array([61.0, 64, 69]), np.array([50.0, 51, 55, 58])
+    sides = (Score(runs.mean(), np.full(9, runs.mean()), (runs,)) for runs in (ours, theirs))
+    expected = scipy.stats.ttest_ind(ours, theirs, equal_var=False)
+    found = difference(*sides)
+    assert (found.p, found.low) == pytest.approx(
+        (expected.pvalue, expected.confidence_interval()[0])
+    )
 
 
 @given(st.lists(st.floats(0, 1), max_size=12))
@@ -54,12 +61,12 @@ def test_holms_correction_rejects_what_its_procedure_rejects(p_values):
 def scripted(tiny):
     """A folder in which each model gets the listed rows wrong, all of them abusive ones."""
     settings = {"train": ["forum", "reviews"], "test": "forum", "mlm": ["none", "rand", "filt"]}
-    folder = run_here(tiny, lr=3e-3, seeds=[1, 2], max_evaluations=1, **settings)[0].folder
+    folder = run_here(tiny, lr=3e-3, seeds=[1, 2, 3], max_evaluations=1, **settings)[0].folder
     labels = np.array(folder.texts("forum.en.test").labels, dtype=np.float32)
     for group in folder.sweep().groups:
-        for step, test in ((step, test) for step in group.finetunes for test in group.tests):
+        for step, test in ((step, test) for step in group.candidates for test in group.tests):
             missed = step.seed + 2 * (group.train.name == "reviews")
-            missed += {"en": 0, "de": 1, "tr": {"none": 20, "rand": 14, "filt": 0}[group.mlm]}[
+            missed += {"en": 0, "de": 1, "tr": {"none": 20, "rand": 15, "filt": 0}[group.mlm]}[
                 test.language
             ]
             write_probabilities(folder.of(step), test.name, labels * (np.arange(40) >= missed))
@@ -78,20 +85,22 @@ def test_differences_flags_and_the_parts_of_a_loss(scripted):
         for one in comparisons.languages
         if one.cell.system.identity[1:] == ("none", "", "forum")
     }
-    assert plain["de"].difference == pytest.approx(np.mean(f1(2, 3)) - np.mean(f1(1, 2)))
+    assert plain["de"].difference.value == pytest.approx(
+        np.mean(f1(2, 3, 4)) - np.mean(f1(1, 2, 3))
+    )
     assert (plain["de"].is_clear, plain["tr"].is_clear) == (False, True)
-    assert plain["de"].high <= 0, "unpaired resamples would also give gains"
-    assert [one.difference > 0 and one.is_clear for one in comparisons.filtering] == [True, True]
+    assert plain["de"].difference.high < 0.1, "unpaired resamples would also give gains"
+    assert [one.verdict for one in comparisons.filtering] == ["higher"] * 2
 
     report = write_report(folder)
     tables = {table.name: table for table in report.tables}
-    home, domain, both = (np.mean(f1(first, first + 1)) for first in (1, 3, 4))
+    home, domain, both = (np.mean(f1(first, first + 1, first + 2)) for first in (1, 3, 4))
     parts = f"{both - home:+.1f} = {domain - home:+.1f} {both - domain:+.1f}"
     assert str(tables["loss-parts"].rows["tiny-xlm-roberta", "reviews", "de"]["forum"]) == parts
     assert tables["cross-tiny-xlm-roberta"].rows["forum", "tr"]["forum"].main == "0.0†‡"
     cell = {"mlm": "none", "train": "forum", "metric": "f1_abusive"}
     rows = {row["language"]: row for row in report.scores if cell.items() <= row.items()}
-    assert rows["en"]["seed_sd"] == pytest.approx(scipy.stats.tstd(f1(1, 2)), abs=1e-4)
+    assert rows["en"]["seed_sd"] == pytest.approx(scipy.stats.tstd(f1(1, 2, 3)), abs=1e-4)
     assert [rows[name]["beats_always_abusive"] for name in ("en", "tr")] == [True, False]
     assert "Clear losses: 0 of 2. Clear gains: 2." in " ".join(report.findings)
 
@@ -108,10 +117,10 @@ def test_a_model_trained_in_the_target_language_is_in_no_loss_of_translation(tin
     for group in folder.sweep().groups:
         for test in group.tests:
             scores = labels if test.language == group.train.language else half
-            write_probabilities(folder.of(group.finetunes[0]), test.name, scores)
+            write_probabilities(folder.of(group.candidates[0]), test.name, scores)
 
     report = write_report(folder)
-    assert f"by {100 * f1_score(labels, half) - 100:+.1f} in de" in " ".join(report.findings)
+    assert f"by {100 * f1_score(labels, half) - 100:+.1f} in German" in " ".join(report.findings)
     assert (
         f"{100 * f1_score(labels, half):.1f} in another domain and language" in report.findings[0]
     )

@@ -1,6 +1,5 @@
 """Test sets of one class, and test texts that a model has met before."""
 
-import csv
 import shutil
 from pathlib import Path
 
@@ -9,10 +8,11 @@ import pytest
 import scipy.stats
 
 import xhate_ray
-from tests.helpers import command, mlflow_runs, run_here, score_rows, step_runs
+from tests.helpers import command, mlflow_runs, run_here, save_table, score_rows, step_runs
 from xhate_ray.data.benchmark import LabelledTexts, TestSet, TrainSet
 from xhate_ray.data.benchmarks import sample
 from xhate_ray.data.overlaps import overlaps
+from xhate_ray.report.results import Results
 from xhate_ray.report.writing import write_report
 from xhate_ray.store.folder import ResultsFolder, write_probabilities
 
@@ -21,9 +21,8 @@ FLAGGED = {"calm.en.test": 2, "calm.de.test": 0, "rude.en.test": 6}  # Of eight 
 
 
 def as_test_set(place, domain, language, texts, labels, **more):
-    with open(place / f"{domain}-{language}.csv", "w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows([("text", "label"), *zip(texts, labels, strict=True)])
-    return {"domain": domain, "language": language, "test": file.name, **more}
+    file = save_table(place / f"{domain}-{language}.csv", texts, labels)
+    return {"domain": domain, "language": language, "test": file, **more}
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +38,7 @@ def one_class(tiny, tmp_path_factory):
     experiment = tiny.replace(out=place / "out", **settings)
     run_here(experiment)
     folder = run_here(experiment, threshold=0.6)[0].folder
-    for step in folder.sweep().groups[0].finetunes:
+    for step in folder.sweep().groups[0].candidates:
         for name, flagged in FLAGGED.items():
             write_probabilities(folder.of(step), name, np.float32(np.arange(8) < flagged))
     return folder.path
@@ -97,19 +96,21 @@ def test_a_sweep_whose_only_test_set_has_one_class_is_reported(tiny, capsys, tmp
     data = [as_test_set(tmp_path, "calm", "en", ["Hello", "Thanks"], [0, 0])]
     run_here(tiny, data=data, test="calm", lr=3e-3, max_evaluations=1, out="out", **NO_MLM)
     code, said, _ = command(capsys, "report", "out")
-    assert (code, "false-positive rate" in said, "always" in said) == (0, True, False)
+    assert (code, "of the harmless texts" in said, "always" in said) == (0, True, False)
 
 
-def test_by_macro_f1_a_model_is_also_set_against_always_answering_harmless(tiny, tmp_path):
+def test_by_macro_f1_a_model_is_set_against_always_answering_harmless(tiny, tmp_path):
     data = [as_test_set(tmp_path, "rare", "en", [f"Post {n}" for n in range(8)], [1] + [0] * 7)]
     settings = {"test": "rare", "metric": "f1_macro", "lr": 3e-3, "max_evaluations": 1, **NO_MLM}
     folder = run_here(tiny, data=data, **settings)[0].folder
-    (step,) = folder.sweep().groups[0].finetunes
+    (step,) = folder.sweep().groups[0].candidates
     write_probabilities(folder.of(step), "rare.en.test", np.float32(np.arange(8) == 7))
-    assert write_report(folder).findings[1:3] == [
-        "Scores that do not beat always answering abusive: 0 of 1.",
-        "Scores that do not beat always answering harmless: 1 of 1.",
-    ]
+    report = write_report(folder)
+    assert "Scores that do not beat one answer for all: 1 of 1." in report.findings
+    assert "which does not beat 46.7 for always harmless" in report.answers.paragraphs()[-1]
+    assert report.tables[0].rows["tiny-xlm-roberta", "forum"]["rare"].main == "42.9†"
+    (row,) = [row for row in report.scores if row["metric"] == "f1_macro"]
+    assert (row["always_abusive"], row["trivial"]) == pytest.approx((11.1111, 46.6667))
 
 
 def test_near_repeats_count_as_overlaps():
@@ -145,4 +146,9 @@ def test_scores_count_the_test_texts_in_training_dev_and_the_models_own_corpus(t
     counts = {(row["mlm"], row["test"]): row["overlap"] for row in xhate_ray.scores("out")}
     assert (counts["none", "late"], counts["filt", "late"], counts["filt", "forum"]) == (2, 4, 0)
     note = "2 of the texts of late.tr.test also stand in the filt corpus of tr, and are kept."
-    assert note in write_report(folder).notes
+    report = write_report(folder)
+    assert note in report.notes
+    results = Results(folder)
+    assert {cell.test.domain for cell in results.for_means(results.cells)} == {"forum", "reviews"}
+    assert any(line.startswith("Scores that enter no mean") for line in report.findings)
+    assert "It has met" in report.answers.by_language["Turkish"][-1].lines[-1]

@@ -18,7 +18,7 @@ from xhate_ray.store.folder import RECORD, write_json
 
 def with_weights(preparation):
     return [
-        step for step in preparation.plan.finetunes if preparation.folder.weights(step).exists()
+        step for step in preparation.plan.candidates if preparation.folder.weights(step).exists()
     ]
 
 
@@ -75,9 +75,9 @@ def test_a_later_test_set_retrains_the_winner_if_no_weights_were_kept(tiny):
 def test_a_seed_that_makes_a_dropped_point_the_best_retrains_that_one_step(tiny):
     first, _ = run_here(tiny)
     assert xhate_ray.plan(tiny, seeds=[1, 2]).may_retrain == 1
-    (loser,) = set(first.plan.finetunes) - set(winner(first))
+    (loser,) = set(first.plan.candidates) - set(winner(first))
     second, _ = run_here(tiny, seeds=[2], keep_weights="all")
-    for step in second.plan.finetunes:  # Let the second seed speak clearly for the loser.
+    for step in second.plan.candidates:  # Let the second seed speak clearly for the loser.
         record = second.folder.record(step)
         record.training.best["dev/f1_abusive"] = 1000 * (step.point == loser.point)
         write_json(second.folder.of(step) / RECORD, record)
@@ -94,11 +94,11 @@ def test_a_point_that_was_called_beaten_never_wins(order, scores):
     (group,) = Preparation(Experiment(models="roberta-base", train="gao", **grid)).plan.groups
     dev, beaten = {}, set()
     for index in order:
-        dev[group.finetunes[index].key] = scores[index]
+        dev[group.candidates[index].key] = scores[index]
         beaten |= set(selection.beaten(group, dev))
     sums = [scores[i] + scores[i + 1] for i in range(0, 8, 2)]
     assert selection.winner(group, dev) == group.points[sums.index(max(sums))]
-    assert beaten == set(group.finetunes) - set(selection.winner(group, dev))
+    assert beaten == set(group.candidates) - set(selection.winner(group, dev))
 
 
 def test_the_plan_of_a_finished_sweep_needs_no_model_and_the_folder_may_move(tiny, tmp_path):

@@ -41,7 +41,7 @@ def winning_rates():
 
 
 def winner_of(scores):
-    dev = {s.key: scores[s.lr, s.seed] for s in GRID.finetunes if (s.lr, s.seed) in scores}
+    dev = {s.key: scores[s.lr, s.seed] for s in GRID.candidates if (s.lr, s.seed) in scores}
     return [(step.lr, step.seed) for step in selection.winner(GRID, dev)]
 
 
@@ -57,12 +57,12 @@ def test_points_compete_on_the_seeds_that_they_share():
 @given(st.permutations(range(6)), st.lists(st.integers(0, 3), min_size=6, max_size=6), st.data())
 def test_no_weights_are_dropped_for_a_point_that_wins_with_other_seeds(order, scores, data):
     kept = data.draw(st.sets(st.integers(0, 5), min_size=1))
-    group = replace(GRID, finetunes=tuple(GRID.finetunes[i] for i in sorted(kept)))
+    group = replace(GRID, candidates=tuple(GRID.candidates[i] for i in sorted(kept)))
     dev, beaten = {}, set()
     for index in (index for index in order if index in kept):
-        dev[GRID.finetunes[index].key] = scores[index]
+        dev[GRID.candidates[index].key] = scores[index]
         beaten |= set(selection.beaten(group, dev))
-    assert beaten == set(group.finetunes) - set(selection.winner(group, dev))
+    assert beaten == set(group.candidates) - set(selection.winner(group, dev))
 
 
 def test_a_worse_rate_leaves_the_winner_and_another_test_set_joins_the_first(quick):
@@ -71,7 +71,7 @@ def test_a_worse_rate_leaves_the_winner_and_another_test_set_joins_the_first(qui
     assert [job.action for job in jobs] == ["train", "predict", "predict"]
     rows = {(r["test"], r["lr"], r["seeds"], r["complete"]) for r in xhate_ray.scores("out")}
     assert rows == {("forum", GOOD, 2, True), ("reviews", GOOD, 2, True)}
-    assert choose(Results(preparation.folder), {}, None)[1][0].lr == GOOD
+    assert choose(Results(preparation.folder), {}, None).steps[0].lr == GOOD
     write_report(preparation.folder)
 
 
@@ -86,7 +86,7 @@ def test_recipes_that_share_steps_share_the_winner_and_its_weights(quick):
     run_here(quick, lr=BAD)
     results = Results(run_here(quick, threshold="dev")[0].folder)
     for recipe in ("paper", "paper+threshold=dev"):
-        assert choose(results, {"recipe": recipe}, None)[1][0].lr == GOOD
+        assert choose(results, {"recipe": recipe}, None).steps[0].lr == GOOD
 
 
 def test_a_study_competes_with_a_grid_and_may_draw_its_point(quick):
@@ -95,7 +95,7 @@ def test_a_study_competes_with_a_grid_and_may_draw_its_point(quick):
     (group,) = preparation.plan.groups
     for lr in (BAD, GOOD):
         group = add_draw(preparation.backlog, group, GridPoint(lr, 0.1, 16))
-    steps = [(step.lr, step.seed) for step in group.finetunes]
+    steps = [(step.lr, step.seed) for step in group.candidates]
     assert steps == [(BAD, 1), (GOOD, 1), (GOOD, 2)]
     assert preparation.folder.sweep().groups == (group,)
     assert len(preparation.backlog.queue.open) == 2
@@ -126,12 +126,12 @@ def test_a_failed_point_blocks_neither_a_new_test_set_nor_the_export(quick):
         ("forum", GOOD),
         ("reviews", GOOD),
     }
-    assert choose(Results(folder), {}, None)[1][0].lr == GOOD
+    assert choose(Results(folder), {}, None).steps[0].lr == GOOD
 
 
 def test_a_point_whose_results_are_no_numbers_blocks_no_table(quick):
     preparation, _ = run_here(quick, lr=[BAD, GOOD])
-    folder, step = preparation.folder, preparation.plan.finetunes[0]
+    folder, step = preparation.folder, preparation.plan.candidates[0]
     record = folder.record(step)
     for point in (record.training.best, *record.training.curve):
         point["dev/auroc"] = point["train/loss"] = math.nan

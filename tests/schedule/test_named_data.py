@@ -124,7 +124,7 @@ def test_corrected_texts_are_predicted_by_the_winners_of_every_run(mine, tiny_mo
     after = {cell.system.model: cell for cell in Results(preparation.folder).cells}
     assert len(after) == 3
     for cell in before:
-        (old,), (new,) = cell.seeds.values(), after[cell.system.model].seeds.values()
+        ((old, _),), ((new, _),) = cell.runs.values(), after[cell.system.model].runs.values()
         np.testing.assert_allclose(new, old[::-1], atol=1e-5)
     save("b.csv", rows_of("forum.en.test"))
     assert run_here(mine)[1] == [], "the earlier predictions were kept"

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from xhate_ray.scoring import thresholds
 from xhate_ray.scoring.metrics import flagged, scores
+from xhate_ray.scoring.targets import Target
 
 probabilities = st.sampled_from([0.0, 0.25, 0.5, 1.0]) | st.floats(0, 1, width=32)
 answers = st.lists(st.tuples(st.booleans(), probabilities), min_size=1, max_size=25)
@@ -37,3 +38,25 @@ def test_a_threshold_parts_neighbouring_floats_and_stays_at_a_half_when_it_can()
     found = np.array([0.3, np.nextafter(np.float32(0.3), np.float32(1))], dtype=np.float32)
     assert [*flagged(found, thresholds.flagging(0.5, found))] == [False, True]
     assert thresholds.best_scoring("f1_macro", [0, 1], [0.1, 0.6]) == 0.5
+
+
+@given(st.integers(0, 99), st.sampled_from(["precision=0.8", "precision=0.5@0.05", "fpr=0.05"]))
+def test_a_target_is_met_and_no_threshold_that_meets_it_finds_more(seed, spelled):
+    rng, target = np.random.default_rng(seed), Target.read(spelled)
+    labels = rng.random(200) < 0.4
+    found = (0.25 + 0.5 * labels + rng.normal(0, 0.15, 200)).clip(0.01, 0.99).round(2)
+
+    def recall_if_met(threshold):
+        there = scores(labels, found, threshold, target.abuse_rate)
+        precision = there.get("precision_at_rate", there["precision"])
+        met = there["fpr"] <= 5 if target.metric == "fpr" else precision >= 100 * target.value
+        return there["recall"] * met
+
+    threshold, is_met = thresholds.meeting(target, labels, found)
+    assert (is_met, str(target)) == (True, spelled)
+    assert recall_if_met(threshold) == max(map(recall_if_met, set(found)))
+
+
+def test_a_precision_that_only_a_few_texts_reach_is_not_met():
+    labels, found = [1, 1] + [0, 1] * 30, np.linspace(0.99, 0.01, 62)
+    assert not thresholds.meeting(Target("precision", 0.9), labels, found)[1]

@@ -100,7 +100,7 @@ def test_a_cached_model_is_found_offline_under_its_short_name(tiny, tmp_path, mo
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
     remember_pass(pretrained.inspect("xlm-roberta-base", pretrained.find("xlm-roberta-base")), True)
     first = settled(tiny, models="xlm-roberta-base").plan
-    assert first.finetunes[0].model.version == "a" * 40
+    assert first.candidates[0].model.version == "a" * 40
     (repository / "snapshots" / ("b" * 40)).symlink_to(tiny.models[0])
     (repository / "refs/main").write_text("b" * 40)
     assert settled(tiny, models="xlm-roberta-base").plan == first, "the first revision holds"

@@ -11,19 +11,17 @@ import pytest
 from sklearn.metrics import f1_score
 
 import xhate_ray
-from tests.helpers import command, mlflow_runs, run_here, score_rows, settled
+from tests.helpers import a_finetune, command, mlflow_runs, run_here, score_rows, settled
 from xhate_ray import Experiment, XhateError
 from xhate_ray.data.benchmark import LabelledTexts
 from xhate_ray.data.splits import train_and_dev
 from xhate_ray.report.caveats import general_notes
+from xhate_ray.report.cells import Run
 from xhate_ray.report.recipe_gains import gain_tables, recipe_gains
 from xhate_ray.report.results import Results
-from xhate_ray.report.seen_texts import SeenTexts
 from xhate_ray.scoring import thresholds
 from xhate_ray.scoring.threshold_rule import ThresholdRule
 from xhate_ray.spec.recipes import recipe_name
-from xhate_ray.steps import Input
-from xhate_ray.steps.finetune import Finetune
 from xhate_ray.steps.training_options import TrainingOptions
 from xhate_ray.store.folder import ResultsFolder, write_json, write_probabilities
 
@@ -65,9 +63,11 @@ def test_a_recipe_is_named_after_what_it_changes():
 def test_robust_freezes_the_lower_half_of_any_model_and_yields_to_a_setting(tiny):
     (group,) = settled(tiny, recipe="Robust", seeds=[1, 2]).plan.groups
     assert (group.recipe, group.threshold_rule) == ("robust", ThresholdRule("dev", ensemble=True))
-    assert group.finetunes == settled(tiny, freeze_layers=1, seeds=[1, 2]).plan.groups[0].finetunes
+    assert (
+        group.candidates == settled(tiny, freeze_layers=1, seeds=[1, 2]).plan.groups[0].candidates
+    )
     (group,) = settled(tiny, recipe="robust", freeze_layers=0).plan.groups
-    assert (group.recipe, group.finetunes[0].options) == (
+    assert (group.recipe, group.candidates[0].options) == (
         "robust+no_freeze_layers",
         TrainingOptions(),
     )
@@ -76,11 +76,10 @@ def test_robust_freezes_the_lower_half_of_any_model_and_yields_to_a_setting(tiny
 
 
 def test_the_keys_of_steps_with_and_without_ingredients_stay():
-    fields = Input("m", "1"), None, "t", (), (), 1e-5, 0.1, 32, 1, 256, 20, 10, 200, "auto"
     options = TrainingOptions(True, 30, True, True, 6)
-    assert Finetune(*fields).folder_name == "m_t_lr1e-05_do0.1_bs32_s1_071614437912"
+    assert a_finetune().folder_name == "m_t_lr1e-05_do0.1_bs32_s1_071614437912"
     assert (
-        Finetune(*fields, options=options).folder_name
+        a_finetune(options=options).folder_name
         == "m_t_balanced-warmup30-decay-frozen6_lr1e-05_do0.1_bs32_s1_318bc0f2abf3"
     )
 
@@ -88,8 +87,8 @@ def test_the_keys_of_steps_with_and_without_ingredients_stay():
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"threshold": 50}, "write dev, or a probability"),
-        ({"threshold": True}, "write dev, or a probability"),
+        ({"threshold": 50}, "write dev, a probability"),
+        ({"threshold": True}, "write dev, a probability"),
         ({"freeze_layers": 0.5}, "write a number of layers, or half"),
         ({"flag_rate": "10%"}, "write source, a share between 0 and 1"),
         ({"flag_rate": ["de=0.1", "de=source"]}, "one language two rates"),
@@ -106,7 +105,7 @@ def test_flipping_every_test_label_changes_no_threshold_ensemble_or_winner(folde
     def choices(model):
         results = Results(folder)
         assert command(capsys, "export", "out", model, "--recipe", NAME)[0] == 0
-        cells = [(c.thresholds, {s: [*p] for s, p in c.seeds.items()}) for c in results.cells]
+        cells = [{run: ([*p], cut) for run, (p, cut) in c.runs.items()} for c in results.cells]
         return results.winners, cells, Path(model, "xhate.json").read_text()
 
     before, scores = choices("before"), xhate_ray.scores("out")
@@ -123,12 +122,12 @@ def test_the_ensemble_is_tuned_on_dev_and_each_language_flagged_at_its_rate(fold
     tuned = thresholds.best_scoring("f1_abusive", dev, mean_of(folder, steps, "dev"))
     for domain in ("forum", "reviews"):
         en, de, tr = (cells[f"{domain}.{language}.test"] for language in ("en", "de", "tr"))
-        (seed,) = en.seeds
+        (run,) = en.runs
         flags = mean_of(folder, steps, en.test.name) >= tuned
-        assert en.thresholds == {seed: tuned}
+        assert en.threshold == tuned
         expected = f1_score(folder.texts(en.test.name).labels, flags)
         assert en.scores["f1_abusive"].value == pytest.approx(100 * expected)
-        assert (de.flags(seed).sum(), tr.flags(seed).mean()) == (flags.sum(), 0.2)
+        assert (de.runs[run].flags.sum(), tr.runs[run].flags.mean()) == (flags.sum(), 0.2)
 
 
 def test_folds_tune_their_threshold_on_the_texts_that_they_held_out(tiny):
@@ -136,7 +135,7 @@ def test_folds_tune_their_threshold_on_the_texts_that_they_held_out(tiny):
     cell = cells_of(folder, "paper+threshold=dev")["forum.de.test"]
     labels = np.concatenate([train_and_dev(step, folder.texts)[1].labels for step in cell.steps])
     held_out = np.concatenate([folder.probabilities(step, "dev") for step in cell.steps])
-    assert cell.thresholds == {1: thresholds.best_scoring("f1_abusive", labels, held_out)}
+    assert cell.threshold == thresholds.best_scoring("f1_abusive", labels, held_out)
 
 
 def test_a_language_without_a_source_set_copies_the_rate_on_dev(tiny):
@@ -149,13 +148,13 @@ def test_a_language_without_a_source_set_copies_the_rate_on_dev(tiny):
     ].folder
     (cell,) = cells_of(folder, "paper+flag_rate=source").values()
     on_dev = (folder.probabilities(cell.steps[0], "dev") >= 0.5).mean()
-    assert cell.flags(1).mean() == pytest.approx(on_dev, abs=1 / 47)
+    assert cell.runs[Run(1)].flags.mean() == pytest.approx(on_dev, abs=1 / 47)
     assert {row["threshold_from"] for row in xhate_ray.scores(folder.path)} == {"rate of dev"}
 
 
 def test_both_recipes_stand_in_the_tables_which_say_when_test_texts_were_used(folder, capsys):
-    said = command(capsys, "report", "out")[1]
-    assert "Marked §: its threshold was set on the unlabelled test texts." in said
+    said = command(capsys, "report", "out", "--tables")[1]
+    assert "Marked §: its offset or threshold was set on the unlabelled test texts." in said
     assert "What a recipe gains over paper" in said
     columns = "recipe", "language", "seeds", "ensemble", "threshold_from"
     rows = {tuple(map(row.get, columns)) for row in score_rows("out") if row["test"] == "forum"}
@@ -185,13 +184,10 @@ def test_rate_matching_mends_shrunken_scores_unless_abuse_is_rarer_there(folder,
         == ("paper+flag_rate=source", "forum", "f1_macro")
     }
     assert (gains[""].paper, gains[""].score) == pytest.approx((100 / 3, 100))
-    assert gains[""].low < 200 / 3 < gains[""].high
+    assert gains[""].difference.low < 200 / 3 < gains[""].difference.high
     for same in (", no flag rate", ", 10% abusive, no flag rate", "training language"):
-        assert (gains[same].score - gains[same].paper, gains[same].low, gains[same].high) == (
-            0,
-            0,
-            0,
-        )
+        found = gains[same].difference
+        assert (found.value, found.low, found.high) == (0, 0, 0)
     # Flagging half the texts takes all 10% that are abusive, and 9 in 20 of the others.
     false_alarms, rest = 0.9 * 9 / 20, 0.9 * 11 / 20
     expected = 50 * (0.2 / (0.2 + false_alarms) + 2 * rest / (2 * rest + false_alarms))
@@ -220,7 +216,7 @@ def test_a_gain_is_marked_where_the_recipes_were_tuned_otherwise(folder, tiny):
 def test_the_notes_say_when_an_ensemble_has_one_seed(tiny):
     folder = settled(tiny, seeds=1, ensemble=True, out="out").folder
     results = Results(folder)
-    notes = " ".join(general_notes(results, SeenTexts(results)))
+    notes = " ".join(general_notes(results))
     assert "it asks for an ensemble, but has one seed." in notes
 
 

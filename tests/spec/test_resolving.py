@@ -13,7 +13,7 @@ OWN = [{"domain": "mine", "language": "en", "train": "a.csv", "test": "b.csv"}]
 SETTINGS = st.fixed_dictionaries(
     {"models": st.just("xlm-roberta-base")},
     optional={
-        "recipe": st.sampled_from(["paper", "robust"]),
+        "recipe": st.sampled_from(["paper", "robust", "quick"]),
         "ensemble": st.booleans(),
         "threshold": st.sampled_from([0.5, 0.3, "dev"]),
         "freeze_layers": st.sampled_from([0, 2, "half"]),

@@ -9,7 +9,10 @@ from tests.helpers import run_here, settled
 def test_renamed_fields_are_stored_under_their_first_names(tiny):
     preparation = settled(tiny, recipe="robust", decay=True, baseline=True)
     (group,) = json.loads((preparation.folder.path / "plan.json").read_text())["plan"]["groups"]
-    assert group["decision"] == {"threshold": "dev", "flag_rates": [], "ensemble": True}
+    assert {"threshold": "dev", "flag_rates": [], "ensemble": True}.items() <= group[
+        "decision"
+    ].items()
+    assert len(group["finetunes"]) == 2
     assert group["finetunes"][0]["regimen"]["decay"] is True
     assert preparation.folder.sweep().plan == preparation.plan
 

@@ -36,7 +36,7 @@ def test_toys_go_through_the_plan_the_store_tune_and_mlflow(package, tiny):
     assert "1 to count" in xhate(package, "run", file, "--plan")
 
     said = xhate(package, "run", file)
-    assert "2 fine-tunes, 0 MLM runs, 1 word count;" in said
+    assert "2 fine-tunes, 1 word count;" in said
     assert "words_weather.train: done" in said
     assert "The weather is made up." in said
     (count,) = Path("out/word_counts").glob("words_weather.train_*/words.txt")

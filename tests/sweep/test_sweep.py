@@ -89,7 +89,7 @@ def test_two_drivers_train_each_step_once(sweep):
     finished = [line.split()[1] for line in sweep.said.splitlines() if line.startswith("[")]
     assert len(finished) == len(set(finished)) == len(published_steps(sweep.out)) == 10
     assert "This command follows it" in sweep.said
-    assert len(score_rows(sweep.out)) == (3 + 1) * 6 * 5
+    assert len(score_rows(sweep.out)) == (3 + 1) * 6 * 7
 
 
 def test_the_output_is_plain_and_says_where_it_runs(sweep):

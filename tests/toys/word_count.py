@@ -19,7 +19,7 @@ class WordCount(Step):
 
     @classmethod
     def beside(cls, groups, experiment):
-        return dict.fromkeys(cls(data) for g in groups for data in g.finetunes[0].train_data)
+        return dict.fromkeys(cls(data) for g in groups for data in g.candidates[0].train_data)
 
     @property
     def label(self):

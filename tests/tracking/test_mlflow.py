@@ -1,23 +1,27 @@
 """The mirror against a real MLflow: the folder's SQLite file, and a server on loopback."""
 
+import re
 import shutil
 import urllib.request
 
 import psutil
 import pytest
 
+from tests.browser import opened
 from tests.helpers import (
     command,
     free_port,
     is_alive,
     mlflow_runs,
     run_here,
+    score_rows,
     started,
     step_runs,
     wait_for,
 )
 from xhate_ray import tracking
 from xhate_ray.tracking.mirror import Mirror
+from xhate_ray.tracking.run_store import NOTE
 
 pytestmark = pytest.mark.slow
 
@@ -46,6 +50,40 @@ def test_the_winner_tag_moves_to_a_better_point_alone(tiny, capsys):
         command(capsys, "mirror", "out")
         winners = [run for run in mlflow_runs("out")[1] if "winner" in run.data.tags]
         assert [run.data.params["lr"] for run in winners] == [str(best)]
+        (group,) = [run for run in mlflow_runs("out")[1] if run.data.tags["kind"] == "group"]
+        assert group.data.params["lr"] == str(best)
+        assert winners[0].data.tags["mlflow.parentRunId"] == group.info.run_id
+
+
+def test_a_groups_run_has_the_reports_scores_and_names_begin_with_what_differs(tiny, capsys):
+    run_here(tiny, train=["forum", "reviews"], seeds=[1, 2], max_evaluations=1, out="out")
+    command(capsys, "report", "out")
+    command(capsys, "mirror", "out")
+    runs = {run.info.run_name: run for run in mlflow_runs("out")[1]}
+    group, trials = runs["forum tiny-xlm-roberta"], step_runs(runs.values())
+    assert "lr0.003 s2 do0.1 bs16 forum tiny-xlm-roberta" in runs
+    cell = {"train": "forum", "test": "reviews", "language": "de", "metric": "f1_macro"}
+    (row,) = [row for row in score_rows("out") if cell.items() <= row.items()]
+    found = group.data.metrics["test/de/reviews/f1_macro"], group.data.metrics["dev_score"]
+    assert found == pytest.approx((float(row["score"]), float(row["dev_score"])), abs=1e-4)
+    assert (group.data.params["lr"], group.data.tags["chosen_by"]) == (row["lr"], "dev/f1_abusive")
+    seconds = sum(run.data.metrics["seconds"] for run in trials if " forum " in run.info.run_name)
+    assert (group.info.end_time - group.info.start_time) / 1000 == pytest.approx(seconds, abs=0.05)
+    assert re.search(r"\n    model +trained on +forum", runs["summary"].data.tags[NOTE])
+
+
+def test_a_renamed_copy_keeps_its_runs_and_artifacts_without_rebuilding(tiny, capsys):
+    run_here(tiny, lr=3e-3, out="out")
+    command(capsys, "report", "out")
+    command(capsys, "mirror", "out")
+    before = {run.info.run_id for run in mlflow_runs("out")[1]}
+    shutil.copytree("out", "copy")
+    shutil.rmtree("out")
+    client, runs = mlflow_runs("copy")
+    assert {run.info.run_id for run in runs} == before
+    (summary,) = [run for run in runs if run.info.run_name == "summary"]
+    listed = tracking.artifacts_of(client, summary.info.run_id).list_artifacts()
+    assert "report.html" in {file.path for file in listed}
 
 
 def test_a_dead_server_warns_once_and_is_filled_in_when_it_comes(
@@ -71,7 +109,7 @@ def test_a_dead_server_warns_once_and_is_filled_in_when_it_comes(
         assert snapshot("out") == before
 
         assert b"MLflow" in urllib.request.urlopen(f"http://127.0.0.1:{port}/").read()
-        assert f"http://127.0.0.1:{port}/#/experiments/1/runs" in (tmp_path / "log").read_text()
+        assert f"http://127.0.0.1:{port} " in (tmp_path / "log").read_text()
         listening = [c for c in psutil.net_connections() if c.laddr and c.laddr.port == port]
         assert {c.laddr.ip for c in listening} == {"127.0.0.1"}
         assert "is not free" in command(capsys, "ui", "served", "--port", port)[2]
@@ -84,6 +122,21 @@ def test_a_dead_server_warns_once_and_is_filled_in_when_it_comes(
         ui.terminate()
         assert ui.wait(30) == 0
         wait_for(lambda: not any(map(is_alive, server)), 30)
+
+
+def test_the_bare_address_opens_the_runs_also_after_rebuilding(tiny, capsys, tmp_path):
+    run_here(tiny, lr=3e-3, out="out")
+    for words in (["report"], ["mirror"], ["mirror", "--rebuild"]):
+        assert command(capsys, *words, "out")[0] == 0
+    port, log = free_port(), tmp_path / "log"
+    with started("-m", "xhate_ray", "ui", "out", "--port", port, log=log):
+        wait_for(lambda: "MLflow is at" in log.read_text())
+        with opened(f"http://127.0.0.1:{port}", 1280) as page:
+            page.set_default_timeout(120_000)
+            page.click("a:has-text('summary')")
+            page.click("text=Artifacts")
+            page.wait_for_selector("text=scores.csv")
+            assert "#/experiments/2/runs/" in page.url
 
 
 def test_runs_beyond_the_first_page_are_found_again(tiny, capsys):

@@ -88,7 +88,7 @@ def test_no_text_reaches_the_folders_database_and_earlier_ones_leave_it(finished
     listing.rename(folder.report / ".written.json")
     assert holders(*stores) == []
     (page,) = stores[1].rglob("report.html")
-    assert "Learning curves" in page.read_text(encoding="utf-8")
+    assert "Training curves" in page.read_text(encoding="utf-8")
 
     client, *leak = leak_in_three_ways(capsys, "out")
     assert {"mlflow.db", "report.html"} < set(holders(*stores))

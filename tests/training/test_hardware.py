@@ -4,7 +4,8 @@ import pytest
 import torch
 
 from xhate_ray.training.compiler import compiler_problem
-from xhate_ray.training.hardware import Hardware, accelerate, gains_from_bf16
+from xhate_ray.training.hardware import Hardware, accelerate
+from xhate_ray.training.precision import gains_from_bf16
 
 
 @pytest.mark.parametrize(

@@ -72,7 +72,7 @@ def test_a_run_that_diverges_keeps_its_best_state_or_fails_without_one():
 
 
 def dev_probabilities(preparation):
-    return [preparation.folder.probabilities(step, "dev") for step in preparation.plan.finetunes]
+    return [preparation.folder.probabilities(step, "dev") for step in preparation.plan.candidates]
 
 
 def test_the_swept_dropout_reaches_the_head(tiny):
@@ -83,7 +83,7 @@ def test_the_swept_dropout_reaches_the_head(tiny):
 def test_a_trial_scores_the_same_alone_or_after_others_of_another_precision(tiny, tiny_models):
     (alone,) = dev_probabilities(run_here(tiny, lr=3e-3, out="alone")[0])
     other, _ = run_here(tiny, models=tiny_models["distilbert"], precision="bf16", out="other")
-    assert other.folder.record(other.plan.finetunes[0]).training.precision == "bf16"
+    assert other.folder.record(other.plan.candidates[0]).training.precision == "bf16"
     np.testing.assert_array_equal(dev_probabilities(run_here(tiny, out="after")[0])[1], alone)
 
 

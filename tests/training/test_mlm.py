@@ -72,7 +72,7 @@ def test_loss_and_gradients_equal_the_stock_models(kind, tiny_models):
 def test_a_child_starts_from_its_parents_weights_and_the_parent_is_an_ordinary_folder(tiny):
     settings = {"mlm_lr": 1e-2, "mlm_epochs": 20, "lr": 1e-9, "max_evaluations": 1}
     preparation, _ = run_here(tiny, mlm=["filt"], **settings)
-    folder, (child,) = preparation.folder, preparation.plan.finetunes
+    folder, (child,) = preparation.folder, preparation.plan.candidates
     adapted = transformers.AutoModelForMaskedLM.from_pretrained(folder.adapted_model(child.parent))
     base = transformers.AutoModelForMaskedLM.from_pretrained(tiny.models[0])
     name = "encoder.layer.0.output.dense.weight"

@@ -121,7 +121,7 @@ def test_frozen_weights_stay_and_are_not_stored(kind, tiny, tmp_path):
 
 
 def test_a_cached_model_serves_no_other_training_options(tiny, tiny_models):
-    step, data = settled(tiny, max_tokens=64, max_evaluations=1).plan.finetunes[0], examples()
+    step, data = settled(tiny, max_tokens=64, max_evaluations=1).plan.candidates[0], examples()
     task, models = Classification(data, data, 16, 1), []
     for options in (TrainingOptions(freeze_embeddings=True), TrainingOptions()):
         with accelerate(Hardware(), "fp32", lambda _: None) as accelerator:

@@ -27,7 +27,7 @@ def test_losses_and_probabilities_equal_the_plain_loops(path, mlm):
 
 
 def test_a_trial_on_a_cached_model_equals_one_on_a_new_model(tiny, tiny_models):
-    step, data = settled(tiny, max_tokens=64).plan.finetunes[1], examples()
+    step, data = settled(tiny, max_tokens=64).plan.candidates[1], examples()
 
     def trained(step):
         with accelerate(Hardware(), "fp32", lambda point: None) as accelerator:

@@ -14,11 +14,12 @@ import torch
 from safetensors.numpy import load_file
 
 from tests import stand_in
-from tests.helpers import command, order_for, run_here, settled
+from tests.helpers import command, order_for, run_here, sample_set, save_table, settled
 from tests.tiny import save_tiny_model
 from xhate_ray import XhateError
 from xhate_ray.cli import xhate
 from xhate_ray.models.classifier import Classifier
+from xhate_ray.report.results import Results
 from xhate_ray.training.rehearsal import rehearse
 from xhate_ray.work import execute
 
@@ -87,7 +88,7 @@ def run_on_device(on_device, experiment, gpu_path="standard", **settings):
     preparation = settled(experiment, **settings)
     while preparation.backlog.queue.peek():
         job = preparation.backlog.queue.take()
-        if job.step.kind == "corpus":
+        if not job.step.needs_gpu:
             carry_out(order_for(preparation, job))
         else:
             assert on_device(carry_out, gpu_order(preparation, job, gpu_path))[1]
@@ -101,9 +102,9 @@ def losses(preparation, step):
 
 
 def assert_agree(ours, theirs, tolerance):
-    for step in ours.plan.mlm_runs + ours.plan.finetunes:
+    for step in ours.plan.mlm_runs + ours.plan.candidates:
         np.testing.assert_allclose(losses(ours, step), losses(theirs, step), atol=tolerance)
-    for step in ours.plan.finetunes:
+    for step in ours.plan.candidates:
         found, expected = (run.folder.probabilities(step, TEST) for run in (ours, theirs))
         np.testing.assert_allclose(found, expected, atol=tolerance)
 
@@ -114,6 +115,7 @@ def assert_agree(ours, theirs, tolerance):
         ("packed", {"mlm": "filt"}),
         ("packed", {"head": "pooler"}),
         ("packed", {"head": "cnn"}),
+        ("packed", {"head": "mean"}),
         ("packed", {"head": "onlstm", "max_evaluations": 1}),
         ("packed", {"head": "onlstm4", "max_evaluations": 1}),
         ("packed", {"freeze_layers": 1, "balance_classes": True}),
@@ -129,6 +131,17 @@ def test_training_on_the_device_agrees_with_the_cpu(model, settings, short, mode
     assert_agree(ours, run_here(experiment, out="cpu")[0], 2e-4)
 
 
+@pytest.mark.parametrize("recipe", ["paper", "quick"])
+def test_encodings_and_few_shot_runs_on_the_device_agree_with_the_cpu(recipe, short, on_device):
+    labelled = sample_set("forum.tr.test")
+    adapt = save_table("tr.csv", labelled.texts, labelled.labels)
+    data = [{"domain": "reviews", "language": "tr", "adapt": adapt}]
+    experiment = short.replace(recipe=recipe, data=data, test="reviews", languages="tr")
+    runs = run_on_device(on_device, experiment, out="device"), run_here(experiment, out="cpu")[0]
+    found = [Results(run.folder).few_shot_cells[0].runs.popitem()[1] for run in runs]
+    np.testing.assert_allclose(found[0].probabilities, found[1].probabilities, atol=1e-3)
+
+
 def test_the_fixed_shapes_of_graphs_agree_with_the_cpu_trial_after_trial(short, on_device):
     experiment = short.replace(mlm="filt", seeds=[1, 2])
     ours = run_on_device(on_device, experiment, "graphs", out="device")
@@ -142,7 +155,7 @@ def test_bf16_on_the_device_is_near_fp32_on_the_cpu(settings, short, on_device):
     experiment = short.replace(max_evaluations=1, lr=1e-4, **settings)
     ours = run_on_device(on_device, experiment, precision="auto", out="device")
     theirs = run_here(experiment, out="cpu")[0]
-    (step,), (in_fp32,) = ours.plan.finetunes, theirs.plan.finetunes
+    (step,), (in_fp32,) = ours.plan.candidates, theirs.plan.candidates
     assert ours.folder.record(step).training.precision == "bf16"
     gaps = abs(ours.folder.probabilities(step, TEST) - theirs.folder.probabilities(in_fp32, TEST))
     assert 1e-5 < gaps.max() < 0.05

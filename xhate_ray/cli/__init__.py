@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import NoReturn
 
-from xhate_ray.cli import cues, exports, folders, own_data, predicting, scoring, sweeps
+from xhate_ray.cli import comparing, cues, exports, folders, own_data, predicting, scoring, sweeps
 from xhate_ray.cli.parsing import Parser
 from xhate_ray.errors import XhateError
 from xhate_ray.spec.experiment import Experiment
@@ -21,7 +21,7 @@ def xhate(argv: Sequence[str] | None = None) -> NoReturn:
     )
     parser.set_defaults(command=lambda _: parser.parse_args(["--help"]))
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for module in (sweeps, folders, own_data, exports, predicting, scoring, cues):
+    for module in (sweeps, folders, own_data, exports, predicting, scoring, comparing, cues):
         module.add_commands(commands)
     exit_with(lambda: _obey(parser, argv))
 

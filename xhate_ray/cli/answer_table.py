@@ -15,10 +15,10 @@ _COLUMNS = ("row", "probability", "abusive", "text", "windows")
 _FORMULA = re.compile(r"\s*(=|[+\-@].*?([^\W\d]\d{0,3}\s{0,9}\(|\||[\]']\w{0,99}!))", re.DOTALL)
 
 
-def column_names(others: Sequence[str]) -> list[str]:
+def column_names(others: Sequence[str], more_of_ours: Sequence[str] = ()) -> list[str]:
     """An input column gets another name only if its own is taken."""
-    ours, given = set(_COLUMNS), set(others)
-    names = dict.fromkeys(_COLUMNS)
+    names = dict.fromkeys([*_COLUMNS, *more_of_ours])
+    ours, given = set(names), set(others)
     for number, name in enumerate(others, start=1):
         stem = f"input_{name}" if plain_name(name) in ours else name
         unique = stem

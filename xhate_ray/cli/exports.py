@@ -1,18 +1,21 @@
 """`xhate export`: write a winner as a model of its own."""
 
+import importlib.util
 import os
 import shlex
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from xhate_ray.errors import XhateError
-from xhate_ray.export.card import named_seeds
-from xhate_ray.export.choice import AXES, choose
+from xhate_ray import tracking
+from xhate_ray.errors import INSTALL_ONNX, XhateError
+from xhate_ray.export.choice import AXES, Choice, choose, with_labels
 from xhate_ray.export.dev_check import check_on_dev
+from xhate_ray.export.manifest import EXACT, Runtime
 from xhate_ray.report.results import Results
 from xhate_ray.schedule.display import Display
 from xhate_ray.store.folder import ResultsFolder
+from xhate_ray.tracking import registry
 
 
 def add_commands(commands: Any) -> None:
@@ -26,6 +29,15 @@ def add_commands(commands: Any) -> None:
     which.add_argument("--seed", type=int, metavar="N")
     about = "export a model that does not beat the trivial answer on dev"
     export.add_argument("--force", action="store_true", help=about)
+    about = "whose labels it has learnt: a language of an adapt file, or none [all that fit in one]"
+    which.add_argument("--adapt", type=str.lower, metavar="X", help=about)
+    fast = export.add_argument_group("for speed on a CPU; they need the extra xhate-ray[onnx]")
+    fast.add_argument("--onnx", action="store_true", help="run it through ONNX Runtime")
+    about = "the same in 8-bit integers: faster, and it changes some flags"
+    fast.add_argument("--int8", action="store_true", help=about)
+    export.add_argument(
+        "--register", metavar="NAME", help="put it into MLflow's model registry too"
+    )
     export.set_defaults(command=_export)
 
 
@@ -33,24 +45,51 @@ def _export(arguments: Namespace) -> int:
     target, display = Path(os.path.abspath(arguments.target)), Display()
     if target.exists() and (target.is_file() or any(target.iterdir()) or target == Path.cwd()):
         raise XhateError(f"{arguments.target} exists. Name a new folder.")
+    runtime = _runtime(arguments)
     results = Results(ResultsFolder.existing(arguments.out))
     wanted = {axis: value for axis in AXES if (value := getattr(arguments, axis))}
-    group, steps = choose(results, wanted, arguments.seed)
-    name = f"{group.label}_{steps[0].point}, {named_seeds(steps)}"
-    check = check_on_dev(results.predictions(group, steps))
+    choice = with_labels(results, choose(results, wanted, arguments.seed), arguments.adapt)
+    if arguments.register is not None:
+        registry.check_registry(arguments.register)
+    _announce(results, choice, arguments, display)
+
+    from xhate_ray.export.saving import save
+
+    gap, agreement = save(results, choice, target, runtime)
+    if gap is not None:
+        display.say(f"On some texts its probabilities are within {gap:.1g} of the stored ones.")
+    if agreement:
+        display.say(str(agreement))
+    display.say(f"Its scores and limits are in {arguments.target / 'README.md'}.")
+    if arguments.register:
+        address = registry.register(results.folder, target, arguments.register)
+        uri = tracking.users_uri() or tracking.sqlite_uri(tracking.database(results.folder))
+        display.say(f"It is {address}, with MLFLOW_TRACKING_URI={tracking.shown(uri)}")
+    model = shlex.quote(str(arguments.target))
+    display.say(f"To use it: xhate predict {model} FILE, or xhate serve {model}")
+    return 0
+
+
+def _runtime(arguments: Namespace) -> Runtime:
+    if not (arguments.onnx or arguments.int8):
+        return EXACT
+    if not all(map(importlib.util.find_spec, ("onnx", "onnxruntime"))):
+        raise XhateError(f"--onnx and --int8 need more libraries. {INSTALL_ONNX}")
+    return "int8" if arguments.int8 else "onnx"
+
+
+def _announce(results: Results, choice: Choice, arguments: Namespace, display: Display) -> None:
+    name = f"{results.full_name(choice.group)}, with {choice.settings(results)}"
+    check = check_on_dev(results.predictions(choice.group, choice.steps))
     if not (check.passed or arguments.force):
         raise XhateError(
             f"{name}, does not beat the trivial answer: {check}. Train with more texts, another "
-            "--lr or --recipe robust, or pass --force to export it anyway."
+            "--lr or another --recipe, or pass --force to export it anyway."
         )
     display.say(f"Exporting {name}.")
     if not check.passed:
         display.warn(f"it does not beat the trivial answer: {check}.")
-
-    from xhate_ray.export.saving import save
-
-    gap = save(results, group, steps, target)
-    display.say(f"On dev texts its probabilities are within {gap:.1g} of the stored ones.")
-    display.say(f"Its scores and limits are in {arguments.target / 'README.md'}.")
-    display.say(f"To use it: xhate predict {shlex.quote(str(arguments.target))} FILE")
-    return 0
+    if choice.adapted:
+        display.say(f"It has also learnt {choice.labels}.")
+    if choice.group.few_shot and not (choice.adapted or arguments.adapt):
+        display.warn("it has learnt none of an adapt file's labels. For that, run --shots all.")

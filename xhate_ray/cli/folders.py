@@ -5,8 +5,10 @@ from typing import Any
 
 from xhate_ray.schedule import progress
 from xhate_ray.schedule.display import Display, duration, failure_lines, headline, running_lines
+from xhate_ray.spec.experiment import Experiment
 from xhate_ray.store import lock
 from xhate_ray.store.folder import ResultsFolder
+from xhate_ray.store.preferences import set_abuse_rate
 
 
 def add_commands(commands: Any) -> None:
@@ -22,6 +24,10 @@ def add_commands(commands: Any) -> None:
         if name == "report":
             about = "put test texts into report.html; the folder remembers it [as last set]"
             parser.add_argument("--texts", action=BooleanOptionalAction, help=about)
+            about = "the share of abuse that you expect, such as 0.03, or none [as last set]"
+            parser.add_argument("--abuse-rate", type=str.lower, metavar="X", help=about)
+            about = "print the main tables and the findings too"
+            parser.add_argument("--tables", action="store_true", help=about)
         if name == "ui":
             parser.add_argument("--port", type=int, default=5000, help="on 127.0.0.1 [5000]")
         if name == "mirror":
@@ -50,8 +56,10 @@ def _status(arguments: Namespace) -> int:
 def _report(arguments: Namespace) -> int:
     from xhate_ray.report.writing import show_report, write_report
 
-    report = write_report(ResultsFolder.existing(arguments.out), arguments.texts)
-    show_report(report, Display().console)
+    folder = ResultsFolder.existing(arguments.out)
+    if typed := arguments.abuse_rate:
+        set_abuse_rate(folder, None if typed == "none" else Experiment(abuse_rate=typed).abuse_rate)
+    show_report(write_report(folder, arguments.texts), Display().console, arguments.tables)
     return 0
 
 

@@ -4,6 +4,7 @@ import dataclasses
 import json
 import os
 import shlex
+import tempfile
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
@@ -11,10 +12,13 @@ from typing import Any
 from xhate_ray.cli.reading_options import add_reading_options, reading_in
 from xhate_ray.cli.template import experiment_file, is_from_init
 from xhate_ray.data.health import examine, left_out, listed
+from xhate_ray.data.own import USES
 from xhate_ray.data.tables import read_table
 from xhate_ray.errors import XhateError
 from xhate_ray.files import write_text
 from xhate_ray.schedule.display import Display
+from xhate_ray.schedule.preparation import Preparation
+from xhate_ray.spec.experiment import Experiment
 
 
 def add_commands(commands: Any) -> None:
@@ -28,11 +32,14 @@ def add_commands(commands: Any) -> None:
 
     about = "write a commented experiment for your files"
     init = commands.add_parser("init", help=about, description=about)
-    about = "train, dev or test by their names; else the first trains and the others test"
+    about = "train, dev, test or adapt by their names; else the first trains and the others test"
     init.add_argument("files", nargs="*", type=Path, help=about)
-    for use in ("train", "dev", "test"):
-        init.add_argument(f"--{use}", nargs="+", action="extend", type=Path, metavar="FILE")
-    init.add_argument("--language", type=str.lower, help="of files whose name does not say [en]")
+    for use in USES:
+        about = "labelled texts in a new language, to learn from" if use == "adapt" else ""
+        shape: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "FILE"}
+        init.add_argument(f"--{use}", type=Path, help=about, **shape)
+    about = "of files whose name does not say; with --adapt, not of the training files [en]"
+    init.add_argument("--language", type=str.lower, help=about)
     init.add_argument("--out", type=Path, default=Path("experiment.toml"), help="[%(default)s]")
     init.add_argument("--force", action="store_true", help="replace one that init wrote")
     add_reading_options(init, labelled=True)
@@ -68,9 +75,7 @@ def _check(arguments: Namespace) -> int:
 def _init(arguments: Namespace) -> int:
     target, display = arguments.out, Display()
     files = [("", file) for file in arguments.files]
-    files += [
-        (use, file) for use in ("train", "dev", "test") for file in vars(arguments)[use] or ()
-    ]
+    files += [(use, file) for use in USES for file in vars(arguments)[use] or ()]
     if not files:
         raise XhateError("name your files: xhate init train.csv test.csv")
     if os.path.lexists(target) and not is_from_init(target):
@@ -81,9 +86,16 @@ def _init(arguments: Namespace) -> int:
         if not file.is_file():
             raise XhateError(f"{file} is no file.")
     content, doubts = experiment_file(files, reading_in(arguments), arguments.language, target)
+    _check_as_a_run_would(content, target)
     write_text(target, content)
     for line in doubts:
         display.warn(line)
-    edit = "Settle the lines marked TODO" if doubts else "Look it over"
-    display.say(f"Wrote {target}. {edit}, then: xhate run {shlex.quote(str(target))}")
+    display.say(f"Wrote {target}. Look it over, then: xhate run {shlex.quote(str(target))}")
     return 0
+
+
+def _check_as_a_run_would(content: str, target: Path) -> None:
+    """Against an empty results folder."""
+    with tempfile.TemporaryDirectory() as out:
+        preparation = Preparation(Experiment.parse(content, target).replace(out=out))
+        preparation.inputs.gather_data(preparation.plan, warn=lambda _: None, download=False)

@@ -15,6 +15,7 @@ _SECTIONS = {
     "search": "the search",
     "english_only": "fine-tuning",
     "recipe": "the recipe",
+    "layer": "the quick recipe",
     "skip_mlm": "intermediate MLM",
     "data_dir": "where it runs",
 }

@@ -8,7 +8,9 @@ from xhate_ray.report.formats import terminal
 from xhate_ray.report.table import Entry, ReportTable
 from xhate_ray.schedule.disk import gigabytes
 from xhate_ray.schedule.display import Display, duration, plural
+from xhate_ray.schedule.forecasts import expectation
 from xhate_ray.schedule.preparation import Preparation, Preview
+from xhate_ray.schedule.throughputs import has_gpu_driver
 from xhate_ray.steps import Step
 
 _DOWNLOADS_LISTED = 4
@@ -18,8 +20,9 @@ def show_plan(preparation: Preparation, display: Display) -> None:
     preview, experiment = preparation.preview(), preparation.experiment
     display.console.print(terminal(_steps_table(preparation)))
     display.say(f"\n{preparation.size()}", "bold")
-    axes = ("lr", "dropout", "batch_size", "seeds")
-    display.say("; ".join(f"{axis} {_listed(getattr(experiment, axis))}" for axis in axes) + ".")
+    if axes := preparation.plan.candidates[0].hyperparameters:
+        values = (f"{axis} {_listed(getattr(experiment, axis))}" for axis in (*axes, "seeds"))
+        display.say("; ".join(values) + ".")
     if (search := preparation.plan.groups[0].search).name != "grid":
         ranges = {"lr": experiment.lr_range, "dropout": experiment.dropout_range}
         drawn = (
@@ -49,7 +52,7 @@ def show_plan(preparation: Preparation, display: Display) -> None:
             f"Disk: about {gigabytes(preview.disk_bytes)} more, and for each running trial "
             f"up to {gigabytes(preview.disk_bytes_per_running_trial)} for a while."
         )
-        display.say(_time(preview))
+        display.say(_time(preparation, preview))
     if downloads := _downloads(preparation, preview):
         display.say("\nMissing inputs:", "bold")
         for line in downloads:
@@ -66,9 +69,10 @@ def _downloads(preparation: Preparation, preview: Preview) -> list[str]:
     return [f"A run downloads {len(downloads)} files and models; --json lists them."]
 
 
-def _time(preview: Preview) -> str:
+def _time(preparation: Preparation, preview: Preview) -> str:
     if not preview.hours:
-        return "Time: not known before a sweep has run here. `xhate run demo` measures a rate."
+        device = preparation.experiment.device
+        return expectation(preparation.backlog, preparation.sizes(), device, has_gpu_driver())
     low, high = (duration(3600 * hours) for hours in preview.hours)
     gpu_hours = preview.gpu_hours
     on_gpus = f", or {gpu_hours[0]:,.1f} to {gpu_hours[1]:,.1f} GPU-hours" if gpu_hours else ""
@@ -79,9 +83,12 @@ def _steps_table(preparation: Preparation) -> ReportTable:
     plan, still_open = preparation.plan, preparation.backlog.queue.open
     rows: list[tuple[str, Sequence[Step]]] = [
         *((step.label, [step]) for step in (*plan.corpora, *plan.mlm_runs)),
-        *((group.label, group.finetunes) for group in plan.groups),
+        *((group.label, group.candidates) for group in plan.groups),
         *((step.label, [step]) for step in plan.other_steps),
     ]
+    for group in plan.groups:
+        if few_shot := preparation.backlog.few_shot[group.identity]:
+            rows.append((group.label, [*few_shot]))
     entries = []
     for label, steps in rows:
         kind, verb = steps[0].noun, steps[0].verb

@@ -1,69 +1,98 @@
-"""`xhate predict` and `calibrate`: use an exported model."""
+"""`xhate predict`, `calibrate` and `serve`: use an exported model."""
 
 import itertools
-import math
 import shlex
 import sys
 from argparse import ArgumentParser, Namespace
-from array import array
 from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from xhate_ray.cli import answer_table
 from xhate_ray.cli.reading_options import add_reading_options, as_typed, reading_in
+from xhate_ray.data.tables import read_table
+from xhate_ray.data.tables.reading import Reading
 from xhate_ray.data.tables.streams import STANDARD_INPUT, Record, Texts, texts_in
 from xhate_ray.errors import XhateError
-from xhate_ray.export.manifest import Manifest, read_manifest, set_threshold
+from xhate_ray.export.manifest import LANGUAGE, Manifest, read_manifest
 from xhate_ray.schedule.display import Display
-from xhate_ray.scoring import thresholds
-from xhate_ray.scoring.metrics import flagged
+from xhate_ray.scoring.targets import Target
+from xhate_ray.serving.server import KEY_VARIABLE, serve
+from xhate_ray.spec.experiment import Experiment
 
 if TYPE_CHECKING:
-    from xhate_ray.export.predicting import Answer
+    from xhate_ray.export.predictor import Answer, Predictor
 
-_FEWEST_ON_A_SIDE = 10  # Of a threshold: with fewer texts there, chance would place it.
+_WINDOWS_BETWEEN_TRIMS = 5000
+_TEXTS_BEFORE_A_DOUBT, _TEXTS_AT_ONCE = 20, 512
 
 
 def add_commands(commands: Any) -> None:
     about = "print an exported model's probability of abuse for each text"
     predict = commands.add_parser("predict", help=about, description=about)
-    _add_model_and_texts(predict)
+    _add_model_and_texts(predict, labelled=False)
     predict.add_argument("--json", action="store_true", help="print JSON Lines instead of CSV")
-    predict.add_argument("--language", type=_language, help="use this language's threshold")
+    about = "of the texts, for its offset or threshold [a quick model tells it itself]"
+    predict.add_argument("--language", type=_language, help=about)
     predict.add_argument("--threshold", type=float, help="from which a text is abusive [its own]")
     predict.set_defaults(command=_predict)
 
-    about = "set an exported model's threshold for a language, on unlabelled texts"
+    about = "set an exported model's offset or threshold for a language, on your own texts"
     calibrate = commands.add_parser("calibrate", help=about, description=about)
-    _add_model_and_texts(calibrate)
+    _add_model_and_texts(calibrate, labelled=True)
     calibrate.add_argument("--language", type=_language, required=True, help="of the texts")
-    about = "the share of them to flag, such as 0.05 [the share that it flags on dev]"
-    calibrate.add_argument("--flag-rate", type=float, metavar="X", help=about)
+    aim = calibrate.add_mutually_exclusive_group()
+    about = "the share to flag, such as 0.05 [a quick model gets an offset; another its dev share]"
+    aim.add_argument("--flag-rate", type=float, metavar="X", help=about)
+    aim.add_argument("--target", metavar="X", help="precision=0.9 or fpr=0.01; it needs labels")
+    about = "the share of abuse at which that precision is meant [the file's]"
+    calibrate.add_argument("--abuse-rate", metavar="X", help=about)
     calibrate.set_defaults(command=_calibrate)
 
+    about = "answer over HTTP with an exported model, also as the Perspective API does"
+    server = commands.add_parser("serve", help=about, description=about)
+    _add_model(server)
+    about = f"beyond loopback, it needs a key in {KEY_VARIABLE} [%(default)s]"
+    server.add_argument("--host", default="127.0.0.1", help=about)
+    server.add_argument("--port", type=int, default=8000, help="[%(default)s]")
+    server.set_defaults(command=_serve)
 
-def _add_model_and_texts(parser: ArgumentParser) -> None:
+
+def _add_model(parser: ArgumentParser) -> None:
     parser.add_argument("model", type=Path, help="a folder that `xhate export` wrote")
+    about = "auto is bf16 where that is faster; it rounds [%(default)s]"
+    parser.add_argument("--precision", choices=["auto", "bf16", "fp32"], default="fp32", help=about)
+
+
+def _add_model_and_texts(parser: ArgumentParser, labelled: bool) -> None:
+    _add_model(parser)
     about = "a table, or a .txt file with a text on each line [standard input, likewise]"
     parser.add_argument("file", nargs="?", default=STANDARD_INPUT, help=about)
     parser.add_argument("--lines", action="store_true", help="each line is a text in any case")
-    parser.add_argument("--precision", choices=["auto", "bf16", "fp32"], default="auto")
-    add_reading_options(parser, labelled=False)
+    add_reading_options(parser, labelled)
 
 
 def _predict(arguments: Namespace) -> int:
     manifest = read_manifest(arguments.model)
-    threshold = _threshold(arguments, manifest)
+    if arguments.threshold is not None:
+        if not 0 <= arguments.threshold <= 1:
+            raise XhateError("--threshold is a probability, from 0 to 1.")
+        manifest = replace(manifest, threshold=arguments.threshold, language_thresholds={})
     with texts_in(arguments.file, reading_in(arguments), arguments.lines) as texts:
-        chunks = _answers(arguments, manifest, texts)
-        names = answer_table.column_names(texts.other_columns)
-        sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+        chunks = _begun(texts)
+
+        from xhate_ray.export.predictor import Predictor
+
+        predictor = Predictor(arguments.model, arguments.precision, manifest=manifest)
+        more = ["language"] if manifest.is_quick else []
+        names = answer_table.column_names(texts.other_columns, more)
         if not arguments.json:
             print(answer_table.csv_header(names))
-        for chunk in chunks:
+        for chunk in _answered(predictor, chunks, arguments.language):
             for record, answer in chunk:
-                values = _values(record, answer, threshold)
+                values = _values(record, answer, manifest)
                 if arguments.json:
                     print(answer_table.json_line(names, values))
                 else:
@@ -72,60 +101,100 @@ def _predict(arguments: Namespace) -> int:
     return 0
 
 
-def _values(record: Record, answer: "Answer", threshold: float) -> list[Any]:
+def _answered(
+    predictor: "Predictor", chunks: Iterator[list[Record]], language: str | None
+) -> Iterator[list[tuple[Record, "Answer"]]]:
+    """A doubt about the language is said once: as soon as a pipe shows it, or at the end."""
+    from xhate_ray.training import memory
+
+    texts = unknown = since_trim = 0
+    has_doubted = False
+    for chunk in itertools.chain(chunks, [[]]):
+        answers = predictor.answers(predictor.read([record.text for record in chunk], language))
+        yield list(zip(chunk, answers, strict=True))
+        texts += sum(bool(answer.windows) for answer in answers)
+        unknown += sum(bool(answer.windows) and not answer.language for answer in answers)
+        is_due = texts >= _TEXTS_BEFORE_A_DOUBT or not chunk or not predictor.manifest.is_quick
+        if is_due and not has_doubted and (doubt := predictor.doubt(texts, unknown, language)):
+            has_doubted = True
+            print(f"Warning: {doubt}", file=sys.stderr)
+        since_trim += sum(answer.windows for answer in answers)
+        if since_trim >= _WINDOWS_BETWEEN_TRIMS:
+            since_trim = 0
+            memory.give_back()
+
+
+def _values(record: Record, answer: "Answer", manifest: Manifest) -> list[Any]:
     probability = abusive = None
     if answer.probability is not None:
-        probability, abusive = round(answer.probability, 6), int(answer.probability >= threshold)
-    return [record.row, probability, abusive, str(record.text), answer.windows, *record.others]
+        probability, abusive = round(answer.probability, 6), int(bool(answer.abusive))
+    language = [answer.language] if manifest.is_quick else []
+    ours = [record.row, probability, abusive, str(record.text), answer.windows, *language]
+    return [*ours, *record.others]
 
 
 def _calibrate(arguments: Namespace) -> int:
-    manifest, language = read_manifest(arguments.model), arguments.language
-    rate = manifest.dev_flag_rate if arguments.flag_rate is None else arguments.flag_rate
-    if rate is None or not 0 < rate < 1:
-        raise XhateError("pass --flag-rate, a share between 0 and 1 such as 0.05.")
-    found = array("f")
-    with texts_in(arguments.file, reading_in(arguments), arguments.lines) as texts:
-        for chunk in _answers(arguments, manifest, texts):
-            found.extend(a.probability for _, a in chunk if a.probability is not None)
-    if len(found) < (needed := math.ceil(_FEWEST_ON_A_SIDE / min(rate, 1 - rate))):
-        raise XhateError(
-            f"a rate of {rate:.3g} needs {needed:,} texts or more, and there are {len(found):,}."
-        )
-    threshold = thresholds.flagging(rate, found)
-    set_threshold(arguments.model, language, threshold)
-    Display().say(
-        f"The threshold for {language} is now {threshold:.4g}, which flags "
-        f"{flagged(found, threshold).mean():.1%} of these {len(found):,} texts. "
-        f"To use it, pass --language {shlex.quote(language)} to xhate predict."
+    manifest, language, target = (
+        read_manifest(arguments.model),
+        arguments.language,
+        _target(arguments),
     )
+    rate, reading, labels = arguments.flag_rate, reading_in(arguments), ()
+    if not LANGUAGE.fullmatch(language):
+        raise XhateError(f'--language: "{language}" is no code such as de or pt-br.')
+    if rate is None and not (target or manifest.is_quick):
+        rate = manifest.dev_flag_rate or 0
+    if rate is not None and not 0 < rate < 1:
+        raise XhateError("pass --flag-rate, a share between 0 and 1 such as 0.05.")
+    with ExitStack() as stack:
+        chunks: Iterator[list[str]]
+        if target:
+            data = read_table(arguments.file, reading).data
+            starts = range(0, len(data.texts), _TEXTS_AT_ONCE)
+            chunks = ([*data.texts[start : start + _TEXTS_AT_ONCE]] for start in starts)
+        else:
+            reading = _without_labels(reading)
+            texts = stack.enter_context(texts_in(arguments.file, reading, arguments.lines))
+            chunks = ([record.text for record in chunk] for chunk in _begun(texts))
+
+        from xhate_ray.export.calibration import Wish, calibrate
+
+        wish = Wish(language, rate, target, data.labels if target else labels)
+        said = calibrate(arguments.model, manifest, chunks, wish, arguments.precision)
+    if not manifest.is_quick:
+        said.append(f"To use it, pass --language {shlex.quote(language)} to xhate predict.")
+    Display().say(" ".join(said))
     return 0
 
 
-def _threshold(arguments: Namespace, manifest: Manifest) -> float:
-    if arguments.threshold is not None:
-        if not 0 <= arguments.threshold <= 1:
-            raise XhateError("--threshold is a probability, from 0 to 1.")
-        return float(arguments.threshold)
-    if (by_language := manifest.language_thresholds) and arguments.language not in by_language:
-        print(
-            f"Warning: the general threshold is used. With --language, this model has one for "
-            f"{', '.join(by_language)}; `xhate calibrate` adds another.",
-            file=sys.stderr,
-        )
-    return by_language.get(arguments.language, manifest.threshold)
+def _target(arguments: Namespace) -> Target | None:
+    target = Target.read(arguments.target or "")
+    if arguments.target is not None and not target:
+        raise XhateError("--target: write precision=0.9 or fpr=0.01, with a share from 0 to 1.")
+    if target and arguments.file == STANDARD_INPUT:
+        raise XhateError("--target needs a labelled file.")
+    if arguments.abuse_rate is None:
+        return target
+    if not target or target.metric != "precision":
+        raise XhateError("--abuse-rate goes with --target precision=X.")
+    return replace(target, abuse_rate=Experiment(abuse_rate=arguments.abuse_rate).abuse_rate)
+
+
+def _without_labels(reading: Reading) -> Reading:
+    if reading.label_column or reading.positive or reading.negative or reading.ignore:
+        raise XhateError("labels are read only for a --target.")
+    return replace(reading, labelled=False, commas_separate=False)
+
+
+def _serve(arguments: Namespace) -> int:
+    serve(arguments.model, arguments.host, arguments.port, arguments.precision, Display().say)
+    return 0
 
 
 def _language(word: str) -> str:
-    return as_typed(word).lower()
+    return as_typed(word).strip().lower()
 
 
-def _answers(
-    arguments: Namespace, manifest: Manifest, texts: Texts
-) -> Iterator[list[tuple[Record, "Answer"]]]:
-    first = list(itertools.islice(texts.chunks, 1))  # A bad file is refused before a model loads.
-
-    from xhate_ray.export.predicting import predictions
-
-    chunks = itertools.chain(first, texts.chunks)
-    return predictions(arguments.model, manifest, chunks, arguments.precision)
+def _begun(texts: Texts) -> Iterator[list[Record]]:
+    """With its first chunk read, so that a bad file is refused before a model loads."""
+    return itertools.chain(list(itertools.islice(texts.chunks, 1)), texts.chunks)

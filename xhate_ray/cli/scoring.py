@@ -1,65 +1,75 @@
-"""`xhate score`: put another system's predictions into a results folder's tables."""
+"""`xhate score`: put another system into a results folder's tables."""
 
 from argparse import Namespace
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from xhate_ray.cli.reading_options import add_reading_options, reading_in
+from xhate_ray import pretrained
+from xhate_ray.cli.parsing import values_in
+from xhate_ray.cli.reading_options import add_reading_options, as_typed, reading_in
 from xhate_ray.data.benchmark import TestSet, TrainSet
 from xhate_ray.data.tables.answers import read_answers
 from xhate_ray.errors import XhateError, unknown
 from xhate_ray.report.table import number
 from xhate_ray.schedule.display import Display
-from xhate_ray.scoring.metrics import defined_scores
+from xhate_ray.scoring.metrics import THRESHOLD, Floats, defined_scores
 from xhate_ray.steps.baseline import BASELINE
 from xhate_ray.store.external import ExternalSystem
 from xhate_ray.store.folder import ResultsFolder
 
+_Answered = tuple[TestSet, Floats, float]
+"""With the threshold."""
+
 
 def add_commands(commands: Any) -> None:
-    about = "put another system's predictions into the tables"
+    about = "put another system into the tables: a ready classifier, or its predictions"
     score = commands.add_parser("score", help=about, description=about)
     score.add_argument("out", help="a results folder")
-    score.add_argument(
-        "file", help="its probabilities, beside the texts or in the test set's order"
-    )
-    score.add_argument("--name", required=True, type=_text, help="what the tables call the system")
+    about = "its probabilities, beside the texts or in the test set's order"
+    score.add_argument("file", nargs="?", help=about)
+    about = "instead of a file: OWNER/NAME on the hub, or a folder. It is run over the test sets"
+    score.add_argument("--model", help=about)
+    about = "that model's labels that mean abuse"
+    score.add_argument("--positive", dest="labels", metavar="A,B", action="append", help=about)
+    about = "load a model that has only pickled weights, with torch's weights_only"
+    score.add_argument("--allow-pickle", action="store_true", help=about)
+    score.add_argument("--name", type=as_typed, help="what the tables call it [the model's name]")
     score.add_argument("--test", type=str.lower, help="the test domain")
     score.add_argument("--language", type=str.lower, help="the test set's language")
+    about = "what it was trained on [%(default)s]"
     score.add_argument(
-        "--train", default="unknown", type=_text, help="what it was trained on [unknown]"
+        "--train", default=ExternalSystem.UNKNOWN_TRAINING, type=as_typed, help=about
     )
     score.add_argument("--column", default="", help="of the probabilities, or 0/1 [probability]")
     add_reading_options(score, labelled=False)
     score.set_defaults(command=_score)
 
 
-def _text(word: str) -> str:
-    """In an ASCII locale, an argument's other letters arrive as escaped bytes."""
-    return word.encode(errors="surrogateescape").decode(errors="replace")
-
-
 def _score(arguments: Namespace) -> int:
     from xhate_ray.report.writing import write_report
 
-    folder, name = ResultsFolder.existing(arguments.out), arguments.name.strip()
+    if bool(arguments.file) == bool(arguments.model):
+        raise XhateError("name a file of probabilities, or a classifier with --model.")
+    folder, display = ResultsFolder.existing(arguments.out), Display()
     groups = folder.sweep().groups
+    location = pretrained.canonical(arguments.model, Path()) if arguments.model else ""
+    name = (pretrained.name_of(location) if arguments.name is None else arguments.name).strip()
     if not name or name in (BASELINE, *(group.model for group in groups)):
         raise XhateError(f'--name: "{name}" is empty or taken. Choose another.')
-    test = _test_set({test for group in groups for test in group.tests}, arguments)
-    data = folder.texts(test.name)
-    answers = read_answers(arguments.file, reading_in(arguments), arguments.column, data.texts)
+    tests = _test_sets([test for group in groups for test in group.tests], arguments)
     known = (group.train for group in groups if group.train.name == arguments.train.lower())
-    train = next(known, TrainSet(arguments.train, "", (), (), eval_every=0))
-    system, display = ExternalSystem(name, train), Display()
-    if system.has(folder, test):
-        display.say(f"This replaces the earlier answers of {name} on {test.name}.")
-    probabilities = np.array(answers, dtype=np.float32)
-    system.write(folder, test, probabilities)
-    scores = defined_scores(data.labels, probabilities)
-    found = ", ".join(f"{metric} {number(score)}" for metric, score in scores.items())
-    display.say(f"{name} on {test.name}: {found}.")
+    system = ExternalSystem(name, next(known, TrainSet(arguments.train, "", (), (), eval_every=0)))
+    answered = _of_model(location, folder, tests, arguments) if location else None
+    for test, probabilities, threshold in answered or [_of_file(folder, tests, arguments)]:
+        if system.has(folder, test):
+            display.say(f"This replaces the earlier answers of {name} on {test.name}.")
+        system.write(folder, test, probabilities, threshold)
+        scores = defined_scores(folder.texts(test.name).labels, probabilities, threshold)
+        found = ", ".join(f"{metric} {number(score)}" for metric, score in scores.items())
+        display.say(f"{name} on {test.name}: {found}.")
     report = write_report(folder)
     for notice in report.notices:
         display.say(notice)
@@ -67,14 +77,32 @@ def _score(arguments: Namespace) -> int:
     return 0
 
 
-def _test_set(tests: set[TestSet], arguments: Namespace) -> TestSet:
+def _of_file(folder: ResultsFolder, tests: list[TestSet], arguments: Namespace) -> _Answered:
+    if len(tests) > 1:
+        listed = ", ".join(sorted(f"{test.domain} {test.language}" for test in tests))
+        raise XhateError(f"which test set? Pass --test and --language for one of: {listed}.")
+    texts = folder.texts(tests[0].name).texts
+    answers = read_answers(arguments.file, reading_in(arguments), arguments.column, texts)
+    return tests[0], np.array(answers, dtype=np.float32), THRESHOLD
+
+
+def _of_model(
+    location: str, folder: ResultsFolder, tests: list[TestSet], arguments: Namespace
+) -> Iterator[_Answered]:
+    from xhate_ray.export.ready import ready_model
+
+    positive = values_in([*map(as_typed, arguments.labels or ())])
+    model = ready_model(location, positive, arguments.allow_pickle)
+    for test in tests:
+        found = model.probabilities(folder.texts(test.name).texts, test.language)
+        yield test, found.astype(np.float32), model.threshold(test.language)
+
+
+def _test_sets(tests: list[TestSet], arguments: Namespace) -> list[TestSet]:
     for option, field in (("test", "domain"), ("language", "language")):
         names = {getattr(test, field) for test in tests}
         wanted = getattr(arguments, option)
         if wanted and wanted not in names:
             raise XhateError(f"--{option}: {unknown(field, wanted, names)}")
-        tests = {test for test in tests if wanted in (None, getattr(test, field))}
-    if len(tests) > 1:
-        listed = ", ".join(sorted(f"{test.domain} {test.language}" for test in tests))
-        raise XhateError(f"which test set? Pass --test and --language for one of: {listed}.")
-    return tests.pop()
+        tests = [test for test in tests if wanted in (None, getattr(test, field))]
+    return list(dict.fromkeys(tests))

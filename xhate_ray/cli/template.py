@@ -6,7 +6,6 @@ import re
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
-from xhate_ray import pretrained
 from xhate_ray.cli.reading_options import as_typed
 from xhate_ray.data.catalogue import Catalogue
 from xhate_ray.data.health import left_out
@@ -20,6 +19,7 @@ _USES = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("dev", "val", "valid", "validation"), "dev"),
     **dict.fromkeys(("test", "testing"), "test"),
+    "adapt": "adapt",
 }
 _EXTENSIONS = r"(\.(csv|tsv|txt|jsonl?|ndjson|parquet|xls[xmb]?|ods))?(\.(gz|bz2|xz|zip))?$"
 _LANGUAGES = "ar bg bn cs da de el en es fa fi fr hi hr hu ja ko nl pl pt ro ru sq sv tr uk zh"
@@ -29,14 +29,16 @@ _TOP = f"""\
 {_MARK}, and `xhate run --help` lists every key.
 format = {FORMAT}
 
-# Without a GPU, "{pretrained.DEMO_MODEL}" is faster.
-models = ["xlm-roberta-base"]
+# A frozen encoder with a logistic head, which takes minutes and needs no GPU.
+recipe = "quick"
 
-# Every combination is trained, and the best on dev wins.
-lr = [1e-5, 3e-5]
-batch_size = [32]
-seeds = [1]  # Three seeds show how much of a difference is luck.
-# recipe = "robust"  # It may lose less in other languages. Run both, and compare.
+# To fine-tune instead, put these in its place. The best combination on dev wins.
+# recipe = "paper"
+# models = ["xlm-roberta-base"]
+# lr = [1e-5, 3e-5]
+# seeds = [1, 2, 3]
+
+# abuse_rate = 0.03  # The share of abuse that you expect. The report says what flags mean there.
 
 # By default, all the sets below. XHate's (wul, trac, gao) and HASOC's may join them.
 """
@@ -59,17 +61,29 @@ class _Entry:
 def experiment_file(
     files: list[tuple[str, Path]], reading: Reading, language: str | None, target: Path
 ) -> tuple[str, list[str]]:
-    """From (use, file), where the use may be empty. Also what the user still has to settle."""
+    """From (use, file), where the use may be empty. Also each guess that the user should check."""
     entries, doubts = _entries(files, language), list[str]()
+    for entry in entries:
+        if entry.is_guessed and "train" not in entry.files:
+            name = next(iter(entry.files.values())).name
+            doubts.append(f"{name} is taken to be in English. If it is not, correct its language.")
+    uses = {use for entry in entries for use in entry.files}
+    if "train" not in uses:
+        doubts.append("there is no training file, so a run downloads and trains on XHate-999's.")
+    if uses.isdisjoint(("test", "adapt")):
+        doubts.append("there is no test file, so a run downloads and tests on XHate-999's.")
     domains = [entry.domain for entry in entries if "train" in entry.files]
     trains = [
         f"{entry.domain}-{entry.language}" if domains.count(entry.domain) > 1 else entry.domain
         for entry in entries
         if "train" in entry.files
     ]
-    tests = list(dict.fromkeys(entry.domain for entry in entries if "test" in entry.files))
-    top = f"{_TOP}# train = {_toml(trains or ['gao'])}\n# test = {_toml([*tests, 'gao'])}\n"
-    tables = ["\n".join(_table(entry, reading, target.parent, doubts)) for entry in entries]
+    tested = [entry.domain for entry in entries if entry.files.keys() & {"test", "adapt"}]
+    top = f"{_TOP}# train = {_toml(trains or ['gao'])}\n"
+    top += f"# test = {_toml([*dict.fromkeys(tested), 'gao'])}\n"
+    if any("adapt" in entry.files for entry in entries):
+        top += '\n# shots = [0, 50, 200, "all"]  # Labels of each adapt file to learn from.\n'
+    tables = ["\n".join(_table(entry, reading, target.parent)) for entry in entries]
     return "\n".join([top, *(table + "\n" for table in tables)]), doubts
 
 
@@ -88,10 +102,16 @@ def _entries(files: list[tuple[str, Path]], language: str | None) -> list[_Entry
         named.append((use, file, [word for word in words if word not in _USES]))
     entries: dict[tuple[str, str], _Entry] = {}
     taken, lacks_train = Catalogue(None).shipped_names, all(use != "train" for use, _, _ in named)
+    has_adapt = any(use == "adapt" for use, _, _ in named)
     for use, file, words in named:
         if not use:
             use, lacks_train = "train" if lacks_train else "test", False
-        stated = words.pop() if words and words[-1] in _LANGUAGES.split() else language
+        stated = words.pop() if words and words[-1] in _LANGUAGES.split() else None
+        # Beside an adapt file, --language names the new language, and not that of training.
+        if not stated and not (has_adapt and use in ("train", "dev")):
+            stated = language
+        if use == "adapt" and not stated:
+            raise XhateError(f"which language is {file} in? Pass --language, as in --language de.")
         stem = "-".join(words)[:30] or "own"
         stem = f"own-{stem}" if stem in taken else stem
         for domain in (stem, *(f"{stem}-{number + 2}" for number in range(len(files)))):
@@ -103,23 +123,21 @@ def _entries(files: list[tuple[str, Path]], language: str | None) -> list[_Entry
     for key, entry in list(entries.items()):
         if [*entry.files] == ["dev"] and len(trained) == 1 and "dev" not in trained[0].files:
             trained[0].files |= entries.pop(key).files
+        tested = [e for e in entries.values() if e.language == entry.language and "test" in e.files]
+        if [*entry.files] == ["adapt"] and len(tested) == 1 and "adapt" not in tested[0].files:
+            tested[0].files |= entries.pop(key).files
     return list(entries.values())
 
 
-def _table(entry: _Entry, reading: Reading, base: Path, doubts: list[str]) -> list[str]:
+def _table(entry: _Entry, reading: Reading, base: Path) -> list[str]:
     lines = ["[[data]]", f"domain = {_toml(entry.domain)}", f"language = {_toml(entry.language)}"]
     if entry.is_guessed:
         lines[-1] += "  # A guess: check it."
     read = []
     for use, file in entry.files.items():
         line = f"{use} = {_toml(as_typed(os.path.relpath(file, base)))}"
-        try:
-            read.append(read_table(str(file), reading))
-            lines.append(f"{line}  # {_counts(read[-1])}")
-        except XhateError as error:
-            # The message may quote a text, and an experiment file is often shared.
-            doubts.append(str(error))
-            lines.append(f"{line}  # TODO: set the keys below. `xhate data check` tries them out.")
+        read.append(read_table(str(file), reading))
+        lines.append(f"{line}  # {_counts(read[-1])}")
     if "train" in entry.files and "dev" not in entry.files:
         lines.append('# dev = "dev.csv"  # Without one, some of the training texts are held out.')
     given = _keys(reading, read)

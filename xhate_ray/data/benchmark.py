@@ -1,7 +1,7 @@
 """Named training and test sets. Nothing after `data/` asks which benchmark they came from."""
 
 import itertools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Protocol
@@ -18,9 +18,13 @@ class LabelledTexts:
     """1 is abusive."""
     notes: tuple[str, ...] = ()
     """About the file. Said in every run and report that uses it."""
+    groups: dict[str, tuple[str, ...]] = field(default_factory=dict, hash=False)
+    """Of a test set: each text's value in each column that its scores are grouped by."""
 
     @staticmethod
     def joined(parts: "list[LabelledTexts]") -> "LabelledTexts":
+        if len(parts) == 1:
+            return parts[0]
         texts = tuple(text for part in parts for text in part.texts)
         labels = tuple(label for part in parts for label in part.labels)
         return LabelledTexts(texts, labels, tuple(note for part in parts for note in part.notes))
@@ -29,6 +33,11 @@ class LabelledTexts:
         kept = [*map(keep, self.texts)]
         texts, labels = itertools.compress(self.texts, kept), itertools.compress(self.labels, kept)
         return LabelledTexts(tuple(texts), tuple(labels))
+
+    def rows(self, rows: Sequence[int]) -> "LabelledTexts":
+        texts, labels = (tuple(self.texts[r] for r in rows), tuple(self.labels[r] for r in rows))
+        groups = {name: tuple(values[r] for r in rows) for name, values in self.groups.items()}
+        return LabelledTexts(texts, labels, groups=groups)
 
     @cached_property
     def digest(self) -> str:
@@ -113,6 +122,24 @@ class TestSet:
         return TestSet(self.domain, self.original) if self.original else None
 
 
+@dataclass(frozen=True)
+class AdaptSet:
+    """Labelled texts in a new language, which a winner goes on to learn from."""
+
+    domain: str
+    language: str
+    is_test: bool = False
+    """It has no test set, and so is its own, by cross-validation."""
+
+    @property
+    def name(self) -> str:
+        return self.test.name if self.is_test else f"{self.domain}.{self.language}.adapt"
+
+    @property
+    def test(self) -> TestSet:
+        return TestSet(self.domain, self.language)
+
+
 PublishedCell = tuple[str, str, str, str, str, str]
 """Model, MLM variant, training set, test domain, language, metric."""
 
@@ -134,6 +161,7 @@ class Benchmark:
     """By test domain. Said where its heads are compared."""
     ablated: Callable[[str, Mapping[str, Any]], str] = _as_named
     """The training set that takes another's place under an experiment's settings."""
+    adapt_sets: tuple[AdaptSet, ...] = ()
 
     @property
     def names(self) -> set[str]:

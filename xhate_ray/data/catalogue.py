@@ -15,9 +15,10 @@ class Catalogue:
         modules = pkgutil.iter_modules(benchmarks.__path__, f"{benchmarks.__name__}.")
         shipped = [import_module(module.name).benchmark(data_dir) for module in modules]
         self.shipped_names: set[str] = {name for one in shipped for name in one.names}
-        self.benchmarks: list[Benchmark] = [*shipped, own.benchmark(own_data, self.shipped_names)]
+        self.benchmarks: list[Benchmark] = [*shipped, own.benchmark(own_data, shipped)]
         self.train_sets = {train.name: train for one in self.benchmarks for train in one.train_sets}
         self.test_sets = [test for one in self.benchmarks for test in one.test_sets]
+        self.adapt_sets = [adapt for one in self.benchmarks for adapt in one.adapt_sets]
         self.sources = {k: source for one in self.benchmarks for k, source in one.sources.items()}
 
 

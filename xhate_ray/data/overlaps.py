@@ -27,6 +27,11 @@ def overlaps(
                 yield overlap_note(shared, test, part)
 
 
+def shared_texts(test: LabelledTexts, other: LabelledTexts) -> int:
+    seen = set(map(normalised, other.texts)) - {""}
+    return sum(normalised(text) in seen for text in test.texts)
+
+
 def overlap_note(shared: int, test: TestSet, place: str) -> str:
     return f"{shared:,} of the texts of {test.name} also stand in {place}, and are kept."
 

@@ -3,22 +3,22 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from itertools import compress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import pydantic
 from pydantic import BeforeValidator, Field
 
-from xhate_ray.data.benchmark import Benchmark, LabelledTexts, TestSet, TrainSet, Warn
+from xhate_ray.data.benchmark import AdaptSet, Benchmark, LabelledTexts, TestSet, TrainSet, Warn
 from xhate_ray.data.corpus_sources import HUB
 from xhate_ray.data.health import examine, left_out
 from xhate_ray.data.tables import LabelledTable, read_table
+from xhate_ray.data.tables.columns import TRANSLATION, plain_name
 from xhate_ray.data.tables.reading import Reading
 from xhate_ray.errors import XhateError
 from xhate_ray.setting_types import AnyCase, Count, Location, Many, Number
 
-_USES = ("train", "dev", "test")
+USES = ("train", "dev", "test", "adapt")
 
 
 def _spelled(value: Any) -> Any:
@@ -39,6 +39,10 @@ class OwnData(pydantic.BaseModel):
     train: Location | None = None
     dev: Location | None = None
     test: Location | None = None
+    adapt: Location | None = None
+    """Labelled texts for a winner to go on learning from. Without `test`, they are tested too."""
+    group_by: Many[AsText] = ()
+    """Columns of the test file. Each of their values gets scores of its own."""
     translation_of: Word | None = None
     """The language whose test set this one translates, row for row."""
     eval_every: Count = 100
@@ -58,7 +62,7 @@ class OwnData(pydantic.BaseModel):
     def anchored(self, base: Path) -> Self:
         paths = {
             use: os.path.abspath(base / Path(path).expanduser())
-            for use in _USES
+            for use in USES
             if (path := getattr(self, use)) and not path.startswith(HUB)
         }
         return self.model_copy(update=paths)
@@ -72,6 +76,8 @@ class OwnData(pydantic.BaseModel):
 class _File:
     location: str
     reading: Reading
+    group_by: tuple[str, ...] = ()
+    translates: bool = False
     original: "_File | None" = None
     """The test file that this one translates, row for row."""
 
@@ -88,6 +94,12 @@ class _File:
 
     def read(self, warn: Warn) -> LabelledTexts:
         found = self._table()
+        names = {*map(plain_name, found.table.columns.names)}
+        if self.translates and not self.reading.text_column and {"text", TRANSLATION} <= names:
+            raise XhateError(
+                f'{self.location} has the columns "text" and "{TRANSLATION}". '
+                "Say with text_column which one is in the new language."
+            )
         for line in examine(found).warnings:
             warn(f"{self.location}: {line}")
         data, reasons = found.data, [left_out(found)] if found.left_out else []
@@ -102,7 +114,7 @@ class _File:
 
     def _table(self) -> LabelledTable:
         try:
-            return read_table(self.location, self.reading)
+            return read_table(self.location, self.reading, self.group_by)
         except XhateError as error:
             message = str(error)
             if " --" in message:
@@ -133,9 +145,7 @@ class _File:
                 f"text in {original.location} too."
             )
         used = (place for place in range(found.records) if place not in found.left_out)
-        kept = [place not in theirs.left_out for place in used]
-        texts, labels = compress(found.data.texts, kept), compress(found.data.labels, kept)
-        return LabelledTexts(tuple(texts), tuple(labels))
+        return found.data.rows([i for i, place in enumerate(used) if place not in theirs.left_out])
 
 
 def set_name(entry: OwnData, entries: Sequence[OwnData]) -> str:
@@ -144,56 +154,85 @@ def set_name(entry: OwnData, entries: Sequence[OwnData]) -> str:
     return f"{entry.domain}-{entry.language}" if languages > 1 else entry.domain
 
 
-def benchmark(entries: Sequence[OwnData], taken_names: set[str]) -> Benchmark:
+def benchmark(entries: Sequence[OwnData], shipped: Sequence[Benchmark]) -> Benchmark:
+    shipped_tests = {test.name: test for one in shipped for test in one.test_sets}
     sources: dict[str, _File] = {}
-    train_sets, test_sets = [], []
+    test_sets, adapt_sets = [], []
     for entry in entries:
-        place = f'data "{entry.domain}" in {entry.language}'
         name = set_name(entry, entries)
         test = TestSet(entry.domain, entry.language, entry.translation_of)
-        if {name, entry.domain} & taken_names:
-            raise XhateError(f"{place}: a built-in set has that name. Choose another domain.")
-        if not (entry.train or entry.dev or entry.test):
-            raise XhateError(f"{place}: it names no train, dev or test file.")
-        for use, part in zip(_USES, (f"{name}.train", f"{name}.dev", test.name), strict=True):
+        _check_table(entry, name, test, shipped)
+        has_test = bool(entry.test) or test.name in shipped_tests
+        has_test |= any(e.test for e in entries if TestSet(e.domain, e.language).name == test.name)
+        adapt = AdaptSet(entry.domain, entry.language, is_test=not has_test)
+        parts = f"{name}.train", f"{name}.dev", test.name, adapt.name
+        for use, part in zip(USES, parts, strict=True):
             if location := getattr(entry, use):
                 if part in sources:
-                    raise XhateError(f"{place}: it has two {use} files. Give each its own domain.")
-                place_of_file = location if location.startswith(HUB) else os.path.abspath(location)
-                sources[part] = _File(place_of_file, entry.reading)
-        if entry.train:
-            train_sets.append((name, entry))
-        if entry.test:
+                    raise XhateError(
+                        f"{_place(entry)}: it has two {use} files. Give each its own domain."
+                    )
+                sources[part] = _file(entry, location, is_test=part == test.name)
+        if entry.adapt:
+            adapt_sets.append(adapt)
+        if entry.test or (entry.adapt and adapt.is_test):
             test_sets.append(test)
     for part in sources:
         if part.endswith(".dev") and f"{part.removesuffix('.dev')}.train" not in sources:
             raise XhateError(f'data "{part.removesuffix(".dev")}": it has a dev and no train file.')
-    for test in test_sets:
-        if test.original_set and (
-            test.original_set.name not in sources or test.original == test.language
-        ):
-            raise XhateError(
-                f"translation_of: there is no other test set {test.original_set.name}."
-            )
-    for test in test_sets:
-        if test.original_set:
-            first = sources[_first_original(test, test_sets).name]
-            sources[test.name] = replace(sources[test.name], original=first)
-    return Benchmark(
-        tuple(
-            TrainSet(
-                name,
-                entry.language,
-                (f"{name}.train",),
-                (f"{name}.dev",) if f"{name}.dev" in sources else (),
-                entry.eval_every,
-                domains=(entry.domain,),
-            )
-            for name, entry in train_sets
-        ),
-        tuple(test_sets),
-        sources,
-    )
+    _link_translations(test_sets, [*shipped_tests.values()], sources)
+    train_sets = tuple(_train_set(entry, entries, sources) for entry in entries if entry.train)
+    return Benchmark(train_sets, tuple(test_sets), sources, adapt_sets=tuple(adapt_sets))
+
+
+def _place(entry: OwnData) -> str:
+    return f'data "{entry.domain}" in {entry.language}'
+
+
+def _check_table(entry: OwnData, name: str, test: TestSet, shipped: Sequence[Benchmark]) -> None:
+    """A built-in domain may get an adapt file, and a test set in a new language."""
+    place, tests = _place(entry), [test for one in shipped for test in one.test_sets]
+    if not any(getattr(entry, use) for use in USES):
+        raise XhateError(f"{place}: it names no train, dev, test or adapt file.")
+    if entry.group_by and not (entry.test or entry.adapt):
+        raise XhateError(f"{place}: group_by goes with a test file.")
+    if all({name, entry.domain}.isdisjoint(one.names) for one in shipped):
+        return
+    if entry.train or entry.dev or all(one.domain != entry.domain for one in tests):
+        raise XhateError(f"{place}: a built-in set has that name. Choose another domain.")
+    is_shipped = any(one.name == test.name for one in tests)
+    if is_shipped and entry.test:
+        raise XhateError(f"{place}: a built-in test set has that name. Choose another domain.")
+    if not is_shipped and not entry.translation_of:
+        raise XhateError(
+            f"{place}: a built-in set has that name. If this file translates its test set row for "
+            'row, add translation_of = "en". Otherwise choose another domain.'
+        )
+
+
+def _file(entry: OwnData, location: str, is_test: bool) -> _File:
+    place = location if location.startswith(HUB) else os.path.abspath(location)
+    if not is_test:
+        return _File(place, entry.reading)
+    return _File(place, entry.reading, entry.group_by, translates=bool(entry.translation_of))
+
+
+def _train_set(entry: OwnData, entries: Sequence[OwnData], sources: dict[str, _File]) -> TrainSet:
+    name = set_name(entry, entries)
+    dev_parts = (f"{name}.dev",) if f"{name}.dev" in sources else ()
+    parts = (f"{name}.train",), dev_parts
+    return TrainSet(name, entry.language, *parts, entry.eval_every, domains=(entry.domain,))
+
+
+def _link_translations(own: list[TestSet], shipped: list[TestSet], files: dict[str, _File]) -> None:
+    names = {test.name for test in (*own, *shipped)}
+    translations = {test: test.original_set for test in own if test.original_set}
+    for test, original in translations.items():
+        if original.name not in names or test.original == test.language:
+            raise XhateError(f"translation_of: there is no other test set {original.name}.")
+    for test in translations:
+        first = _first_original(test, [*own, *shipped])
+        files[test.name] = replace(files[test.name], original=files.get(first.name))
 
 
 def _first_original(test: TestSet, tests: list[TestSet]) -> TestSet:

@@ -11,13 +11,17 @@ import hashlib
 from collections import Counter
 from collections.abc import Callable
 
+from xhate_ray.data import samples
 from xhate_ray.data.benchmark import LabelledTexts
 from xhate_ray.data.repeats import normalised
-from xhate_ray.steps.finetune import Finetune
+from xhate_ray.steps.candidate import Candidate
+from xhate_ray.steps.encoding import TEXTS_PER_DEV_TEXT, Encoding
+from xhate_ray.steps.probe import Probe
 
 NEWEST_SPLIT = 2
 DEV_SHARE, LARGEST_DEV_SHARE = 10, 3  # One in so many texts, of a set that has no dev set.
 WANTED_OF_A_CLASS, FEWEST_OF_A_CLASS = 10, 5  # Distinct texts in a dev set that is split off.
+_SAMPLED_OF_A_CLASS = 50  # At least, in a sample of a dev set.
 _SEED = b"1"
 
 Read = Callable[..., LabelledTexts]
@@ -26,7 +30,9 @@ Spelling = Callable[[str], str]
 """Texts count as repeats if it makes them equal."""
 
 
-def train_and_dev(step: Finetune, read: Read) -> tuple[LabelledTexts, LabelledTexts]:
+def train_and_dev(step: Candidate, read: Read) -> tuple[LabelledTexts, LabelledTexts]:
+    if isinstance(step, Probe):
+        return _of_encodings(step.training_encodings, read)
     train, dev = [part.name for part in step.train_data], [part.name for part in step.dev_data]
     spelling: Spelling = str if step.split == 1 else normalised
     if step.folds:
@@ -42,12 +48,36 @@ def train_and_dev(step: Finetune, read: Read) -> tuple[LabelledTexts, LabelledTe
     return LabelledTexts.joined([whole, kept]), LabelledTexts.joined([read(*dev), held])
 
 
-def is_split(step: Finetune) -> bool:
+def encoded(step: Encoding, read: Read) -> tuple[LabelledTexts, LabelledTexts]:
+    """The texts that it encodes for training or testing, and those for dev."""
+    train = dev = LabelledTexts((), ())
+    if step.use == "all":
+        return read(step.data.name), dev
+    if step.use == "train":
+        train = read(step.data.name)
+    elif step.use == "dev":
+        dev = read(step.data.name)
+    else:
+        train, dev = _split_off_dev(read(step.data.name), train)
+    dev = samples.proportional(dev, step.max_texts // TEXTS_PER_DEV_TEXT, _SAMPLED_OF_A_CLASS)
+    return samples.balanced(train, step.max_texts), dev
+
+
+def _of_encodings(steps: list[Encoding], read: Read) -> tuple[LabelledTexts, LabelledTexts]:
+    """Each file is sampled alone, so that a joined set shares its parts' vectors."""
+    trains, devs = zip(*(encoded(step, read) for step in steps), strict=True)
+    split_off = (dev for step, dev in zip(steps, devs, strict=True) if step.use != "dev")
+    held = {normalised(text) for dev in split_off for text in dev.texts}
+    train = LabelledTexts.joined([*trains]).where(lambda text: normalised(text) not in held)
+    return train, LabelledTexts.joined([*devs])
+
+
+def is_split(step: Candidate) -> bool:
     """Whether some of its dev texts are taken from its training data."""
     return bool(step.folds) or len(step.dev_data) < len(step.train_data)
 
 
-def why_dev_cannot_choose(step: Finetune, read: Read) -> str | None:
+def why_dev_cannot_choose(step: Candidate, read: Read) -> str | None:
     """With only a few texts of a class, a dev score is chance."""
     train, dev = train_and_dev(step, read)
     held = Counter(without_repeats(dev).labels)

@@ -1,26 +1,37 @@
 """An exported model's README: what it is, what it scored, and where it should not be trusted."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from pathlib import Path
-from statistics import fmean
 
-from xhate_ray.data.benchmark import TestSet
+from xhate_ray.export.agreement import Agreement
+from xhate_ray.export.choice import Choice
 from xhate_ray.export.dev_check import check_on_dev
 from xhate_ray.export.manifest import Manifest
 from xhate_ray.planning.plans import PAPER
 from xhate_ray.report import formats
+from xhate_ray.report.answers import at_rate
 from xhate_ray.report.caveats import ingredients
-from xhate_ray.report.entries import score_with_margin
-from xhate_ray.report.one_class import RATES_NOTE, rate, rate_entry, rate_name
-from xhate_ray.report.predictions import Predictions
-from xhate_ray.report.results import METRIC_NAMES, Results, scored
-from xhate_ray.report.seen_texts import SeenTexts
-from xhate_ray.report.table import ALWAYS_ABUSIVE, Entry, ReportTable, number
-from xhate_ray.scoring.metrics import METRICS
+from xhate_ray.report.cells import ResultCell
+from xhate_ray.report.entries import is_no_better, margin, span
+from xhate_ray.report.groups import group_tables
+from xhate_ray.report.one_class import RATES_NOTE
+from xhate_ray.report.results import METRIC_NAMES, Results
+from xhate_ray.report.table import Entry, ReportTable, number
 from xhate_ray.scoring.threshold_rule import ThresholdRule
-from xhate_ray.steps.finetune import LINEAR, Finetune
+from xhate_ray.steps.candidate import LINEAR
 
-_WITH_XHATE = "```sh\nxhate predict THIS_FOLDER texts.csv\n```\n"
+_WITH_XHATE = """```sh
+xhate predict THIS_FOLDER texts.csv
+xhate serve THIS_FOLDER
+```
+
+```python
+import xhate_ray
+
+(answer,) = xhate_ray.load("THIS_FOLDER").predict(["Have a nice day."])
+answer.probability, answer.abusive
+```
+"""
 _WITH_PIPELINE = """
 ```python
 from transformers import pipeline
@@ -43,91 +54,112 @@ _WITH_ENCODER = """
 
 def model_card(
     results: Results,
-    predictions: Predictions,
-    tests: list[TestSet],
+    choice: Choice,
+    cells: list[ResultCell],
     manifest: Manifest,
     is_stock: bool,
+    agreement: Agreement | None,
 ) -> str:
-    group, step = predictions.group, predictions.steps[0]
-    train, dev = group.train, fmean(results.dev[one.key] for one in predictions.steps)
+    about = [*_about(results, choice, manifest)]
+    if agreement:
+        about.append(f"It runs through ONNX. {agreement} The scores below are the exact model's.")
+    by_group = [*group_tables(results, cells)]
+    tables = [_scores(results, cells, manifest), *by_group] if cells else []
+    top = formats.markdown(results.full_name(choice.group), about, tables)
+    limits = _limits(results, choice, cells, manifest, has_groups=bool(by_group))
+    bullets = "".join(f"- {formats.markdown_text(line)}\n" for line in limits if line)
+    return f"{top}\n## Limits\n\n{bullets}\n## Use\n\n{_usage(choice, manifest, is_stock)}"
+
+
+def _about(results: Results, choice: Choice, manifest: Manifest) -> Iterator[str]:
+    group, step = choice.group, choice.steps[0]
+    check = check_on_dev(results.predictions(group, choice.steps))
+    if not check.passed:
+        yield f"It was exported with --force, and does not beat the trivial answer: {check}."
     adapted = f", adapted by MLM ({group.mlm}, {group.mlm_language})" if group.parent else ""
     folds = f"It is an ensemble of {step.folds} folds. " if step.folds else ""
-    has_members = len(predictions.steps) > 1
-    about = [
+    yield (
         f"A binary classifier of abusive language, made with xhate-ray from {group.model} at "
         f"revision {step.model.version[:12]}{adapted}, with the {group.head} head. "
-        f"{folds}It was trained on {train.name} ({', '.join(train.languages)}) with learning rate "
-        f"{step.lr:g}, dropout {step.dropout:g}, batch size {step.batch_size}, "
-        f"{named_seeds(predictions.steps)}.",
-        f"It was chosen on dev, where its {METRIC_NAMES[step.metric]} is {number(dev)} at "
-        f"threshold 0.5{', on average over its members' if has_members else ''}. "
-        f"A text counts as abusive from a probability of {manifest.threshold:.3g}.",
-    ]
-    check = check_on_dev(predictions)
+        f"{folds}It was trained on {group.train.name} ({', '.join(group.train.languages)}) with "
+        f"{choice.settings(results)}."
+    )
+    members = ", on average over its members" if len(choice.steps) > 1 else ""
+    yield (
+        f"It was chosen on dev, where its {METRIC_NAMES[step.metric]} is "
+        f"{number(results.dev_score(choice.steps))} at threshold 0.5{members}."
+    )
     if check.passed:
-        about.append(f"It beats the trivial answer: {check}.")
-    else:
-        warning = f"It was exported with --force, and does not beat the trivial answer: {check}."
-        about.insert(0, warning)
+        yield f"There it beats the trivial answer: {check}."
+    if choice.adapted:
+        yield f"Then it learnt {choice.labels}."
+    own = " Some languages have thresholds of their own." if manifest.language_thresholds else ""
+    yield f"A text counts as abusive from a probability of {manifest.threshold:.3g}.{own}"
     if group.recipe != PAPER:
-        about.append(f"In its recipe, {group.recipe}, {'; '.join(ingredients(group))}.")
-    table, weak = _scores(results, predictions, tests, manifest)
-    limits = [
-        train.note,
-        f"It does not beat always answering abusive on: {', '.join(weak)}." if weak else "",
-        "Nothing is known of domains and languages that are not listed above, and scores usually "
-        "fall outside the training data's.",
-        "Abusive means what it meant to those who labelled the training data. The model was not "
-        "tested for bias against groups or dialects. Let a person review what it flags.",
-        f"It was trained and scored on each text's first {manifest.max_tokens} tokens. xhate "
-        "predict reads all of a longer text, in windows, which other programs do not. Its "
-        "probabilities are not calibrated.",
-        "A language's threshold was set on its unlabelled test texts, and fits only texts with "
-        "as much abuse. The command xhate calibrate sets it on your own."
-        if manifest.language_thresholds
-        else "",
-        "The licences of the base model and of the training data apply.",
-        *SeenTexts(results).notes([group]),
-    ]
-    usage = _WITH_XHATE
-    if is_stock:
-        usage += _WITH_PIPELINE.format(folder=manifest.members(Path("THIS_FOLDER"))[0])
-        if has_members or group.threshold_rule != ThresholdRule():
-            usage += _ONE_MEMBER
-    elif group.head == LINEAR:
-        usage += _WITH_ENCODER
-    bullets = "".join(f"- {formats.markdown_text(line)}\n" for line in limits if line)
-    top = formats.markdown(group.label, about, [table])
-    return f"{top}\n## Limits\n\n{bullets}\n## Use\n\n{usage}"
+        yield f"In its recipe, {group.recipe}, {'; '.join(ingredients(group))}."
 
 
-def named_seeds(steps: Sequence[Finetune]) -> str:
-    seeds = dict.fromkeys(str(step.seed) for step in steps)
-    return f"{'seeds' if len(seeds) > 1 else 'seed'} {', '.join(seeds)}"
-
-
-def _scores(
-    results: Results, predictions: Predictions, tests: list[TestSet], manifest: Manifest
-) -> tuple[ReportTable, list[str]]:
-    """And the test sets on which it is no better than always answering abusive."""
-    entries, weak, main = [], [], results.metric
-    for test in tests:
-        labels, row = results.labels(test), (test.name,)
-        threshold = manifest.language_thresholds.get(test.language, manifest.threshold)
-        probabilities = predictions.probabilities(test)
-        entries.append((row, "texts", Entry(f"{len(labels):,}")))
+def _scores(results: Results, cells: list[ResultCell], manifest: Manifest) -> ReportTable:
+    entries, main = [], results.metric
+    notes = ["Of this export alone, told the language. ± is half a 95% interval over test texts."]
+    for cell in cells:
+        row = (cell.test.name + (", cross-validated" if cell.is_cross_validated else ""),)
+        entries.append((row, "texts", Entry(f"{len(cell.labels):,}")))
         if manifest.language_thresholds:
-            entries.append((row, "threshold", Entry(f"{threshold:.3g}")))
-        if metric := rate_name(results, test):
-            score = rate(labels, [probabilities], [threshold])[metric]
-            entries.append((row, metric, rate_entry(score)))
+            entries.append((row, "threshold", Entry(f"{cell.threshold:.3g}")))
+        beside = margin if main in cell.scores else span
+        entries += [(row, m, Entry(number(s.value), beside(s))) for m, s in cell.scores.items()]
+        if main not in cell.scores:
+            notes.append(RATES_NOTE)
             continue
-        found = scored(labels, {0: probabilities}, [threshold])
-        floor = results.always_abusive(test)[main].value
-        entries += [(row, metric, score_with_margin(found[metric])) for metric in METRICS]
-        entries.append((row, f"{ALWAYS_ABUSIVE}, {main}", Entry(number(floor))))
-        if found[main].value <= floor:
-            weak.append(test.name)
-    note = "Of this export alone. ± is half the width of a 95% bootstrap interval over test texts."
-    notes = [note, RATES_NOTE] if any(rate_name(results, test) for test in tests) else [note]
-    return ReportTable.of("scores", "Measured scores", ("test set",), entries, notes), weak
+        floor = results.trivial(cell.test, main)[1].value
+        entries.append((row, f"{results.trivial_name}, {main}", Entry(number(floor))))
+        if results.abuse_rate:
+            notes.append(f"{cell.test.name}: {at_rate(cell, results.abuse_rate)}")
+    return ReportTable.of("scores", "Measured scores", ("test set",), entries, dict.fromkeys(notes))
+
+
+def _limits(
+    results: Results, choice: Choice, cells: list[ResultCell], manifest: Manifest, has_groups: bool
+) -> Iterator[str]:
+    yield choice.group.train.note
+    if weak := [cell.test.name for cell in results.with_f1(cells) if is_no_better(results, cell)]:
+        yield f"It does not beat {results.trivial_name} on: {', '.join(weak)}."
+    yield (
+        "Nothing is known of domains and languages that are not listed above, and scores usually "
+        "fall outside the training data's."
+    )
+    bias = (
+        "was tested for bias only on the groups above" if has_groups else "was not tested for bias"
+    )
+    yield (
+        f"Abusive means what it meant to those who labelled the training data. The model {bias}. "
+        "Let a person review what it flags."
+    )
+    yield (
+        f"It was trained and scored on each text's first {manifest.max_tokens} tokens. xhate reads "
+        "all of a longer text, in windows, which other programs do not. Its probabilities are not "
+        "calibrated."
+    )
+    if manifest.is_quick:
+        yield (
+            f"It tells these languages apart, and has an offset or a head for each: "
+            f"{', '.join(manifest.languages)}. An offset was set on the language's unlabelled test "
+            "texts. In any other language it may flag far too much or too little: add one with "
+            "xhate calibrate."
+        )
+    if choice.group.threshold_rule.flag_rates and manifest.language_thresholds:
+        yield (
+            "A language's threshold was set on its unlabelled test texts, and fits only texts with "
+            "as much abuse. The command xhate calibrate sets it on your own."
+        )
+    yield "The licences of the base model and of the training data apply."
+    yield from results.seen.notes([choice.group])
+
+
+def _usage(choice: Choice, manifest: Manifest, is_stock: bool) -> str:
+    if not is_stock:
+        return _WITH_XHATE + (_WITH_ENCODER if choice.group.head == LINEAR else "")
+    usage = _WITH_XHATE + _WITH_PIPELINE.format(folder=manifest.members(Path("THIS_FOLDER"))[0])
+    is_plain = len(choice.steps) == 1 and choice.group.threshold_rule == ThresholdRule()
+    return usage if is_plain else usage + _ONE_MEMBER

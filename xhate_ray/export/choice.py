@@ -2,22 +2,83 @@
 
 import shlex
 from collections.abc import Mapping
-from statistics import fmean
+from dataclasses import dataclass, field, replace
 
 from xhate_ray.errors import XhateError, unknown
+from xhate_ray.planning.few_shot import few_shot_steps
 from xhate_ray.planning.plans import Group
-from xhate_ray.planning.selection import whole_seeds
-from xhate_ray.report.predictions import by_seed_or_ensemble
+from xhate_ray.planning.selection import by_seed_or_ensemble, whole_seeds
+from xhate_ray.report.few_shot_cells import descendants, whole_runs
 from xhate_ray.report.results import Results
-from xhate_ray.steps.finetune import Finetune
+from xhate_ray.steps.candidate import Candidate
+from xhate_ray.steps.few_shot import FewShot
 
 AXES = ("model", "head", "mlm", "mlm_language", "train", "recipe")
 
 
-def choose(
-    results: Results, wanted: Mapping[str, str], seed: int | None
-) -> tuple[Group, list[Finetune]]:
-    """A group, and its winner's steps of one seed, or of all if it is an ensemble."""
+@dataclass(frozen=True)
+class Choice:
+    group: Group
+    steps: list[Candidate]
+    """Its winner's, of one seed, or of all if it is an ensemble."""
+    adapted: dict[str, list[FewShot]] = field(default_factory=dict)
+    """By language: what each of `steps` became with all the labels of an adapt file."""
+
+    @property
+    def is_continued(self) -> bool:
+        """Whether those are whole models, which take the place of `steps`, rather than heads."""
+        return any(not steps[0].is_cheap for steps in self.adapted.values())
+
+    @property
+    def labels(self) -> str:
+        each = (f"all {steps[0].shots:,} labels in {x}" for x, steps in self.adapted.items())
+        return ", ".join(each)
+
+    def settings(self, results: Results) -> str:
+        tuned = results.records[self.steps[0].key].tuned
+        parts = [f"{name} {value:g}" for name, value in tuned.items()]
+        if not self.steps[0].is_deterministic:
+            seeds = dict.fromkeys(str(step.seed) for step in self.steps)
+            parts.append(f"{'seeds' if len(seeds) > 1 else 'seed'} {', '.join(seeds)}")
+        return ", ".join(parts)
+
+
+def with_labels(results: Results, choice: Choice, wanted: str | None) -> Choice:
+    """`wanted` is a language, a domain, DOMAIN.LANGUAGE or none. By default, all that there is."""
+    if wanted == "none":
+        return choice
+    group, steps, folder = choice.group, choice.steps, results.folder
+    planned = few_shot_steps(group, results.winners[group.identity])
+    finished = descendants(group, steps, results.few_shot_steps)
+    by_set: dict[str, list[FewShot]] = {}
+    for step in dict.fromkeys([*finished, *descendants(group, steps, [*planned])]):
+        if step.keeps_weights and wanted in (None, *_spellings_of_set(step)):
+            by_set.setdefault(step.data.name.rpartition(".")[0], []).append(step)
+    if wanted and not by_set:
+        raise XhateError(
+            f'--adapt: no run has learnt all the labels of "{wanted}". Run it with --shots all.'
+        )
+    languages = [some[0].language for some in by_set.values()]
+    is_one_model = any(not some[0].is_cheap for some in by_set.values())
+    if len(by_set) > (1 if is_one_model else len(set(languages))):
+        raise XhateError(f"which labels? Pass --adapt none, or {_options('--adapt', {*by_set})}.")
+    adapted = {}
+    for language, some in zip(languages, by_set.values(), strict=True):
+        if not (runs := whole_runs(group, steps, [*filter(folder.has_weights, some)])):
+            raise XhateError(
+                f"the run with all the labels in {language} is missing. Run the sweep again, or "
+                "pass --adapt none."
+            )
+        adapted[language] = next(iter(runs.values()))
+    return replace(choice, adapted=adapted)
+
+
+def _spellings_of_set(step: FewShot) -> tuple[str, ...]:
+    domain, language, _ = step.data.name.rsplit(".", 2)
+    return language, domain, f"{domain}.{language}"
+
+
+def choose(results: Results, wanted: Mapping[str, str], seed: int | None) -> Choice:
     groups = list(results.plan.groups)
     for axis, value in wanted.items():
         names = {_value(group, axis) for group in groups} - {""}
@@ -41,13 +102,11 @@ def choose(
         raise XhateError(
             f"every grid point has failed. `xhate status {results.folder.path}` says why."
         )
-    firsts = (group.finetunes[0] for group in groups)
+    firsts = (group.candidates[0] for group in groups)
     if len({(step.dev_data, step.folds, step.split, step.metric) for step in firsts}) > 1:
         raise XhateError("these runs were scored on dev in different ways. See --model and --head.")
 
-    def dev(steps: list[Finetune]) -> float:
-        return fmean(results.dev[step.key] for step in steps)
-
+    dev = results.dev_score
     group = max(groups, key=lambda group: dev(results.winners[group.identity]))
     winner = results.winners[group.identity]
     by_seed = {step.seed: [s for s in winner if s.seed == step.seed] for step in winner}
@@ -61,7 +120,7 @@ def choose(
             f"the weights of {steps[0].label} were not kept. "
             "Run the sweep again with --keep-weights winners, which trains only the winners."
         )
-    return group, steps
+    return Choice(group, steps)
 
 
 def _value(group: Group, axis: str) -> str:

@@ -1,26 +1,55 @@
-"""A text that is longer than a model reads, as overlapping windows of tokens."""
+"""Texts as a model reads them: a text that is too long, as overlapping windows of tokens."""
 
-from collections.abc import Iterator
-from typing import Any
+import threading
+from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from xhate_ray.models.loading import load_tokenizer
 
-def windows(tokenizer: Any, text: str, max_tokens: int) -> Iterator[NDArray[np.int32]]:
-    """Each has the special tokens of a whole text, and shares half its tokens with the one before.
+Ids = NDArray[np.int32]
 
-    So any passage of half a window stands whole in one of them. The last ends with the text.
-    """
-    encoded = tokenizer(text, truncation=False, return_special_tokens_mask=True, verbose=False)
-    ids = np.array(encoded["input_ids"], dtype=np.int32)
-    if len(ids) <= max_tokens:
-        yield ids
-        return
-    own = np.flatnonzero(np.array(encoded["special_tokens_mask"]) == 0)
-    del encoded
-    opening, body, closing = np.split(ids, [own[0], own[-1] + 1])
-    size = max_tokens - len(opening) - len(closing)
-    last = len(body) - size
-    for start in (*range(0, last, max(1, size // 2)), last):
-        yield np.concatenate([opening, body[start : start + size], closing])
+
+class WindowCutter:
+    def __init__(self, folder: Path, max_tokens: int, prompt: str = "") -> None:
+        self._tokenizer = tokenizer = load_tokenizer.__wrapped__(
+            folder
+        )  # Its own, as calls set it.
+        self._max_tokens, self._prompt, self._lock = max_tokens, prompt, threading.Lock()
+        self._prompt_length = len(tokenizer(prompt.rstrip(), add_special_tokens=False)["input_ids"])
+        self._in_every_text = np.array(tokenizer(prompt.rstrip())["input_ids"])
+
+    def windows(self, texts: Sequence[str]) -> list[list[Ids]]:
+        """Of each text. The first is the one that it would be cut to."""
+        if not texts:
+            return []
+        # The tokenizer refuses the half of a character that a careless cut leaves.
+        whole = [self._prompt + text.encode(errors="replace").decode() for text in texts]
+        with self._lock:
+            encoded = self._tokenizer(
+                whole, truncation=False, return_special_tokens_mask=True, verbose=False
+            )
+        pairs = zip(encoded["input_ids"], encoded["special_tokens_mask"], strict=True)
+        return [self._cut(np.array(ids, dtype=np.int32), special) for ids, special in pairs]
+
+    def own_tokens(self, window: Ids) -> Ids:
+        return np.setdiff1d(window, self._in_every_text)
+
+    def _cut(self, ids: Ids, special: list[int]) -> list[Ids]:
+        """Each has the prompt and the special tokens, and shares half the rest with the one before.
+
+        So any passage of half a window stands whole in one of them. The last ends with the text.
+        """
+        if len(ids) <= self._max_tokens:
+            return [ids]
+        own = np.flatnonzero(np.array(special) == 0)
+        repeated = min(self._prompt_length, self._max_tokens // 2)
+        opening, body, closing = np.split(ids, [own[0] + repeated, own[-1] + 1])
+        size = self._max_tokens - len(opening) - len(closing)
+        last = len(body) - size
+        starts = [*range(0, last, max(1, size // 2)), last]
+        if self._tokenizer.truncation_side == "left":
+            starts.reverse()
+        return [np.concatenate([opening, body[start : start + size], closing]) for start in starts]

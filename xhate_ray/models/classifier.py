@@ -7,7 +7,7 @@ from torch.nn import functional as F
 from xhate_ray.models import heads
 from xhate_ray.models.encoder import Encoder
 from xhate_ray.models.pack import FixedPack, Pack
-from xhate_ray.steps.finetune import LINEAR
+from xhate_ray.steps.candidate import LINEAR
 
 
 class Classifier(nn.Module):
@@ -22,6 +22,10 @@ class Classifier(nn.Module):
 
     def new_head(self, dropout: float) -> nn.Sequential:
         return nn.Sequential(nn.Dropout(dropout), nn.Linear(self._width, self._logits))
+
+    @torch.no_grad()
+    def lower_logit(self, by: float) -> None:
+        self.head.get_parameter("1.bias")[-1] -= by
 
     def forward(self, pack: Pack | FixedPack) -> Tensor:
         """Logits for (not abusive, abusive): (texts, 2)."""

@@ -1,6 +1,9 @@
 """The one place that calls `from_pretrained`. Nothing here asks the hub, or runs a model's code."""
 
 import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -19,9 +22,39 @@ _TOKENIZER_SETTINGS = ("tokenizer*.json", "vocab.json", "*_tokens*.json", "confi
 _TOKENIZER_FILES = ("tokenizer*", "*vocab*", "merges.txt", "*.model", "*.spm", "*.codes")
 
 
-def load_encoder(folder: Path, with_pooler: bool = False) -> Any:
-    """Its `pooler` is None unless it is asked for and the checkpoint has its weights."""
-    stock, missing = load(transformers.AutoModel, folder)
+_SETTINGS_LOCK = threading.RLock()
+
+
+@contextmanager
+def quiet_transformers() -> Iterator[None]:
+    """Its settings are global, and a program that loads one of our models gets them back."""
+    logging, name = transformers.logging, "USE_HUB_KERNELS"
+    with _SETTINGS_LOCK:
+        kernels, verbosity = os.environ.get(name), logging.get_verbosity()
+        had_bars = logging.is_progress_bar_enabled()
+        # On a GPU it would download native code, and some layers do so whatever `use_kernels` says.
+        os.environ[name] = "0"
+        logging.set_verbosity_error()
+        logging.disable_progress_bar()
+        try:
+            yield
+        finally:
+            del os.environ[name]
+            os.environ.update({} if kernels is None else {name: kernels})
+            logging.set_verbosity(verbosity)
+            if had_bars:
+                logging.enable_progress_bar()
+
+
+def load_encoder(folder: Path, with_pooler: bool = False, layers: int = 0) -> Any:
+    """Its `pooler` is None unless it is asked for and the checkpoint has its weights.
+
+    With `layers`, only so many of the lowest are loaded.
+    """
+    cut: dict[str, Any] = {"num_hidden_layers": layers} if layers else {}
+    if layers and (kinds := getattr(load_config(folder), "layer_types", None)):
+        cut["layer_types"] = kinds[:layers]
+    stock, missing = load(transformers.AutoModel, folder, **cut)
     _refuse_untrained(folder, missing)
     if missing or not with_pooler or not hasattr(stock, "pooler"):
         stock.pooler = None
@@ -34,8 +67,8 @@ def load_masked_lm(folder: Path) -> Any:
     return stock
 
 
+@quiet_transformers()
 def load_config(folder: Path) -> Any:
-    _prepare_transformers()
     path = folder / "config.json"
     settings = model_files.read_settings(path)
     kind = settings.get("model_type")
@@ -51,9 +84,9 @@ def load_config(folder: Path) -> Any:
 
 
 @lru_cache(maxsize=1)
+@quiet_transformers()
 def load_tokenizer(folder: Path) -> Any:
     """It pads on the right, as training does: on the left, a batch would move the first token."""
-    _prepare_transformers()
     try:
         tokenizer = transformers.AutoTokenizer.from_pretrained(
             folder, padding_side="right", **_LOCAL
@@ -71,6 +104,7 @@ def load_tokenizer(folder: Path) -> Any:
     return tokenizer
 
 
+@quiet_transformers()
 def load(auto_class: Any, folder: Path, **settings: Any) -> tuple[Any, set[str]]:
     """The model, and the names of the weights that the folder lacks."""
     config = load_config(folder)
@@ -119,13 +153,6 @@ def _refuse_non_numbers(path: Path, tensors: dict[str, torch.Tensor], way_out: s
     for name, value in tensors.items():
         if not value.detach().sum().isfinite():
             raise damaged(path, f"{name} holds values that are no numbers", way_out)
-
-
-def _prepare_transformers() -> None:
-    # On a GPU it would download native code, and some layers do so whatever `use_kernels` says.
-    os.environ["USE_HUB_KERNELS"] = "0"
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
 
 
 def _matching(folder: Path, patterns: tuple[str, ...]) -> list[Path]:

@@ -21,10 +21,10 @@ class UsedRows(nn.Embedding):
 
     def __init__(self, full: nn.Embedding, ids: Ints) -> None:
         pad_id = full.padding_idx
-        used = torch.as_tensor(np.union1d(ids, [pad_id or 0]))
+        used = torch.as_tensor(np.union1d(ids, [pad_id or 0]), device=full.weight.device)
         # Any other id points past the end, and so fails instead of reading a wrong row.
-        row_of_id = torch.full((full.num_embeddings,), len(used))
-        row_of_id[used] = torch.arange(len(used))
+        row_of_id = torch.full((full.num_embeddings,), len(used), device=used.device)
+        row_of_id[used] = torch.arange(len(used), device=used.device)
         rows = full.weight.detach()[used]
         pad_row = None if pad_id is None else int(row_of_id[pad_id])
         super().__init__(len(rows), full.embedding_dim, pad_row, _weight=rows)

@@ -12,7 +12,7 @@ from typing import Any
 from safetensors.torch import save_file
 from torch import Tensor
 
-from xhate_ray.models.loading import load_tokenizer
+from xhate_ray.models.loading import load_tokenizer, quiet_transformers
 
 
 def save_tensors(
@@ -22,12 +22,14 @@ def save_tensors(
         save_file({name: value.cpu() for name, value in tensors.items()}, path, metadata)
 
 
+@quiet_transformers()
 def save_model(stock: Any, target: Path) -> None:
     """The model is left on the CPU."""
     with _naming(target):
         stock.cpu().save_pretrained(target)
 
 
+@quiet_transformers()
 def save_tokenizer(source: Path, target: Path, **settings: Any) -> None:
     """The tokenizer of the folder `source`, with other `settings`."""
     tokenizer = copy.deepcopy(load_tokenizer(source))

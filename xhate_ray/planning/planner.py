@@ -17,25 +17,34 @@ from xhate_ray.data.corpus_sources import name_of as corpus_name
 from xhate_ray.data.splits import NEWEST_SPLIT, is_split
 from xhate_ray.errors import XhateError, unknown
 from xhate_ray.models.heads import HEADS
-from xhate_ray.planning.plans import CorpusInputs, Group, Pins, Plan
+from xhate_ray.planning.plans import CorpusInputs, FewShotGrid, Group, Pins, Plan
 from xhate_ray.planning.search import GridPoint, Search, Space
-from xhate_ray.spec.experiment import Experiment
+from xhate_ray.setting_types import ALL
+from xhate_ray.spec.experiment import QUICK, Experiment
 from xhate_ray.spec.overriding import BY_UPDATES
-from xhate_ray.spec.recipes import recipe_name, threshold_rule, training_options
+from xhate_ray.spec.recipes import recipe_name, threshold_rule, training_options, unused_settings
 from xhate_ray.steps import Input, kinds
+from xhate_ray.steps.candidate import Candidate
 from xhate_ray.steps.corpus import Corpus
 from xhate_ray.steps.finetune import Finetune
 from xhate_ray.steps.mlm import Mlm
+from xhate_ray.steps.probe import Probe
 
 MAX_FINETUNES = 100_000
+_ROWS_UNTIL_READ = 1000  # Of an adapt set, for a plan's first count.
 
 
 def make_plan(
-    experiment: Experiment, catalogue: Catalogue, pins: Pins, finished: Iterable[Finetune] = ()
+    experiment: Experiment, catalogue: Catalogue, pins: Pins, finished: Iterable[Candidate] = ()
 ) -> Plan:
     """It reads nothing. An input that is not pinned yet gets an empty version."""
+    notices = []
+    if unused := unused_settings(experiment):
+        notices.append(f"The recipe {experiment.recipe} has no use for {', '.join(unused)}.")
+        experiment = Experiment(**experiment.model_dump(exclude_unset=True, exclude=set(unused)))
     _check_combinations(experiment)
     planner = _Planner(experiment, catalogue, pins, finished)
+    planner.notices += notices
     tests = planner.tests()
     train_sets = planner.train_sets(tests)
     starts = [
@@ -55,20 +64,25 @@ def make_plan(
         Group(
             train,
             readable,
-            tuple(planner.finetunes(model, parent, head, train)),
+            tuple(planner.candidates(model, parent, head, train)),
             planner.search,
             recipe,
             planner.rule,
+            few_shot=planner.few_shot(readable),
         )
         for (model, parent, readable), head, train in itertools.product(*crossed)
     ]
+    _check_few_shot(experiment, groups)
     return Plan(tuple(groups), tuple(planner.notices))
 
 
-def with_other_steps(plan: Plan, experiment: Experiment) -> Plan:
-    """Those that each kind of step wants beside the plan's groups."""
-    steps = (step for kind in kinds().values() for step in kind.beside(plan.groups, experiment))
-    return replace(plan, other_steps=tuple(steps))
+def with_other_steps(plan: Plan, experiment: Experiment, pins: Pins) -> Plan:
+    """Those that the plan's groups read, and those that each kind of step wants beside them."""
+    steps = [step for kind in kinds().values() for step in kind.beside(plan.groups, experiment)]
+    for group in plan.groups:
+        sets = [*group.predicted, *(grid.adapt.name for grid in group.few_shot)]
+        steps += group.candidates[0].needs(sets, pins.texts)
+    return replace(plan, other_steps=tuple(dict.fromkeys(steps)))
 
 
 def model_locations(experiment: Experiment) -> dict[str, str]:
@@ -95,6 +109,14 @@ def _check_combinations(experiment: Experiment) -> None:
             raise XhateError(f"epochs takes the place of {setting}. Set one of the two.")
 
 
+def _check_few_shot(experiment: Experiment, groups: list[Group]) -> None:
+    grids = [grid for group in groups for grid in group.few_shot]
+    if grids and experiment.keep_weights == "none" and experiment.recipe != QUICK:
+        raise XhateError("adapt needs the winners' weights. Leave out --keep-weights none.")
+    if (size := sum(len(grid.shots) * grid.draws for grid in grids)) > MAX_FINETUNES:
+        raise XhateError(f"there are {size:,} few-shot runs; the limit is {MAX_FINETUNES:,}.")
+
+
 def _check_names(kind: str, names: Iterable[str], valid: Iterable[str]) -> None:
     valid = set(valid)
     for name in names:
@@ -104,10 +126,15 @@ def _check_names(kind: str, names: Iterable[str], valid: Iterable[str]) -> None:
 
 class _Planner:
     def __init__(
-        self, experiment: Experiment, catalogue: Catalogue, pins: Pins, finished: Iterable[Finetune]
+        self,
+        experiment: Experiment,
+        catalogue: Catalogue,
+        pins: Pins,
+        finished: Iterable[Candidate],
     ) -> None:
         self.experiment, self.catalogue, self.pins = experiment, catalogue, pins
-        self._splits = {(s.train_data, s.dev_data, s.folds): s.split for s in finished}
+        finetunes = (step for step in finished if isinstance(step, Finetune))
+        self._splits = {(s.train_data, s.dev_data, s.folds): s.split for s in finetunes}
         self.notices: list[str] = []
         self.rule = threshold_rule(experiment)
         self.folds = range(1, experiment.folds + 1) or [0]
@@ -195,7 +222,44 @@ class _Planner:
                 precision=experiment.precision,
             )
 
-    def finetunes(
+    def few_shot(self, tests: tuple[TestSet, ...]) -> tuple[FewShotGrid, ...]:
+        experiment, languages, grids = self.experiment, {test.language for test in tests}, []
+        if set(experiment.shots) - {0, ALL} and not self.catalogue.adapt_sets:
+            raise XhateError("shots: no [[data]] table has an adapt file to draw them from.")
+        for adapt in self.catalogue.adapt_sets:
+            size = self.pins.rows.get(adapt.name, _ROWS_UNTIL_READ)
+            shots = sorted({size if n == ALL else min(int(n), size) for n in experiment.shots if n})
+            if shots and adapt.language in languages:
+                version = self.pins.data.get(adapt.name, "")
+                grids.append(FewShotGrid(adapt, version, size, tuple(shots), experiment.draws))
+        return tuple(grids)
+
+    def candidates(
+        self, model: str, parent: Mlm | None, head: str, train: TrainSet
+    ) -> Iterable[Candidate]:
+        if self.experiment.recipe == QUICK:
+            return [self._probe(model, train)]
+        return self._finetunes(model, parent, head, train)
+
+    def _probe(self, model: str, train: TrainSet) -> Probe:
+        experiment, pinned_model = self.experiment, self._model(model)
+        known = self.pins.models.get(pinned_model.name)
+        depth, prompt = (known.layers or 0, known.prompt) if known else (0, "")
+        return Probe(
+            model=pinned_model,
+            train=train.name,
+            train_data=self._data(train.train_parts),
+            dev_data=self._data(train.dev_parts),
+            layer=experiment.layer or math.ceil(2 * depth / 3),
+            prompt=prompt if experiment.prompt is None else experiment.prompt,
+            max_tokens=experiment.max_tokens,
+            max_texts=experiment.max_texts,
+            precision=experiment.precision,
+            metric=experiment.metric or train.metric,
+            split=NEWEST_SPLIT,
+        )
+
+    def _finetunes(
         self, model: str, parent: Mlm | None, head: str, train: TrainSet
     ) -> Iterator[Finetune]:
         experiment, pinned_model = self.experiment, self._model(model)

@@ -4,14 +4,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from xhate_ray.data.benchmark import TestSet, TrainSet
+from xhate_ray.data.benchmark import AdaptSet, TestSet, TrainSet
 from xhate_ray.planning.search import GridPoint, Search
-from xhate_ray.planning.stored_step import StoredStep
+from xhate_ray.planning.stored_step import StoredCandidate, StoredStep
 from xhate_ray.pretrained import Pretrained
 from xhate_ray.scoring.threshold_rule import ThresholdRule
 from xhate_ray.steps import Input, Step, digest
+from xhate_ray.steps.candidate import LINEAR, Candidate
 from xhate_ray.steps.corpus import Corpus
-from xhate_ray.steps.finetune import LINEAR, Finetune
+from xhate_ray.steps.finetune import Finetune
 from xhate_ray.steps.mlm import Mlm
 
 PAPER = "paper"
@@ -50,6 +51,25 @@ class Pins:
     models: dict[str, Pretrained] = field(default_factory=dict)
     corpora: dict[str, CorpusInputs] = field(default_factory=dict)
     origins: dict[str, Origin] = field(default_factory=dict)
+    texts: dict[str, str] = field(default_factory=dict)
+    """Of each test and adapt set, the digest of its texts without their labels."""
+    rows: dict[str, int] = field(default_factory=dict)
+    """Of the same sets."""
+
+
+@dataclass(frozen=True)
+class FewShotGrid:
+    """The samples of one adapt set that a group's winner learns from."""
+
+    adapt: AdaptSet
+    version: str
+    size: int
+    shots: tuple[int, ...]
+    draws: int
+
+    @property
+    def data(self) -> Input:
+        return Input(self.adapt.name, self.version)
 
 
 @dataclass(frozen=True)
@@ -58,25 +78,26 @@ class Group:
 
     train: TrainSet
     tests: tuple[TestSet, ...]
-    finetunes: tuple[Finetune, ...]
+    candidates: tuple[StoredCandidate, ...] = field(metadata={"alias": "finetunes"})
     search: Search = field(default_factory=Search)
     recipe: str = PAPER
     """With each ingredient that departs from it. Groups that train alike share their steps."""
     threshold_rule: ThresholdRule = field(default=ThresholdRule(), metadata={"alias": "decision"})
     earlier_points: tuple[str, ...] = field(default=(), compare=False)
     """Those of earlier runs, the oldest first. A later point must be better to win."""
+    few_shot: tuple[FewShotGrid, ...] = ()
 
     @property
     def model(self) -> str:
-        return self.finetunes[0].model.name
+        return self.candidates[0].model.name
 
     @property
     def head(self) -> str:
-        return self.finetunes[0].head
+        return self.candidates[0].head
 
     @property
     def parent(self) -> Mlm | None:
-        return self.finetunes[0].parent
+        return self.candidates[0].parent
 
     @property
     def mlm(self) -> str:
@@ -94,7 +115,7 @@ class Group:
     @property
     def trained_as(self) -> tuple[str, ...]:
         """Its identity, but for what its recipe does after training."""
-        return self._identity(self.finetunes[0].options.label)
+        return self._identity(self.candidates[0].variant)
 
     def _identity(self, recipe: str) -> tuple[str, ...]:
         unusual = filter(None, ["" if self.head == LINEAR else self.head, recipe])
@@ -102,7 +123,7 @@ class Group:
 
     @property
     def label(self) -> str:
-        return self.finetunes[0].group_label
+        return self.candidates[0].group_label
 
     @cached_property
     def predicted(self) -> tuple[str, ...]:
@@ -111,54 +132,56 @@ class Group:
         return tuple(dict.fromkeys(test.name for test in sets))
 
     @cached_property
-    def points(self) -> list[list[Finetune]]:
+    def points(self) -> list[list[Candidate]]:
         """The steps of each grid point: one for each seed and fold."""
-        return _by_point(self.finetunes)
+        return _by_point(self.candidates)
 
     @cached_property
-    def points_by_age(self) -> list[list[Finetune]]:
+    def points_by_age(self) -> list[list[Candidate]]:
         ages = {point: age for age, point in enumerate(self.earlier_points)}
         return sorted(self.points, key=lambda steps: ages.get(steps[0].point, len(ages)))
 
     @cached_property
-    def shared_settings(self) -> Finetune:
-        return self.finetunes[0].shared_settings
+    def shared_settings(self) -> Candidate:
+        return self.candidates[0].shared_settings
 
     @property
     def study(self) -> str:
         """Names Optuna's draws. More seeds or more trials go on with the same ones."""
-        template = replace(self.finetunes[0], lr=0, dropout=0, batch_size=0, seed=0, draw=0)
+        first = self.candidates[0]
+        assert isinstance(first, Finetune)
+        template = replace(first, lr=0, dropout=0, batch_size=0, seed=0, draw=0)
         return f"{self.label}_{digest([template, self.search.space])[:12]}"
 
     def with_draws(self, draws: Sequence[GridPoint]) -> "Group":
         """With real steps in the places of the points that have been drawn."""
-        finetunes = (
+        steps = (
             replace(step, draw=0, **draws[step.draw - 1]._asdict())
-            if 0 < step.draw <= len(draws)
+            if isinstance(step, Finetune) and 0 < step.draw <= len(draws)
             else step
-            for step in self.finetunes
+            for step in self.candidates
         )
-        return replace(self, finetunes=_in_order(finetunes))
+        return replace(self, candidates=_in_order(steps))
 
-    def with_steps(self, more: Iterable[Finetune]) -> "Group":
+    def with_steps(self, more: Iterable[Candidate]) -> "Group":
         """A study's own points stay in front, in the order of their draws."""
-        own, added = self.finetunes, sorted(more, key=_place_in_grid)
+        own, added = self.candidates, sorted(more, key=_place_in_grid)
         steps = [*own, *added] if self.search.space else sorted([*own, *added], key=_place_in_grid)
-        return replace(self, finetunes=_in_order(steps))
+        return replace(self, candidates=_in_order(steps))
 
 
-def _place_in_grid(step: Finetune) -> GridPoint:
-    return GridPoint(step.lr, step.dropout, step.batch_size)
+def _place_in_grid(step: Candidate) -> tuple[float, ...]:
+    return tuple(step.hyperparameters.values())
 
 
-def _by_point(steps: Iterable[Finetune]) -> list[list[Finetune]]:
-    points: dict[str, list[Finetune]] = {}
+def _by_point(steps: Iterable[Candidate]) -> list[list[Candidate]]:
+    points: dict[str, list[Candidate]] = {}
     for step in steps:
         points.setdefault(step.point, []).append(step)
     return list(points.values())
 
 
-def _in_order(steps: Iterable[Finetune]) -> tuple[Finetune, ...]:
+def _in_order(steps: Iterable[Candidate]) -> tuple[Candidate, ...]:
     """Each once, point by point."""
     points = (sorted(set(point), key=lambda s: (s.seed, s.fold)) for point in _by_point(steps))
     return tuple(step for point in points for step in point)
@@ -173,8 +196,8 @@ class Plan:
     """Those that no group holds, such as the baselines."""
 
     @cached_property
-    def finetunes(self) -> list[Finetune]:
-        return list({step.key: step for g in self.groups for step in g.finetunes}.values())
+    def candidates(self) -> list[Candidate]:
+        return list({step.key: step for g in self.groups for step in g.candidates}.values())
 
     @cached_property
     def mlm_runs(self) -> list[Mlm]:
@@ -187,7 +210,7 @@ class Plan:
     @property
     def steps(self) -> list[Step]:
         """Parents come before their children."""
-        return [*self.corpora, *self.mlm_runs, *self.finetunes, *self.other_steps]
+        return [*self.corpora, *self.mlm_runs, *self.candidates, *self.other_steps]
 
     def with_group(self, new: Group) -> "Plan":
         """In the place of the group of the same identity."""
@@ -200,4 +223,5 @@ class Plan:
         names = [test.name for corpus in self.corpora for test in corpus.excluded]
         for group in self.groups:
             names += [*group.train.train_parts, *group.train.dev_parts, *group.predicted]
+            names += [grid.adapt.name for grid in group.few_shot]
         return list(dict.fromkeys(names))

@@ -6,26 +6,27 @@ have finished, or on all their seeds if they share none.
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 
 from xhate_ray.planning.plans import Group
-from xhate_ray.steps.finetune import Finetune
+from xhate_ray.steps.candidate import Candidate
 
 DevScores = Mapping[str, float]
-"""By the key of each finished fine-tune."""
+"""By the key of each finished candidate."""
+ENSEMBLE = -1  # In the place of a seed.
 
 
-def winner(group: Group, dev: DevScores) -> list[Finetune]:
+def winner(group: Group, dev: DevScores) -> list[Candidate]:
     """The finished steps of the point with the best mean dev score. Of equals, the earliest wins.
 
     Points with more seeds meet first, so a point with fewer cannot overturn what they have shown.
     """
     finished = [[step for step in point if step.key in dev] for point in group.points_by_age]
-    candidates = [steps for steps in map(whole_seeds, finished) if steps]
-    if not candidates:  # No seed has all its folds yet.
+    points = [steps for steps in map(whole_seeds, finished) if steps]
+    if not points:  # No seed has all its folds yet.
         return max(finished, key=lambda steps: (len(steps), _mean(steps, dev)))
-    finalists = _best_of_same_seeds(candidates, dev)
+    finalists = _best_of_same_seeds(points, dev)
     best, *challengers = sorted(finalists, key=len, reverse=True)
     for challenger in challengers:
         shared = _seeds(best) & _seeds(challenger)
@@ -38,7 +39,7 @@ def winner(group: Group, dev: DevScores) -> list[Finetune]:
     return best
 
 
-def beaten(group: Group, dev: DevScores) -> list[Finetune]:
+def beaten(group: Group, dev: DevScores) -> list[Candidate]:
     """The steps that can no longer win, whatever the rest of the group brings."""
     complete = [point for point in group.points_by_age if all(step.key in dev for step in point)]
     if len(complete) == len(group.points):
@@ -48,23 +49,31 @@ def beaten(group: Group, dev: DevScores) -> list[Finetune]:
     return [step for point in complete if point not in leaders for step in point]
 
 
-def whole_seeds(steps: list[Finetune]) -> list[Finetune]:
+def whole_seeds(steps: list[Candidate]) -> list[Candidate]:
     """Of one point's steps, those of the seeds that have every fold."""
     folds_of = Counter(step.seed for step in steps)
     return [step for step in steps if folds_of[step.seed] == max(step.folds, 1)]
 
 
-def _best_of_same_seeds(points: Iterable[list[Finetune]], dev: DevScores) -> list[list[Finetune]]:
+def by_seed_or_ensemble(group: Group, steps: Sequence[Candidate]) -> dict[int, list[Candidate]]:
+    """By seed, or all as one `ENSEMBLE`."""
+    seeds = dict.fromkeys(step.seed for step in steps)
+    if group.threshold_rule.ensemble and len(seeds) > 1:
+        return {ENSEMBLE: list(steps)}
+    return {seed: [step for step in steps if step.seed == seed] for seed in seeds}
+
+
+def _best_of_same_seeds(points: Iterable[list[Candidate]], dev: DevScores) -> list[list[Candidate]]:
     by_seeds = defaultdict(list)
     for point in points:
         by_seeds[_seeds(point)].append(point)
     return [max(alike, key=lambda point: _mean(point, dev)) for alike in by_seeds.values()]
 
 
-def _seeds(steps: list[Finetune]) -> frozenset[int]:
+def _seeds(steps: list[Candidate]) -> frozenset[int]:
     return frozenset(step.seed for step in steps)
 
 
-def _mean(steps: list[Finetune], dev: DevScores) -> float:
+def _mean(steps: list[Candidate], dev: DevScores) -> float:
     mean = fmean(dev[step.key] for step in steps) if steps else math.nan
     return -math.inf if math.isnan(mean) else mean

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from pydantic import PlainSerializer, PlainValidator, TypeAdapter
 
 from xhate_ray.steps import Step, kinds
+from xhate_ray.steps.candidate import Candidate
 from xhate_ray.steps.corpus import Corpus
 from xhate_ray.steps.finetune import Finetune
 from xhate_ray.steps.mlm import Mlm
@@ -32,3 +33,4 @@ def _loaded(value: Any) -> Any:
 
 
 StoredStep = Annotated[Step, PlainValidator(_loaded), PlainSerializer(_dumped)]
+StoredCandidate = Annotated[Candidate, PlainValidator(_loaded), PlainSerializer(_dumped)]

@@ -16,6 +16,7 @@ from xhate_ray.pretrained import model_files, pickles
 MBERT = "bert-base-multilingual-cased"
 PAPER_MODELS = ("bert-base-cased", "roberta-base", MBERT, "xlm-roberta-base")
 DEMO_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+QUICK_MODEL = "sentence-transformers/paraphrase-multilingual-mpnet-base-v2"
 
 _OWNERS = {
     "google-bert": ["bert-base-cased", "bert-base-uncased", "bert-large-cased", MBERT],
@@ -28,6 +29,7 @@ _POSITIONS_FOLLOW_PADDING = {
     *("mpnet", "longformer", "luke", "data2vec-text", "ibert"),
 }
 _MLM_HEAD = re.compile(r"lm_head\.|\bpredictions\.|lm_predictions\.|vocab_transform\.|^head\.")
+_E5 = re.compile(r"\be5-(small|base|large)(-v2)?$")  # Their prompt stands only in their cards.
 _TYPICAL_ROWS_IN_USE = 50_000
 
 
@@ -46,6 +48,8 @@ class Pretrained:
     layer_weights: int = 0
     """Those outside the embedding table, which is what a token's time goes by. 0 if unknown."""
     layers: int | None = None
+    prompt: str = ""
+    """What its authors put before a text that is to be classified."""
 
 
 def canonical(model: str, base: Path) -> str:
@@ -58,7 +62,7 @@ def canonical(model: str, base: Path) -> str:
         return os.path.abspath(folder)
     if not re.fullmatch(r"[\w.-]+/[\w.-]+", model):
         raise XhateError(
-            f"{unknown('model', model, [*_HUB_IDS, DEMO_MODEL])} "
+            f"{unknown('model', model, [*_HUB_IDS, DEMO_MODEL, QUICK_MODEL])} "
             "Any other model is named as OWNER/NAME on the hub, or by its folder."
         )
     return model
@@ -122,7 +126,19 @@ def inspect(location: str, folder: Path, allow_pickle: bool = False) -> Pretrain
         finetuned_bytes=4 * (weights - unused),
         layer_weights=weights - sum(math.prod(s) for s in shapes.values() if s == table),
         layers=_count(config, "num_hidden_layers") or _count(config, "n_layers"),
+        prompt=_prompt(location, folder),
     )
+
+
+def _prompt(location: str, folder: Path) -> str:
+    path = folder / "config_sentence_transformers.json"
+    settings = model_files.read_settings(path) if path.exists() else {}
+    stated = settings.get("prompts")
+    prompts = {name.lower(): p for name, p in stated.items()} if isinstance(stated, dict) else {}
+    for name in ("classification", str(settings.get("default_prompt_name")).lower(), "query"):
+        if prompts.get(name):
+            return str(prompts[name])
+    return "query: " if _E5.search(location) else ""
 
 
 def _max_tokens(config: dict[str, Any]) -> int | None:
@@ -197,7 +213,7 @@ def _on_hub(revision: str | None) -> str | None:
 
 
 def _hint(location: str) -> str:
-    known = [*_HUB_IDS.values(), DEMO_MODEL]
+    known = [*_HUB_IDS.values(), DEMO_MODEL, QUICK_MODEL]
     if location in _HUB_IDS or location in known:
         return ""
     nearest = difflib.get_close_matches(location, known, n=1, cutoff=0.8)

@@ -1,4 +1,4 @@
-"""The paper's two error analyses. Counts are summed over test domains and seeds."""
+"""XHate-999's two error analyses. Counts are summed over test domains and seeds."""
 
 from collections.abc import Iterator
 
@@ -6,9 +6,9 @@ import numpy as np
 
 from xhate_ray.data.benchmark import TestSet
 from xhate_ray.data.cue_matching import CueMatcher
+from xhate_ray.report.cells import ResultCell
 from xhate_ray.report.comparisons import filt_and_rand
-from xhate_ray.report.one_class import with_f1
-from xhate_ray.report.results import ResultCell, Results
+from xhate_ray.report.results import Results
 from xhate_ray.report.table import Entry, ReportTable
 
 Shares = dict[tuple[tuple[str, ...], str], list[int]]
@@ -16,14 +16,15 @@ Shares = dict[tuple[tuple[str, ...], str], list[int]]
 
 
 def analysis_tables(results: Results) -> Iterator[ReportTable]:
-    cells = [cell for cell in with_f1(results, results.cells) if cell.steps and cell.fits_its_mlm]
+    cells = [cell for cell in results.with_f1(results.cells) if cell.steps and cell.fits_its_mlm]
     if shares := _missed_abuse(results, cells):
         yield _table(
             "missed-abuse",
             "Missed abuse, as a share of the errors that only the translation causes",
             ("model", "trained on", "MLM"),
             shares,
-            "These texts are right in the original, wrong in translation. The paper finds 90%.",
+            "These texts are right in the original, wrong in translation. "
+            "On XHate-999, its paper finds 90%.",
         )
     if shares := _cue_words(results):
         yield _table(
@@ -31,7 +32,7 @@ def analysis_tables(results: Results) -> Iterator[ReportTable]:
             "Texts with a cue word, as a share of those that filt gets right and rand wrong",
             ("model", "trained on"),
             shares,
-            "The paper finds 40% to 57%, with its longer cue lists.",
+            "On XHate-999, its paper finds 40% to 57%, with its longer cue lists.",
         )
 
 
@@ -68,8 +69,8 @@ def _cue_words(results: Results) -> Shares:
 def _only_right_in(results: Results, one: ResultCell, other: ResultCell) -> Iterator[np.ndarray]:
     """For each seed of both: the rows that `one` gets right and `other` wrong."""
     labels = results.labels(one.test)
-    for seed in one.seeds.keys() & other.seeds.keys():
-        yield (one.flags(seed) == labels) & (other.flags(seed) != labels)
+    for seed in one.runs.keys() & other.runs.keys():
+        yield (one.runs[seed].flags == labels) & (other.runs[seed].flags != labels)
 
 
 def _count(shares: Shares, row: tuple[str, ...], column: str, hits: np.ndarray) -> None:

@@ -1,34 +1,38 @@
-"""Percentile bootstrap over test texts."""
+"""Resamples of a test set's texts."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from xhate_ray.scoring.metrics import THRESHOLD, Floats, weighted_score
+from xhate_ray.scoring.metrics import METRICS, Floats, weighted_scores
 
 RESAMPLES = 1000
 _WEIGHTS_AT_ONCE = 4_000_000
 
 
 def resampled(
-    metric: str,
     labels: ArrayLike,
-    seeds: Sequence[Floats],
-    thresholds: Sequence[float] = (),
+    runs: Sequence[Floats],
+    thresholds: Sequence[float],
+    abuse_rate: float | None = None,
+    metrics: Collection[str] = METRICS,
     importance: Floats | None = None,
-) -> Floats:
-    """A score for each resample, averaged over the seeds' probabilities, each at its threshold.
+) -> dict[str, Floats]:
+    """Each metric in each resample, averaged over the runs' probabilities at their thresholds.
 
     Sets of one size get the same resamples, so a translation's rows move with the original's.
     """
-    answers, parts = list(zip(seeds, thresholds or [THRESHOLD] * len(seeds), strict=True)), []
+    parts = []
     for counts in _weights(np.size(labels)):
-        weights = counts if importance is None else counts * importance
-        found = [weighted_score(metric, labels, seed, weights, cut) for seed, cut in answers]
-        parts.append(np.mean(found, axis=0))
-    return np.concatenate(parts)
+        weights = counts if importance is None else counts * importance[:, None]
+        found = [
+            weighted_scores(labels, probabilities, weights, threshold, abuse_rate, metrics)
+            for probabilities, threshold in zip(runs, thresholds, strict=True)
+        ]
+        parts.append({name: np.mean([run[name] for run in found], axis=0) for name in found[0]})
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 def interval(scores: Floats) -> tuple[float, float]:
@@ -47,6 +51,7 @@ def _weights(texts: int) -> Iterator[Floats]:
 
 @lru_cache(maxsize=8)
 def _draw(texts: int, first: int, resamples: int) -> Floats:
-    """How often each resample holds each text: (resamples, texts)."""
+    """How often each resample holds each text: (texts, resamples)."""
     drawn = np.random.default_rng([texts, first]).integers(texts, size=(resamples, texts))
-    return np.array([np.bincount(row, minlength=texts) for row in drawn], dtype=np.float64)
+    counts = [np.bincount(row, minlength=texts) for row in drawn]
+    return np.stack(counts, axis=1).astype(np.float32)

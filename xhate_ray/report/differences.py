@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator
 
-from xhate_ray.report.comparisons import Comparison, Comparisons
-from xhate_ray.report.one_class import with_f1
+from xhate_ray.report.comparisons import HOW_TO_GET_A_VERDICT, Comparison, Comparisons
+from xhate_ray.report.entries import ONE_SEED, explained, margin
 from xhate_ray.report.results import Results
-from xhate_ray.report.table import Entry, ReportTable, number, signed
+from xhate_ray.report.table import Entry, ReportTable, signed
 
 
 def difference_tables(results: Results, comparisons: Comparisons) -> Iterator[ReportTable]:
+    if comparisons.systems:
+        yield _against_rivals(results, comparisons.systems)
     if comparisons.languages:
-        title = "What each language loses against the original texts"
+        title = "Each translation's score less that on the original texts"
         yield _tested(results, "language-loss", title, comparisons.languages)
     if comparisons.filtering:
         title = "Is filt better than rand? Its lead"
@@ -19,28 +21,51 @@ def difference_tables(results: Results, comparisons: Comparisons) -> Iterator[Re
         yield split
 
 
+def tested_entry(one: Comparison) -> Entry:
+    p = "p<0.001" if one.p_corrected < 0.001 else f"p={one.p_corrected:.3f}"
+    aside = [margin(one.difference, one.covers_seeds), p if one.allows_verdict else ""]
+    mark = "!" if one.is_clear else ""
+    return Entry(signed(one.difference.value) + mark, " ".join(filter(None, aside)))
+
+
+def notes_on_tests(family: list[Comparison]) -> list[str]:
+    notes = []
+    if any(one.allows_verdict for one in family):
+        notes.append(
+            "A paired test over test texts and seeds. p is corrected by Holm's method for "
+            f"{len(family):,} comparisons, and ! marks p<0.05; ± is not corrected."
+        )
+    if not all(one.allows_verdict for one in family):
+        notes.append(f"A difference without p speaks of these models alone. {HOW_TO_GET_A_VERDICT}")
+    return notes + explained("" if all(one.covers_seeds for one in family) else ONE_SEED)
+
+
 def _tested(results: Results, name: str, title: str, family: list[Comparison]) -> ReportTable:
     entries = []
     for one in family:
-        system, test, p = one.cell.system, one.cell.test, one.p_corrected
-        aside = f"±{number((one.high - one.low) / 2)} {'p<0.001' if p < 0.001 else f'p={p:.3f}'}"
+        system, test = one.cell.system, one.cell.test
         row = results.name(system), system.train.name, system.mlm, test.language
-        mark = "!" if one.is_clear else ""
-        entries.append((row, test.domain, Entry(signed(one.difference) + mark, aside)))
-    note = (
-        "A paired bootstrap test over test texts. p is corrected by Holm's method for this "
-        f"table's {len(family):,} comparisons, and ! marks p<0.05; ± is not corrected. "
-        "It speaks of these trained models: other seeds may differ."
-    )
+        entries.append((row, test.domain, tested_entry(one)))
     entries.sort(key=lambda entry: entry[0][:2])
     headings = "model", "trained on", "MLM", "language"
-    return ReportTable.of(name, title, headings, entries, [note], on_terminal=False)
+    return ReportTable.of(name, title, headings, entries, notes_on_tests(family), is_main=False)
+
+
+def _against_rivals(results: Results, family: list[Comparison]) -> ReportTable:
+    entries = []
+    for one in family:
+        names = (results.full_name(cell.system) for cell in (one.cell, one.rival))
+        entries.append(((one.cell.test.domain, *names), one.cell.test.language, tested_entry(one)))
+    entries.sort(key=lambda entry: entry[0])
+    notes = [*notes_on_tests(family), "`xhate compare` sets any two against each other."]
+    title = "The lead of the best set-up on dev over its rivals"
+    return ReportTable.of("rivals", title, ("test", "best", "rival"), entries, notes, is_main=False)
 
 
 def _split_losses(results: Results) -> ReportTable:
     plain = {(results.name(g), g.train.name): g for g in results.plan.groups if not g.parent}
     entries = []
-    for cell in with_f1(results, results.cells):
+    for cell in results.with_f1(results.cells):
         system, test, model = cell.system, cell.test, results.name(cell.system)
         same = plain.get((model, test.domain))
         if not (same and cell.steps) or system.parent or (same is system and not test.original_set):
@@ -59,4 +84,4 @@ def _split_losses(results: Results) -> ReportTable:
     )
     title = "Each loss, as its domain part and its language part"
     headings = "model", "trained on", "language"
-    return ReportTable.of("loss-parts", title, headings, entries, [note], on_terminal=False)
+    return ReportTable.of("loss-parts", title, headings, entries, [note], is_main=False)

@@ -5,16 +5,14 @@ from collections.abc import Callable, Iterable, Iterator
 from statistics import fmean
 from typing import TypeVar
 
-import numpy as np
-
-from xhate_ray.report.comparisons import Comparison, Comparisons
+from xhate_ray.report.cells import ResultCell
+from xhate_ray.report.comparisons import HOW_TO_GET_A_VERDICT, Comparison, Comparisons
 from xhate_ray.report.entries import is_no_better
-from xhate_ray.report.one_class import rate_findings, with_f1
-from xhate_ray.report.predictions import ENSEMBLE
-from xhate_ray.report.results import METRIC_NAMES, ResultCell, Results
+from xhate_ray.report.languages import language_name
+from xhate_ray.report.one_class import rate_findings
+from xhate_ray.report.results import METRIC_NAMES, OVERLAP_AT_MOST, Results
 from xhate_ray.report.table import number, signed
 from xhate_ray.report.winners import one_class_trials
-from xhate_ray.scoring.metrics import scores
 from xhate_ray.steps.baseline import BASELINE
 
 T = TypeVar("T")
@@ -31,49 +29,40 @@ _SITUATIONS = {
 def findings(results: Results, comparisons: Comparisons) -> Iterator[str]:
     finished = [cell for cell in results.cells if cell.steps and cell.fits_its_mlm]
     if not finished:
-        yield "No fine-tune has finished yet."
+        yield "No model has been trained yet."
         return
-    cells = with_f1(results, finished)
+    scored, cells = results.with_f1(finished), results.for_means(finished)
     yield from _transfer(results, [cell for cell in cells if not cell.system.parent])
-    if cells:
-        weak = sum(is_no_better(results, cell) for cell in cells)
-        yield f"Scores that do not beat always answering abusive: {weak:,} of {len(cells):,}."
-    if results.metric == "f1_macro" and (weak := _no_better_than_harmless(results, cells)):
-        yield f"Scores that do not beat always answering harmless: {weak:,} of {len(cells):,}."
-    yield from rate_findings(results, finished)
-    yield from _against_baseline(results, cells)
-    if family := [one for one in comparisons.languages if _leaves_home(one.cell)]:
-        by_language = _by(family, lambda one: one.cell.test.language)
-        means = {name: fmean(one.difference for one in some) for name, some in by_language.items()}
-        worst_first = sorted(means, key=means.__getitem__)
-        listed = ", ".join(f"{signed(means[name])} in {name}" for name in worst_first)
+    if scored:
+        weak = sum(is_no_better(results, cell) for cell in scored)
+        yield f"Scores that do not beat {results.trivial_name}: {weak:,} of {len(scored):,}."
+    if left_out := len(scored) - len(cells):
         yield (
-            f"Translating the texts out of a model's training language moves its score by {listed} "
-            f"on average. {_verdict(family)}"
+            f"Scores that enter no mean, as the model has met over {OVERLAP_AT_MOST:.0%} of their "
+            f"test texts: {left_out:,}."
         )
-    if family := comparisons.filtering:
-        lead = signed(fmean(one.difference for one in family))
-        yield f"MLM on filtered text scores {lead} against random text. {_verdict(family)}"
+    yield from rate_findings(finished)
+    yield from _against_baseline(results, cells)
+    yield from _translation(results, _unspoilt(results, comparisons.languages))
+    if family := _unspoilt(results, comparisons.filtering):
+        lead = signed(fmean(one.difference.value for one in family))
+        yield (
+            f"MLM on filtered text scores {lead} against MLM on random text, on average. "
+            f"{_verdict(family)}"
+        )
     if collapsed := len({s.key for g in results.plan.groups for s in one_class_trials(results, g)}):
         yield f"Trials that give all dev texts one class: {collapsed:,} of {len(results.dev):,}."
-    if spreads := [cell.scores[results.metric].seed_sd for cell in cells if len(cell.seeds) > 1]:
-        yield f"Between seeds, a score's standard deviation is {number(fmean(spreads))} on average."
-    elif all(len(cell.seeds) == 1 and ENSEMBLE not in cell.seeds for cell in finished):
-        yield "Every score is from one seed, and another seed can move it by several points."
+    if spreads := [cell.seed_sd(results.metric) for cell in cells if len(cell.runs) > 1]:
+        yield (
+            f"Where there are several seeds, a score's standard deviation between them is "
+            f"{number(fmean(spreads))} on average, and {number(max(spreads))} at most."
+        )
+    if not all(cell.allows_verdict for cell in finished):
+        yield HOW_TO_GET_A_VERDICT
 
 
-def _no_better_than_harmless(results: Results, cells: list[ResultCell]) -> int:
-    """Where abuse is rare, that is the constant answer with the higher macro F1."""
-    bars = {
-        test: scores(results.labels(test), np.zeros(len(results.labels(test))))["f1_macro"]
-        for test in {cell.test for cell in cells}
-    }
-    return sum(cell.scores["f1_macro"].value < bars[cell.test] + 1e-9 for cell in cells)
-
-
-def _leaves_home(cell: ResultCell) -> bool:
-    """A model that was trained in the translation's language gains, and would hide the losses."""
-    return cell.test.original in cell.system.train.languages and not cell.at_home
+def _unspoilt(results: Results, family: list[Comparison]) -> list[Comparison]:
+    return [one for one in family if len(results.for_means(one.pairs[0])) == 2]
 
 
 def _transfer(results: Results, cells: list[ResultCell]) -> Iterator[str]:
@@ -83,15 +72,41 @@ def _transfer(results: Results, cells: list[ResultCell]) -> Iterator[str]:
             some = by_situation[situation]
             score = number(fmean(cell.scores[results.metric].value for cell in some))
             lead = signed(fmean(results.lead(cell, results.metric) for cell in some))
-            versus = "" if parts else " against always abusive"
+            versus = "" if parts else f" against {results.trivial_name}"
             parts.append(f"{score} {_SITUATIONS[situation]} ({lead}{versus})")
         yield f"{model} has a mean {METRIC_NAMES[results.metric]} of {', '.join(parts)}."
+
+
+def _translation(results: Results, family: list[Comparison]) -> Iterator[str]:
+    """For one model at a time, on the training sets and domains that all its languages have."""
+
+    def setting(one: Comparison) -> tuple[str, str]:
+        return one.cell.system.train.name, one.cell.test.domain
+
+    # A model that was trained in the translation's language gains, and would hide the losses.
+    leaving = [
+        c for c in family if c.rival.at_home and not (c.cell.at_home or c.cell.system.parent)
+    ]
+    for model, own in _by(leaving, lambda one: results.name(one.cell.system)).items():
+        by_language = _by(own, lambda one: one.cell.test.language)
+        settings_of = {x: frozenset(map(setting, some)) for x, some in by_language.items()}
+        alike = _by(settings_of, settings_of.__getitem__)
+        for settings, languages in alike.items():
+            means = {x: fmean(one.difference.value for one in by_language[x]) for x in languages}
+            worst_first = sorted(means, key=means.__getitem__)
+            listed = ", ".join(f"{signed(means[x])} in {language_name(x)}" for x in worst_first)
+            domains = ", ".join(sorted({domain for _, domain in settings}))
+            yield (
+                f"Translating {domains} moves the score of {model} by {listed}"
+                f"{', on average' if len(settings) > 1 else ''}. "
+                f"{_verdict([one for x in languages for one in by_language[x]])}"
+            )
 
 
 def _against_baseline(results: Results, cells: list[ResultCell]) -> Iterator[str]:
     baseline = {
         (cell.system.train.name, cell.test): cell.scores[results.metric].value
-        for cell in results.cells
+        for cell in results.with_f1(results.cells)
         if cell.system.model == BASELINE
     }
     leads = [
@@ -101,17 +116,23 @@ def _against_baseline(results: Results, cells: list[ResultCell]) -> Iterator[str
     ]
     if leads:
         yield (
-            f"The encoders beat TF-IDF with logistic regression in {sum(x > 0 for x in leads):,} "
-            f"of {len(leads):,} cells, and differ from it by {signed(fmean(leads))} on average."
+            f"The encoders score above {BASELINE}, a logistic regression on character n-grams, in "
+            f"{sum(x > 0 for x in leads):,} of {len(leads):,} cells, and differ from it by "
+            f"{signed(fmean(leads))} on average."
         )
 
 
 def _verdict(family: list[Comparison]) -> str:
-    clear = [one.difference for one in family if one.is_clear]
-    if not clear:
-        return f"No difference is beyond chance ({len(family):,} tested)."
-    losses, gains = sum(x < 0 for x in clear), sum(x > 0 for x in clear)
-    return f"Clear losses: {losses:,} of {len(family):,}. Clear gains: {gains:,}."
+    judged = [one for one in family if one.allows_verdict]
+    if not judged:
+        return "With so few seeds, that says how these models did, and not how others would."
+    losses, gains = (sum(one.verdict == word for one in judged) for word in ("lower", "higher"))
+    found = f"Clear losses: {losses:,} of {len(judged):,}. Clear gains: {gains:,}."
+    if not losses + gains:
+        found = f"No difference is clearly beyond chance ({len(judged):,} tested)."
+    if unjudged := len(family) - len(judged):
+        found += f" With too few seeds to tell: {unjudged:,} more."
+    return found
 
 
 def _by(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:

@@ -6,8 +6,7 @@ from statistics import fmean
 import numpy as np
 
 from xhate_ray.planning.plans import Group
-from xhate_ray.report.entries import BY_RATE
-from xhate_ray.report.one_class import with_f1
+from xhate_ray.report.entries import READS_TEXTS
 from xhate_ray.report.results import Results
 from xhate_ray.report.table import Entry, ReportTable, number
 from xhate_ray.scoring.metrics import scores
@@ -19,9 +18,9 @@ _METRIC, _HELD_OUT = "f1_macro", "held out"
 
 def fold_tables(results: Results) -> Iterator[ReportTable]:
     entries = [
-        ((results.name(group), _trained_on(group), part), column, Entry(number(score)))
+        ((results.full_name(group), part), column, Entry(number(score)))
         for group in results.plan.groups
-        if group.finetunes[0].folds
+        if group.candidates[0].folds
         for part, column, score in _scores(results, group)
     ]
     if entries:
@@ -32,21 +31,16 @@ def fold_tables(results: Results) -> Iterator[ReportTable]:
         if any(g.threshold_rule != ThresholdRule() for g in results.plan.groups):
             note += (
                 " It alone follows a recipe's thresholds, and is marked "
-                f"{BY_RATE} where those were set on unlabelled test texts."
+                f"{READS_TEXTS} where those were set on unlabelled test texts."
             )
-        headings = "model", "trained on", "part"
+        headings = "set-up", "part"
         yield ReportTable.of("folds", "Folds and ensembles, by macro F1", headings, entries, [note])
-
-
-def _trained_on(group: Group) -> str:
-    after = f" after {group.mlm} {group.mlm_language}" if group.parent else ""
-    return group.train.name + after
 
 
 def _scores(results: Results, group: Group) -> Iterator[tuple[str, str, float]]:
     """(part, column, score), each a mean over seeds."""
     folder, winner = results.folder, results.winners[group.identity]
-    cells = with_f1(results, (results.cell(group, test) for test in group.tests))
+    cells = results.with_f1(results.cell(group, test) for test in group.tests)
     cells = [cell for cell in cells if cell.at_home] or cells
     columns = {f"{cell.test.domain} {cell.test.language}": cell for cell in cells if cell.steps}
     labels = {}
@@ -65,7 +59,7 @@ def _scores(results: Results, group: Group) -> Iterator[tuple[str, str, float]]:
         ]
         yield "out of fold", _HELD_OUT, _mean_score(np.concatenate([*labels.values()]), by_seed)
         for column, cell in columns.items():
-            mark = BY_RATE if cell.reads_test_texts else ""
+            mark = READS_TEXTS if cell.reads_test_texts else ""
             yield f"ensemble{mark}", column, cell.scores[_METRIC].value
 
 

@@ -1,4 +1,4 @@
-"""Tables as a terminal, Markdown and LaTeX show them. A name stays text in each."""
+"""Tables as a terminal, Markdown and a spreadsheet show them. A name stays text in each."""
 
 import re
 from collections.abc import Iterable
@@ -8,21 +8,6 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from xhate_ray.report.table import ReportTable
-
-_LATEX = {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "†": r"\dag{}",
-    "‡": r"\ddag{}",
-    "§": r"\S{}",
-    "±": r"$\pm$",
-    "[": "{[}",  # After a row's end, it would open an optional argument.
-    "*": "{*}",
-} | {character: f"\\{character}" for character in "&%$#_{}"}
 
 
 def terminal(table: ReportTable) -> RichTable:
@@ -48,36 +33,19 @@ def markdown_table(table: ReportTable) -> str:
     return "\n".join(f"| {' | '.join(map(markdown_text, cells))} |" for cells in lines)
 
 
+def plain_table(table: ReportTable) -> str:
+    """In columns, for a fixed-width font."""
+    lines = [[*table.headings, *table.columns], *table.lines()]
+    widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
+    return "\n".join("   ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+
+
 def markdown(title: str, notes: Iterable[str], tables: Iterable[ReportTable]) -> str:
     blocks = [f"# {markdown_text(title)}", *map(markdown_text, notes)]
     for table in tables:
         blocks += [f"## {markdown_text(table.title)}", markdown_table(table)]
         blocks += map(markdown_text, table.notes)
     return "\n\n".join(blocks) + "\n"
-
-
-def latex(tables: Iterable[ReportTable]) -> str:
-    def escaped(text: str) -> str:
-        return " ".join(text.split()).translate(str.maketrans(_LATEX))
-
-    def row(cells: Iterable[str]) -> str:
-        return " & ".join(map(escaped, cells)) + r" \\"
-
-    lines = [r"% Needs \usepackage{booktabs,longtable}."]
-    for table in tables:
-        header = [*table.headings, *table.columns]
-        lines += [
-            "",
-            rf"\begin{{longtable}}{{{'l' * len(header)}}}",
-            rf"\caption{{{escaped(' '.join([table.title + '.', *table.notes]))}}} \\",
-            r"\toprule",
-            row(header),
-            r"\midrule",
-            *map(row, table.lines()),
-            r"\bottomrule",
-            r"\end{longtable}",
-        ]
-    return "\n".join(lines) + "\n"
 
 
 def spreadsheet_text(text: str) -> str:

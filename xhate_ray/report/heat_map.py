@@ -1,4 +1,4 @@
-"""A table as a figure: blue where a score beats "always abusive", red where it does not."""
+"""A table as a figure: blue where a score beats the trivial answer, red where it does not."""
 
 import textwrap
 from collections.abc import Sequence
@@ -11,13 +11,22 @@ import numpy as np
 from xhate_ray.report.table import ReportTable
 
 _FULL_COLOUR = 40  # Points. One scale for all figures, so that they can be compared.
+_EQUAL_CONTRAST = 0.179  # On this luminance, black and white both have 4.58 to 1.
 _CELL_WIDTH, _CELL_HEIGHT, _CHARACTER_WIDTH = 1.5, 0.46, 0.075  # Inches.
 
 
 def colours(lead: float) -> tuple[str, str]:
     """A cell's background and ink."""
-    ink = "white" if abs(lead) > 0.6 * _FULL_COLOUR else "black"
-    return "#{:02x}{:02x}{:02x}".format(*_scale()(0.5 + lead / _FULL_COLOUR / 2, bytes=True)), ink
+    background = _scale()(0.5 + lead / _FULL_COLOUR / 2, bytes=True)[:3]
+    ink = "white" if luminance(background) < _EQUAL_CONTRAST else "black"
+    return "#{:02x}{:02x}{:02x}".format(*background), ink
+
+
+def luminance(colour: Sequence[int]) -> float:
+    """As WCAG defines it."""
+    shares = np.array(colour) / 255
+    linear = np.where(shares <= 0.04045, shares / 12.92, ((shares + 0.055) / 1.055) ** 2.4)
+    return float(linear @ [0.2126, 0.7152, 0.0722])
 
 
 @cache
@@ -61,7 +70,7 @@ def draw(table: ReportTable, notes: Sequence[str], path: Path | BinaryIO) -> Non
         figure.text(-0.05 / width, 1 + 0.08 / height, heading, ha="right", color="#666666")
         bar_height = min(1.0, 2.5 / height)
         bar = figure.add_axes((1 + 0.15 / width, 1 - bar_height, 0.13 / width, bar_height))
-        figure.colorbar(mesh, bar).set_label("points above\nalways abusive", size=8)
+        figure.colorbar(mesh, bar).set_label("points above the\ntrivial answer", size=8)
         title = textwrap.fill(table.title, int(wrap * 0.65))
         figure.text(-left / width, 1 + above / height, title, size=11, weight="bold", va="bottom")
         caption = textwrap.fill(" ".join([*notes, *table.notes]), wrap)

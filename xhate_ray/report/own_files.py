@@ -10,7 +10,7 @@ from xhate_ray.files.keeping import KEPT, keep_aside
 from xhate_ray.report.html import without_texts
 from xhate_ray.store.folder import read_json, write_json
 
-PAGE = "report.html"
+PAGE, SUMMARY = "report.html", "summary.txt"
 _LISTING = ".written.json"
 
 Files = Mapping[str, bytes]

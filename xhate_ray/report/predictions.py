@@ -11,40 +11,66 @@ import numpy as np
 
 from xhate_ray.data.benchmark import TestSet
 from xhate_ray.planning.plans import Group
-from xhate_ray.scoring import thresholds
+from xhate_ray.scoring import offsets, thresholds
 from xhate_ray.scoring.metrics import Floats, flagged
 from xhate_ray.scoring.threshold_rule import SOURCE, FlagRate
-from xhate_ray.steps.finetune import Finetune
+from xhate_ray.steps.candidate import Candidate
 from xhate_ray.store.folder import DEV
-
-ENSEMBLE = -1  # In the place of a seed.
 
 
 @dataclass(frozen=True)
 class Predictions:
     group: Group
-    steps: Sequence[Finetune]
+    steps: Sequence[Candidate]
     """Their probabilities are averaged."""
-    read: Callable[[Finetune, str], Floats]
-    dev_labels: Callable[[Finetune], Sequence[int]]
+    read: Callable[[Candidate, str], Floats]
+    dev_labels: Callable[[Candidate], Sequence[int]]
 
-    def probabilities(self, test: TestSet) -> Floats:
-        return self._mean(self.steps, test.name)
+    def probabilities(self, *tests: TestSet) -> Floats:
+        """Of test sets of one language, with its offset corrected if it has one."""
+        stored, offset = self.stored(*tests), self.offset(*tests)
+        return stored if offset is None else offsets.shifted(stored, offset)
+
+    def stored(self, *tests: TestSet) -> Floats:
+        return np.concatenate([self._mean(self.steps, test.name) for test in tests])
+
+    def offset(self, *tests: TestSet) -> float | None:
+        """One for test sets of one language. It reads their texts, and never their labels."""
+        if not self.group.threshold_rule.offsets or tests[0].language in self.group.train.languages:
+            return None
+        logits = offsets.logits_of(self.stored(*tests))
+        if len(logits) < offsets.FEWEST_TEXTS:
+            return None
+        return offsets.offset(logits, self.low_tail_on_dev)
+
+    @cached_property
+    def low_tail_on_dev(self) -> float:
+        return offsets.low_tail(offsets.logits_of(self.probabilities_on_dev))
 
     @cached_property
     def general_threshold(self) -> float:
-        if (threshold := self.group.threshold_rule.threshold) != "dev":
-            return threshold
-        metric = self.steps[0].metric
-        return thresholds.best_scoring(metric, self.labels_on_dev, self.probabilities_on_dev)
+        rule = self.group.threshold_rule
+        if not isinstance(rule.threshold, str):
+            return rule.threshold
+        on_dev = self.labels_on_dev, self.probabilities_on_dev
+        if rule.target:
+            return thresholds.meeting(rule.target, *on_dev)[0]
+        return thresholds.best_scoring(self.steps[0].metric, *on_dev)
+
+    @property
+    def misses_target(self) -> bool:
+        target = self.group.threshold_rule.target
+        if not target:
+            return False
+        return not thresholds.meeting(target, self.labels_on_dev, self.probabilities_on_dev)[1]
 
     def threshold(self, *tests: TestSet) -> float:
         """One for test sets of one language. Only a flag rate reads their texts."""
         if flag_rate(self.group, tests[0]) is None:
             return self.general_threshold
-        found = [self.probabilities(test) for test in tests]
-        rate = np.average([self.rate(test) for test in tests], weights=[*map(len, found)])
-        return thresholds.flagging(float(rate), np.concatenate(found))
+        sizes = [len(self.stored(test)) for test in tests]
+        rate = np.average([self.rate(test) for test in tests], weights=sizes)
+        return thresholds.flagging(float(rate), self.probabilities(*tests))
 
     def rate(self, test: TestSet) -> float:
         """The share to flag, of a set that has a flag rate."""
@@ -69,21 +95,13 @@ class Predictions:
         return np.concatenate([self._mean(steps, DEV) for steps in self._folds])
 
     @property
-    def _folds(self) -> list[list[Finetune]]:
+    def _folds(self) -> list[list[Candidate]]:
         folds = sorted({step.fold for step in self.steps})
         return [[step for step in self.steps if step.fold == fold] for fold in folds]
 
-    def _mean(self, steps: Sequence[Finetune], name: str) -> Floats:
+    def _mean(self, steps: Sequence[Candidate], name: str) -> Floats:
         mean: Floats = np.mean([self.read(step, name) for step in steps], axis=0)
         return mean
-
-
-def by_seed_or_ensemble(group: Group, steps: Sequence[Finetune]) -> dict[int, list[Finetune]]:
-    """By seed, or all as one `ENSEMBLE`."""
-    seeds = dict.fromkeys(step.seed for step in steps)
-    if group.threshold_rule.ensemble and len(seeds) > 1:
-        return {ENSEMBLE: list(steps)}
-    return {seed: [step for step in steps if step.seed == seed] for seed in seeds}
 
 
 def flag_rate(group: Group, test: TestSet) -> FlagRate | None:
@@ -102,10 +120,13 @@ def source_of(group: Group, test: TestSet) -> TestSet | None:
     return next(at_home, None)
 
 
-def basis(group: Group, test: TestSet) -> str:
+def basis(group: Group, test: TestSet, shots: int = 0) -> str:
     """What a set's threshold comes from."""
-    if (rate := flag_rate(group, test)) is None:
-        return "dev" if group.threshold_rule.threshold == "dev" else "fixed"
+    rule = group.threshold_rule
+    if shots or (rate := flag_rate(group, test)) is None:
+        if rule.target:
+            return f"{rule.target} on {'adapt' if shots else DEV}"
+        return DEV if rule.threshold == DEV and not shots else "fixed"
     if rate != SOURCE:
         return f"rate {rate:g}"
     return f"rate of {source.name if (source := source_of(group, test)) else DEV}"

@@ -14,27 +14,21 @@ import numpy as np
 
 from xhate_ray.planning.plans import PAPER, Group
 from xhate_ray.report import bootstrap
-from xhate_ray.report.comparisons import comparable
-from xhate_ray.report.entries import BY_RATE, BY_RATE_NOTE, PROVISIONAL
-from xhate_ray.report.one_class import rate_name
-from xhate_ray.report.results import ResultCell, Results
+from xhate_ray.report.cells import Answers, ResultCell
+from xhate_ray.report.comparisons import HOW_TO_GET_A_VERDICT, comparable, share_runs
+from xhate_ray.report.entries import ONE_SEED, PROVISIONAL, READS_TEXTS, explained, margin
+from xhate_ray.report.predictions import Predictions
+from xhate_ray.report.results import Results
 from xhate_ray.report.table import Entry, ReportTable, number, signed
+from xhate_ray.report.uncertainty import Score, difference, mean_of, spread
 from xhate_ray.scoring import thresholds
-from xhate_ray.scoring.metrics import Floats, weighted_score
+from xhate_ray.scoring.metrics import weighted_scores
 
 RARE = 0.1
 MEAN = "(mean)"  # In the place of a test domain.
 _NO_RATE = "no flag rate"
 _MAIN, _OTHERS = "f1_macro", ("f1_abusive", "auroc")
 _UNLIKE = "~"
-_LEGEND = {
-    BY_RATE: BY_RATE_NOTE,
-    _UNLIKE: f"Marked {_UNLIKE}: seeds, grids or stopping rules differ.",
-    PROVISIONAL: f"Marked {PROVISIONAL}: provisional.",
-}
-
-Scored = tuple[float, Floats]
-"""A score, and its value in each resample."""
 
 
 @dataclass(frozen=True)
@@ -46,9 +40,9 @@ class Gain:
     metric: str
     paper: float
     score: float
-    low: float
-    high: float
-    """The ends of the difference's interval."""
+    difference: Score
+    covers_seeds: bool
+    allows_verdict: bool
     complete: bool
     tuned_alike: bool
     reads_test_texts: bool
@@ -56,14 +50,14 @@ class Gain:
 
 def recipe_gains(results: Results) -> Iterator[Gain]:
     groups = {group.identity: group for group in results.plan.groups}
-    rescored = cache(partial(_rescored, results))
+    rescored = cache(_rescored)
     for group in groups.values():
-        rival = groups.get(replace(group, recipe=PAPER).identity)
+        plain = group.model, group.mlm, group.mlm_language, group.train.name
+        rival = groups.get(replace(group, recipe=PAPER).identity) or groups.get(plain)
         if rival is None or rival is group:
             continue
-        tests = [test for test in group.tests if not rate_name(results, test)]
-        pairs = [(results.cell(group, test), results.cell(rival, test)) for test in tests]
-        pairs = [(a, b) for a, b in pairs if a.fits_its_mlm and a.steps and b.steps]
+        pairs = [(results.cell(group, test), results.cell(rival, test)) for test in group.tests]
+        pairs = [one for one in pairs if one[0].fits_its_mlm and len(results.for_means(one)) == 2]
         for at_home in (False, True):
             by_domain = defaultdict(list)
             alike = [pair for pair in pairs if pair[0].at_home == at_home]
@@ -78,27 +72,32 @@ def recipe_gains(results: Results) -> Iterator[Gain]:
 def gain_tables(results: Results, gains: Sequence[Gain]) -> Iterator[ReportTable]:
     entries = []
     for gain in gains:
-        group, difference = gain.group, signed(gain.score - gain.paper) + _marks(gain)
-        system = f"{results.name_with_mlm(group)}, on {group.train.name}"
-        aside = f"±{number((gain.high - gain.low) / 2)} from {number(gain.paper)}"
+        aside = f"{margin(gain.difference, gain.covers_seeds)} from {number(gain.paper)}"
+        entry = Entry(signed(gain.difference.value) + _marks(gain), aside.strip())
         if gain.metric == _MAIN:
-            entries.append(((system, gain.condition), gain.test, Entry(difference, aside)))
+            entries.append(((results.full_name(gain.group), gain.condition), gain.test, entry))
     if entries:
         notes = [
-            "Means over test sets, with half the width of a paired 95% bootstrap interval over "
-            "test texts. It holds the trained models and their thresholds fixed.",
+            "Means over test sets, with half the width of a paired 95% interval over test texts "
+            "and seeds.",
             f"At {RARE:.0%} abusive, the target languages' texts are reweighted to that share, "
             "while the source's stay as they are.",
         ]
         used = "".join(map(_marks, gains))
-        notes += [note for mark, note in _LEGEND.items() if mark in used]
+        if not all(gain.covers_seeds for gain in gains):
+            used += ONE_SEED
+        notes += explained(used)
+        if _UNLIKE in used:
+            notes.append(f"Marked {_UNLIKE}: heads, seeds, grids or stopping rules differ.")
+        if not all(gain.allows_verdict for gain in gains):
+            notes.append(HOW_TO_GET_A_VERDICT)
         title = f"What a recipe gains over {PAPER}, in macro F1"
-        yield ReportTable.of("recipe-gains", title, ("system", "tested in"), entries, notes)
+        yield ReportTable.of("recipe-gains", title, ("set-up", "tested in"), entries, notes)
 
 
 def _marks(gain: Gain) -> str:
     marks = {
-        BY_RATE: gain.reads_test_texts,
+        READS_TEXTS: gain.reads_test_texts,
         _UNLIKE: not gain.tuned_alike,
         PROVISIONAL: not gain.complete,
     }
@@ -106,15 +105,15 @@ def _marks(gain: Gain) -> str:
 
 
 def _gains(
-    test: str, pairs: list[tuple[ResultCell, ResultCell]], rescored: Callable[..., Scored]
+    test: str, pairs: list[tuple[ResultCell, ResultCell]], rescored: Callable[..., Score]
 ) -> Iterator[Gain]:
     cells = [cell for cell, _ in pairs]
     where = "training language" if cells[0].at_home else "target languages"
-    scorers: dict[tuple[str, str], Callable[[ResultCell], Scored]] = {
+    scorers: dict[tuple[str, str], Callable[[ResultCell], Score]] = {
         (where, metric): partial(_as_it_stands, metric) for metric in (_MAIN, *_OTHERS)
     }
     variants = {}
-    if has_rate := any(cell.reads_test_texts for cell in cells):
+    if any(cell.has_flag_rate for cell in cells):
         variants[_NO_RATE] = (False, False)
     if not cells[0].at_home:
         rare = f"{RARE:.0%} abusive"
@@ -122,10 +121,10 @@ def _gains(
     for name, variant in variants.items():
         scorers[f"{where}, {name}", _MAIN] = partial(rescored, *variant)
     for (condition, metric), scorer in scorers.items():
-        sides = ([*map(scorer, side)] for side in zip(*pairs, strict=True))
-        (score, ours), (paper, theirs) = (
-            (fmean(value for value, _ in side), np.mean([draws for _, draws in side], axis=0))
-            for side in sides
+        ours, theirs = (mean_of([*map(scorer, side)]) for side in zip(*pairs, strict=True))
+        reads = (
+            c.offset is not None if condition.endswith(_NO_RATE) else c.reads_test_texts
+            for c in cells
         )
         yield Gain(
             cells[0].group,
@@ -133,32 +132,40 @@ def _gains(
             " ".join(dict.fromkeys(cell.test.language for cell in cells)),
             condition,
             metric,
-            paper,
-            score,
-            *bootstrap.interval(ours - theirs),
+            theirs.value,
+            ours.value,
+            difference(ours, theirs, all(map(share_runs, pairs))),
+            covers_seeds=all(cell.covers_seeds for pair in pairs for cell in pair),
+            allows_verdict=all(cell.allows_verdict for pair in pairs for cell in pair),
             complete=all(cell.complete for pair in pairs for cell in pair),
             tuned_alike=comparable(*pairs[0]),
-            reads_test_texts=has_rate and not condition.endswith(_NO_RATE),
+            reads_test_texts=any(reads),
         )
 
 
-def _as_it_stands(metric: str, cell: ResultCell) -> Scored:
-    return cell.scores[metric].value, cell.scores[metric].resampled
+def _as_it_stands(metric: str, cell: ResultCell) -> Score:
+    return cell.scores[metric]
 
 
-def _rescored(results: Results, rare: bool, by_rate: bool, cell: ResultCell) -> Scored:
-    labels = results.labels(cell.test)
+def _rescored(rare: bool, by_rate: bool, cell: ResultCell) -> Score:
+    labels, test = cell.labels, cell.test
     weights = np.ones(len(labels))
     if rare:  # The limit of resampling each class again and again, without its noise.
         weights = np.where(labels, RARE / labels.mean(), (1 - RARE) / (1 - labels.mean()))
-    seeds, cuts = list(cell.seeds.values()), []
-    for predictions, seed in zip(cell.predictions.values(), seeds, strict=True):
-        if by_rate and cell.reads_test_texts:
-            cuts.append(thresholds.flagging(predictions.rate(cell.test), seed, weights))
-        else:
-            cuts.append(predictions.general_threshold)
-    value = fmean(
-        weighted_score(_MAIN, labels, seed, weights[None], cut)[0]
-        for seed, cut in zip(seeds, cuts, strict=True)
-    )
-    return value, bootstrap.resampled(_MAIN, labels, seeds, cuts, weights)
+
+    def answers_of(predictions: Predictions) -> Answers:
+        found = predictions.probabilities(test)
+        if by_rate and cell.has_flag_rate:
+            return Answers(found, thresholds.flagging(predictions.rate(test), found, weights))
+        return Answers(found, predictions.general_threshold)
+
+    def scored(answers: Answers) -> float:
+        found = weighted_scores(labels, answers.probabilities, weights[:, None], answers.threshold)
+        return float(found[_MAIN][0])
+
+    runs = [answers_of(predictions) for predictions in cell.predictions.values()]
+    values = [*map(scored, runs)]
+    smaller = [scored(answers_of(predictions)) for predictions in cell.smaller_ensembles]
+    probabilities, cuts = zip(*runs, strict=True)
+    resampled = bootstrap.resampled(labels, probabilities, cuts, None, [_MAIN], weights)
+    return Score(fmean(values), resampled[_MAIN], (spread(values, smaller),))

@@ -1,8 +1,7 @@
-"""Each group's winner, and its scores on each test set."""
+"""Each group's winner, and its cells."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 from functools import cache, cached_property
 from statistics import fmean
 
@@ -12,73 +11,24 @@ from xhate_ray.data.benchmark import TestSet
 from xhate_ray.data.splits import train_and_dev
 from xhate_ray.planning import selection
 from xhate_ray.planning.plans import PAPER, Group, Plan
-from xhate_ray.report import bootstrap
-from xhate_ray.report.predictions import Predictions, by_seed_or_ensemble, flag_rate, source_of
-from xhate_ray.scoring.metrics import METRICS, THRESHOLD, Floats, flagged, scores
+from xhate_ray.report.cells import Answers, ResultCell, Run, System
+from xhate_ray.report.few_shot_cells import few_shot_cells
+from xhate_ray.report.predictions import Predictions, source_of
+from xhate_ray.report.seen_texts import SeenTexts
+from xhate_ray.report.table import ALWAYS_ABUSIVE, ALWAYS_HARMLESS, ONE_ANSWER
+from xhate_ray.report.uncertainty import Score
+from xhate_ray.scoring.metrics import THRESHOLD, only_metric
 from xhate_ray.steps import MainMetric, Step
-from xhate_ray.steps.finetune import LINEAR, Finetune
+from xhate_ray.steps.candidate import LINEAR, Candidate
+from xhate_ray.steps.few_shot import FewShot
+from xhate_ray.steps.probe import LOGISTIC
+from xhate_ray.store import preferences
 from xhate_ray.store.external import ExternalSystem, external_systems
 from xhate_ray.store.folder import ResultsFolder
 
-System = Group | ExternalSystem
 METRIC_NAMES = {"f1_abusive": "F1 of the abusive class", "f1_macro": "macro F1"}
-
-
-@dataclass(frozen=True)
-class Score:
-    value: float
-    low: float
-    high: float
-    seed_sd: float
-    """NaN for one seed."""
-    resampled: Floats
-
-
-@dataclass(frozen=True, eq=False)
-class ResultCell:
-    system: System
-    test: TestSet
-    steps: list[Finetune]
-    """The winning point's steps that have predicted this set."""
-    seeds: dict[int, Floats]
-    """Each seed's probabilities: the mean over its folds. An ensemble stands as one seed."""
-    thresholds: dict[int, float]
-    scores: dict[str, Score]
-    """Empty while there is no such seed."""
-    complete: bool
-    """False while a step is missing that could change it."""
-    predictions: dict[int, Predictions] = field(default_factory=dict)
-
-    @property
-    def group(self) -> Group:
-        """For a cell that has steps."""
-        assert isinstance(self.system, Group)
-        return self.system
-
-    @property
-    def at_home(self) -> bool:
-        return self.test.language in self.system.train.languages
-
-    @property
-    def in_domain(self) -> bool:
-        return self.test.domain in self.system.train.domains
-
-    @property
-    def fits_its_mlm(self) -> bool:
-        """An adapted model predicts every language, but is meant for one."""
-        return self.system.mlm_language in ("", self.test.language)
-
-    @property
-    def one_class(self) -> bool:
-        return any(is_one_class(self.flags(seed)) for seed in self.seeds)
-
-    @property
-    def reads_test_texts(self) -> bool:
-        """Its threshold was set on them, without their labels."""
-        return bool(self.steps) and flag_rate(self.group, self.test) is not None
-
-    def flags(self, seed: int) -> np.ndarray:
-        return flagged(self.seeds[seed], self.thresholds[seed])
+OVERLAP_AT_MOST = 0.01
+"""Of a test set's texts. With more in a model's training data, its score enters no mean."""
 
 
 class Results:
@@ -89,16 +39,19 @@ class Results:
         groups = self.plan.groups
         self.texts = cache(folder.texts)
         self.labels = cache(self._labels)
-        self.always_abusive = cache(self._always_abusive)
-        self.records = {s.key: folder.record(s) for s in folder.finished(self.plan.finetunes)}
+        self._constant = cache(self._constant_answer)
+        self.abuse_rate = preferences.abuse_rate(folder)
+        self.records = {s.key: folder.record(s) for s in folder.finished(self.plan.candidates)}
         self.dev = {key: record.dev_score for key, record in self.records.items()}
         self.pruned = {group.identity: folder.pruned(group) for group in groups}
         self.winners = {group.identity: selection.winner(group, self.dev) for group in groups}
         self.tests = list(dict.fromkeys(test for group in groups for test in group.tests))
         self.external = external_systems(folder)
-        by_macro = all(group.finetunes[0].metric == "f1_macro" for group in groups)
+        self.seen = SeenTexts(folder, self.texts, self.tests)
+        by_macro = all(group.candidates[0].metric == "f1_macro" for group in groups)
         self.metric: MainMetric = "f1_macro" if by_macro else "f1_abusive"
         """One for all tables, so that no table mixes two."""
+        self.trivial_name = ONE_ANSWER if by_macro else ALWAYS_ABUSIVE
         models = {group.model for group in groups} | {system.model for system in self.external}
         self._namesakes = Counter(model.rpartition("/")[2] for model in models)
         self._dev_sets: dict[object, Sequence[int]] = {}
@@ -106,9 +59,23 @@ class Results:
 
     @cached_property
     def cells(self) -> list[ResultCell]:
+        """Those without labels of a new language."""
         ours = [self.cell(group, test) for group in self.plan.groups for test in group.tests]
         others = (self.cell(system, test) for system in self.external for test in self.tests)
-        return ours + [cell for cell in others if cell.scores]
+        return ours + [cell for cell in others if cell.runs]
+
+    @cached_property
+    def few_shot_steps(self) -> list[FewShot]:
+        """The finished ones whose adapt file has not changed since."""
+        versions, steps = self.folder.pins().data, self.folder.records_of(FewShot)
+        return [step for step in steps if versions.get(step.data.name) == step.data.version]
+
+    @cached_property
+    def few_shot_cells(self) -> list[ResultCell]:
+        """By group and test set, the fewest labels first."""
+        finished = self.few_shot_steps
+        ours = [cell for cell in self.cells if cell.steps] if finished else []
+        return [cell for first in ours for cell in few_shot_cells(first, finished, self.folder)]
 
     def cell(self, system: System, test: TestSet) -> ResultCell:
         """Also of a translation's original that the sweep does not list."""
@@ -116,34 +83,56 @@ class Results:
             self._cells[key] = self._cell(system, test)
         return self._cells[key]
 
+    def with_f1(self, cells: Iterable[ResultCell]) -> list[ResultCell]:
+        """Those whose test sets hold both classes."""
+        return [cell for cell in cells if not only_metric(cell.labels)]
+
+    def overlaps(self, cell: ResultCell) -> bool:
+        """Whether its model has met so many test texts that the score says little of new ones."""
+        return (self.overlap(cell) or 0) > OVERLAP_AT_MOST * len(cell.labels)
+
+    def overlap(self, cell: ResultCell) -> int | None:
+        adapt = "" if cell.is_cross_validated else cell.adapt
+        return self.seen.count(cell.system, cell.test, adapt)
+
+    def for_means(self, cells: Iterable[ResultCell]) -> list[ResultCell]:
+        return [cell for cell in self.with_f1(cells) if cell.runs and not self.overlaps(cell)]
+
     def name(self, system: System) -> str:
         """Without its owner on the hub, where that is clear, and with an unusual head or recipe."""
         short = system.model.rpartition("/")[2]
         model = short if self._namesakes[short] == 1 else system.model
-        head = "" if system.head in ("", LINEAR) else f" + {system.head}"
+        head = "" if system.head in ("", LINEAR, LOGISTIC) else f" + {system.head}"
         recipe = "" if system.recipe in ("", PAPER) else f" ({system.recipe})"
         return model + head + recipe
 
-    def name_with_mlm(self, system: System) -> str:
-        mlm = f", {system.mlm} {system.mlm_language}" if system.parent else ""
-        return self.name(system) + mlm
+    def full_name(self, system: System) -> str:
+        """A set-up's one name. A table may give its three parts a column each."""
+        mlm = f", MLM {system.mlm} {system.mlm_language}" if system.parent else ""
+        is_known = system.train.name != ExternalSystem.UNKNOWN_TRAINING
+        return self.name(system) + mlm + (f", trained on {system.train.name}" if is_known else "")
 
-    def predictions(self, group: Group, steps: Sequence[Finetune]) -> Predictions:
+    def predictions(self, group: Group, steps: Sequence[Candidate]) -> Predictions:
         return Predictions(group, steps, self.folder.probabilities, self.dev_labels)
 
-    def dev_labels(self, step: Finetune) -> Sequence[int]:
-        if (key := (step.train_data, step.dev_data, step.folds, step.fold)) not in self._dev_sets:
+    def dev_labels(self, step: Candidate) -> Sequence[int]:
+        sampled = tuple(step.needs((), {}))
+        key = step.train_data, step.dev_data, step.folds, step.fold, step.split, sampled
+        if key not in self._dev_sets:
             self._dev_sets[key] = train_and_dev(step, self.texts)[1].labels
         return self._dev_sets[key]
 
+    def dev_score(self, steps: Iterable[Candidate]) -> float:
+        return fmean(self.dev[step.key] for step in steps)
+
     def missing(self, *groups: Group) -> int:
         wanted = {
-            s.key for g in groups for s in g.finetunes if s.point not in self.pruned[g.identity]
+            s.key for g in groups for s in g.candidates if s.point not in self.pruned[g.identity]
         }
         return sum(key not in self.dev for key in wanted)
 
     def awaited(self, *groups: Group) -> int:
-        """The missing fine-tunes that have not failed, and wait for no step that has."""
+        """The missing candidates that have not failed, and wait for no step that has."""
         wanted = set()
         for group in groups:
             parents: list[Step] = [group.parent, group.parent.parent] if group.parent else []
@@ -163,50 +152,45 @@ class Results:
     def _has_failed(self, step: Step) -> bool:
         return not self.folder.is_finished(step) and self.folder.failure(step) is not None
 
+    def always_abusive(self, test: TestSet) -> dict[str, Score]:
+        return self._constant(test, True)
+
+    def trivial(self, test: TestSet, metric: str) -> tuple[str, Score]:
+        """The best answer that never reads the text, and its score."""
+        abusive = self.always_abusive(test)[metric]
+        if metric == "f1_macro" and self.labels(test).mean() < 0.5:
+            return ALWAYS_HARMLESS, self._constant(test, False)[metric]
+        return ALWAYS_ABUSIVE, abusive
+
     def lead(self, cell: ResultCell, metric: str) -> float:
-        """Points ahead of "always abusive"."""
-        return cell.scores[metric].value - self.always_abusive(cell.test)[metric].value
+        """Points ahead of the trivial answer."""
+        return cell.scores[metric].value - self.trivial(cell.test, metric)[1].value
 
     def _cell(self, system: System, test: TestSet) -> ResultCell:
-        folder, labels = self.folder, self.labels(test)
+        folder, labels, rate = self.folder, self.labels(test), self.abuse_rate
         if isinstance(system, ExternalSystem):
-            seeds: dict[int, Floats] = (
-                {0: system.read(folder, test)} if system.has(folder, test) else {}
-            )
-            cuts = dict.fromkeys(seeds, THRESHOLD)
-            return ResultCell(system, test, [], seeds, cuts, scored(labels, seeds), complete=True)
+            runs = {}
+            if system.has(folder, test):
+                runs[Run(0)] = Answers(system.read(folder, test), system.threshold_for(test))
+            return ResultCell(system, test, labels, runs, abuse_rate=rate)
         winner, needed = self.winners[system.identity], {test, source_of(system, test) or test}
         steps = [s for s in winner if all(folder.has_predicted(s, one.name) for one in needed)]
         stored = {
-            seed: self.predictions(system, some)
-            for seed, some in by_seed_or_ensemble(system, steps).items()
+            Run(seed): self.predictions(system, some)
+            for seed, some in selection.by_seed_or_ensemble(system, steps).items()
         }
-        seeds = {seed: predictions.probabilities(test) for seed, predictions in stored.items()}
-        cuts = {seed: predictions.threshold(test) for seed, predictions in stored.items()}
-        found = scored(labels, seeds, cuts.values())
+        runs = {
+            r: Answers(one.probabilities(test), one.threshold(test)) for r, one in stored.items()
+        }
         complete = not self.missing(system) and steps == winner
-        return ResultCell(system, test, steps, seeds, cuts, found, complete, stored)
+        return ResultCell(system, test, labels, runs, steps, complete, rate, stored)
 
     def _labels(self, test: TestSet) -> np.ndarray:
         return np.array(self.texts(test.name).labels, dtype=bool)
 
-    def _always_abusive(self, test: TestSet) -> dict[str, Score]:
+    def _constant_answer(self, test: TestSet, abusive: bool) -> dict[str, Score]:
         labels = self.labels(test)
-        return scored(labels, {0: np.ones(len(labels))})
-
-
-def is_one_class(flags: np.ndarray) -> bool:
-    return bool(flags.all() or not flags.any())
-
-
-def scored(
-    labels: np.ndarray, seeds: dict[int, Floats], thresholds: Iterable[float] = ()
-) -> dict[str, Score]:
-    cuts, found = list(thresholds) or [THRESHOLD] * len(seeds), {}
-    by_seed = [scores(labels, *answers) for answers in zip(seeds.values(), cuts, strict=True)]
-    for metric in METRICS if seeds else ():
-        values = [seed[metric] for seed in by_seed]
-        spread = float(np.std(values, ddof=1)) if len(values) > 1 else np.nan
-        resampled = bootstrap.resampled(metric, labels, list(seeds.values()), cuts)
-        found[metric] = Score(fmean(values), *bootstrap.interval(resampled), spread, resampled)
-    return found
+        runs = {Run(0): Answers(np.full(len(labels), float(abusive)), THRESHOLD)}
+        cell = ResultCell(self.plan.groups[0], test, labels, runs, abuse_rate=self.abuse_rate)
+        # Unlike a model, it is known never to give the other answer.
+        return {name: Score(one.value, one.resampled) for name, one in cell.scores.items()}

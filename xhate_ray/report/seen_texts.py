@@ -1,24 +1,28 @@
 """Which test texts stand in a system's training data, or in the corpus of its MLM run."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, cached_property
 
 import numpy as np
 
-from xhate_ray.data.benchmark import TestSet
+from xhate_ray.data.benchmark import LabelledTexts, TestSet
 from xhate_ray.data.corpus_sampling import sentences_of
 from xhate_ray.data.overlaps import overlap_note, pieces
 from xhate_ray.data.repeats import normalised
 from xhate_ray.planning.plans import Group
-from xhate_ray.report.results import Results, System
+from xhate_ray.report.cells import System
 from xhate_ray.steps.corpus import Corpus
+from xhate_ray.store.folder import ResultsFolder
 
 
 class SeenTexts:
     """Each set and corpus is read once, and only what it shares with the test sets is held."""
 
-    def __init__(self, results: Results) -> None:
-        self._results = results
+    def __init__(
+        self, folder: ResultsFolder, read: Callable[[str], LabelledTexts], tests: Sequence[TestSet]
+    ) -> None:
+        self._folder, self._read = folder, read
+        self._tests = {*tests, *filter(None, (test.original_set for test in tests))}
         self._plain = cache(self._normalised)
         self._cuts = cache(self._cut)
         self._of_part = cache(self._shared_with_part)
@@ -26,9 +30,11 @@ class SeenTexts:
         self._in_part = cache(self._rows_in_part)
         self._in_corpus = cache(self._rows_in_corpus)
 
-    def count(self, system: System, test: TestSet) -> int | None:
+    def count(self, system: System, test: TestSet, adapt: str = "") -> int | None:
         """A text counts once, wherever it stands. None where the training data is unknown."""
         places = [rows for _, rows in self._places(system, test)]
+        if adapt:
+            places.append(self._in_part(adapt, test))
         return int(np.any(places, axis=0).sum()) if places else None
 
     def notes(self, groups: Iterable[Group]) -> list[str]:
@@ -58,10 +64,10 @@ class SeenTexts:
         return np.array([any(map(shared.issuperset, cuts)) for cuts in self._cuts(test)], bool)
 
     def _shared_with_part(self, part: str) -> set[str]:
-        return self._test_texts.intersection(map(normalised, self._results.texts(part).texts))
+        return self._test_texts.intersection(map(normalised, self._read(part).texts))
 
     def _shared_with_corpus(self, corpus: Corpus, variant: str) -> set[str]:
-        path = self._results.folder.of(corpus) / f"{variant}.txt"
+        path = self._folder.of(corpus) / f"{variant}.txt"
         if not path.exists():
             return set()
         with path.open(encoding="utf-8") as lines:
@@ -69,20 +75,20 @@ class SeenTexts:
 
     @cached_property
     def _test_texts(self) -> set[str]:
-        return {text for test in self._results.tests for text in self._plain(test)} - {""}
+        return {text for test in self._tests for text in self._plain(test)} - {""}
 
     @cached_property
     def _test_pieces(self) -> set[str]:
-        all_cuts = (cuts for test in self._results.tests for cuts in self._cuts(test))
+        all_cuts = (cuts for test in self._tests for cuts in self._cuts(test))
         return {piece for cuts in all_cuts for cut in cuts for piece in cut} - {""}
 
     def _normalised(self, test: TestSet) -> list[str]:
-        return [*map(normalised, self._results.texts(test.name).texts)]
+        return [*map(normalised, self._read(test.name).texts)]
 
     def _cut(self, test: TestSet) -> list[tuple[list[str], list[str]]]:
         """Each text in pieces: as one line of a corpus, and as its sentences would stand there."""
         cuts = []
-        for text in self._results.texts(test.name).texts:
+        for text in self._read(test.name).texts:
             apart = [one for part in sentences_of(text, test.language) for one in pieces(part)]
             cuts.append((pieces(text), apart or [""]))
         return cuts

@@ -4,20 +4,21 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from xhate_ray.data.catalogue import benchmark_of
-from xhate_ray.report.entries import always_abusive_entry, legend, score_entry
-from xhate_ray.report.one_class import with_f1
-from xhate_ray.report.results import ResultCell, Results
-from xhate_ray.report.table import ALWAYS_ABUSIVE, ReportTable
+from xhate_ray.report.cells import ResultCell
+from xhate_ray.report.entries import legend, score_entry, trivial_entry
+from xhate_ray.report.results import Results
+from xhate_ray.report.table import ReportTable
 from xhate_ray.steps.baseline import BASELINE
-from xhate_ray.steps.finetune import LINEAR
+from xhate_ray.steps.candidate import LINEAR
+from xhate_ray.steps.probe import LOGISTIC
 
-_ROWS_ON_TERMINAL = 20
+_MOST_ROWS_OF_A_FIGURE = 20
 
 
 def side_by_side_tables(results: Results) -> Iterator[ReportTable]:
-    plain = [cell for cell in with_f1(results, results.cells) if not cell.system.parent]
+    plain = [cell for cell in results.with_f1(results.cells) if not cell.system.parent]
     at_home = [cell for cell in plain if cell.at_home]
-    if any(cell.system.head not in ("", LINEAR) for cell in at_home):
+    if any(cell.system.head not in ("", LINEAR, LOGISTIC) for cell in at_home):
         yield _heads(results, at_home)
     if len({results.name(cell.system) for cell in plain}) > 1:
         yield _systems(results, plain)
@@ -28,14 +29,12 @@ def _heads(results: Results, cells: list[ResultCell]) -> ReportTable:
     one_each = len({(results.name(cell.system), cell.test) for cell in cells}) == len(cells)
     entries = []
     for cell in cells:
-        system = results.name(cell.system)
-        if not one_each:
-            system += f", on {cell.system.train.name}"
+        system = results.name(cell.system) if one_each else results.full_name(cell.system)
         entry = score_entry(results, cell, results.metric)
         entries.append(((cell.test.domain, system), cell.test.language, entry))
     for test in dict.fromkeys(cell.test for cell in cells):
-        entry = always_abusive_entry(results, test, results.metric)
-        entries.append(((test.domain, ALWAYS_ABUSIVE), test.language, entry))
+        entry = trivial_entry(results, test, results.metric)
+        entries.append(((test.domain, results.trivial_name), test.language, entry))
     entries.sort(key=lambda entry: entry[0][0])
     domains = dict.fromkeys(cell.test.domain for cell in cells)
     notes = filter(None, (benchmark_of(domain).notes.get(domain) for domain in domains))
@@ -50,14 +49,14 @@ def _systems(results: Results, cells: list[ResultCell]) -> ReportTable:
     for cell in cells:
         row = cell.test.domain, cell.test.language, cell.system.train.name
         entries.append((row, results.name(cell.system), score_entry(results, cell, results.metric)))
-        rows[row] = always_abusive_entry(results, cell.test, results.metric)
-    entries += [(row, ALWAYS_ABUSIVE, entry) for row, entry in rows.items()]
+        rows[row] = trivial_entry(results, cell.test, results.metric)
+    entries += [(row, results.trivial_name, entry) for row, entry in rows.items()]
     order = {(test.domain, test.language): place for place, test in enumerate(results.tests)}
     entries.sort(key=lambda entry: (entry[0][0], order[entry[0][:2]]))
     headings, notes = ("test", "language", "trained on"), legend(results, cells)
     is_users = any(system.model != BASELINE for system in results.external)
-    shown = is_users or len(rows) <= _ROWS_ON_TERMINAL
+    shown = is_users or len(rows) <= _MOST_ROWS_OF_A_FIGURE
     table = ReportTable.of(
         "systems", "Systems side by side, without MLM", headings, entries, notes, shown
     )
-    return replace(table, columns=tuple(sorted(table.columns, key=ALWAYS_ABUSIVE.__eq__)))
+    return replace(table, columns=tuple(sorted(table.columns, key=results.trivial_name.__eq__)))

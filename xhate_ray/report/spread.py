@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from statistics import fmean
 
-from xhate_ray.report.one_class import with_f1
 from xhate_ray.report.results import Results
 from xhate_ray.report.table import Entry, ReportTable, number, signed
 
@@ -13,29 +12,29 @@ _AXES = ("lr", "dropout", "batch_size")
 
 def seed_tables(results: Results) -> Iterator[ReportTable]:
     entries = []
-    for cell in with_f1(results, results.cells):
-        if len(cell.seeds) > 1 and cell.fits_its_mlm:
+    for cell in results.with_f1(results.cells):
+        if len(cell.runs) > 1 and cell.fits_its_mlm:
             system, score = cell.system, cell.scores[results.metric]
             row = results.name(system), system.mlm, system.train.name, cell.test.language
-            aside = f"sd {number(score.seed_sd)} of {len(cell.seeds)}"
+            aside = f"sd {number(cell.seed_sd(results.metric))} of {len(cell.runs)}"
             entries.append((row, cell.test.domain, Entry(number(score.value), aside)))
     if entries:
         title = "Mean and standard deviation over seeds"
         headings = "model", "MLM", "trained on", "language"
-        yield ReportTable.of("seeds", title, headings, entries, on_terminal=False)
+        yield ReportTable.of("seeds", title, headings, entries, is_main=False)
 
 
 def effect_tables(results: Results) -> Iterator[ReportTable]:
     """From whole grids alone: there each value meets every value of the other axes."""
     effects: dict[tuple[str, float, str], list[float]] = defaultdict(list)
     for group in results.plan.groups:
-        if group.search.space or not all(step.key in results.dev for step in group.finetunes):
+        if group.search.space or not all(step.key in results.dev for step in group.candidates):
             continue
-        mean = fmean(results.dev[step.key] for step in group.finetunes)
-        for axis in _AXES:
+        mean = fmean(results.dev[step.key] for step in group.candidates)
+        for axis in group.candidates[0].hyperparameters:
             by_value = defaultdict(list)
-            for step in group.finetunes:
-                by_value[getattr(step, axis)].append(results.dev[step.key])
+            for step in group.candidates:
+                by_value[step.hyperparameters[axis]].append(results.dev[step.key])
             for value, found in by_value.items() if len(by_value) > 1 else ():
                 effects[axis, value, results.name(group)].append(fmean(found) - mean)
     entries = []
@@ -49,6 +48,4 @@ def effect_tables(results: Results) -> Iterator[ReportTable]:
             "averaged over start checkpoints and training sets, with the range beside it."
         )
         title = "The effect of each hyperparameter, on dev"
-        yield ReportTable.of(
-            "effects", title, ("setting", "value"), entries, [note], on_terminal=False
-        )
+        yield ReportTable.of("effects", title, ("setting", "value"), entries, [note], is_main=False)

@@ -4,7 +4,9 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-ALWAYS_ABUSIVE = "always abusive"
+ALWAYS_ABUSIVE, ALWAYS_HARMLESS = "always abusive", "always harmless"
+ONE_ANSWER = "one answer for all"
+"""The better of those two."""
 NOT_YET = "n/a"
 
 
@@ -13,7 +15,7 @@ class Entry:
     main: str
     aside: str = ""
     lead: float | None = None
-    """Points ahead of "always abusive": what colours a heat map."""
+    """Points ahead of the trivial answer: what colours a heat map."""
 
     def __str__(self) -> str:
         return f"{self.main} {self.aside}".strip()
@@ -28,7 +30,8 @@ class ReportTable:
     columns: tuple[str, ...]
     rows: dict[tuple[str, ...], dict[str, Entry]]
     notes: tuple[str, ...] = ()
-    on_terminal: bool = True
+    is_main: bool = True
+    """Whether it is drawn as a figure, and printed when tables are asked for."""
 
     @staticmethod
     def of(
@@ -37,7 +40,7 @@ class ReportTable:
         headings: tuple[str, ...],
         entries: Iterable[tuple[tuple[str, ...], str, Entry]],
         notes: Iterable[str] = (),
-        on_terminal: bool = True,
+        is_main: bool = True,
     ) -> "ReportTable":
         """From (row, column, entry). Rows and columns keep the order in which they first come."""
         rows: dict[tuple[str, ...], dict[str, Entry]] = {}
@@ -45,7 +48,7 @@ class ReportTable:
         for row, column, entry in entries:
             rows.setdefault(row, {})[column] = entry
             columns[column] = None
-        return ReportTable(name, title, headings, tuple(columns), rows, tuple(notes), on_terminal)
+        return ReportTable(name, title, headings, tuple(columns), rows, tuple(notes), is_main)
 
     @property
     def is_heat_map(self) -> bool:

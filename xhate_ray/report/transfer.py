@@ -5,19 +5,24 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from xhate_ray.data.benchmark import TestSet
 from xhate_ray.planning.plans import Group
 from xhate_ray.report.caveats import corpus_notes, is_reduced
+from xhate_ray.report.cells import ResultCell
 from xhate_ray.report.comparisons import comparable
-from xhate_ray.report.entries import always_abusive_entry, legend, score_entry
-from xhate_ray.report.one_class import with_f1
-from xhate_ray.report.results import ResultCell, Results
-from xhate_ray.report.table import ALWAYS_ABUSIVE, Entry, ReportTable, signed
-from xhate_ray.scoring.metrics import METRICS
+from xhate_ray.report.entries import legend, score_entry, trivial_entry
+from xhate_ray.report.results import Results
+from xhate_ray.report.table import Entry, ReportTable, signed
+from xhate_ray.scoring.metrics import AT_RATE, METRICS
 from xhate_ray.steps import digest, slug
 
 _VARIANTS = ("none", "rand", "filt")
+_METRICS_NOTE = (
+    "precision is the share of flags that are right, recall the share of abuse that is found, and "
+    "fpr the share of harmless texts that are flagged. auroc and average_precision rate the "
+    "ranking at all thresholds: by chance the first is 50, and the second the share of abuse."
+)
 
 
 def transfer_tables(results: Results) -> Iterator[ReportTable]:
-    scored = with_f1(results, results.cells)
+    scored = results.with_f1(results.cells)
     plain = [cell for cell in scored if cell.system.mlm == "none"]
     if at_home := [cell for cell in plain if cell.at_home]:
         languages = {cell.test.language for cell in at_home}
@@ -61,7 +66,7 @@ def _language_tables(
             f"Language by domain: {model}",
             sorted(set_up, key=lambda cell: _set_up(cell) != "SAME"),
             {"set-up": _set_up, "language": _language},
-            notes=["SAME is trained on the test set's own domain, and ALL on all domains joined."],
+            notes=["SAME is trained on the test set's own domain, and ALL on that and others."],
         )
     yield _table(
         results,
@@ -95,6 +100,8 @@ def _mlm_tables(results: Results, model: str, cells: list[ResultCell]) -> Iterat
     def notes(cells: list[ResultCell]) -> list[str]:
         runs = dict.fromkeys(cell.system.parent for cell in cells if cell.system.parent)
         return [
+            "MLM is further training on unlabelled text: rand on any, filt on text with abusive "
+            "words.",
             "A signed number is the gain over none, where both were fine-tuned alike.",
             *corpus_notes(results, runs),
         ]
@@ -104,13 +111,13 @@ def _mlm_tables(results: Results, model: str, cells: list[ResultCell]) -> Iterat
     abroad = [cell for cell in shown if not cell.at_home]
     trains = list(dict.fromkeys(map(_train, cells)))
     if home := sorted((c for c in shown if c.at_home), key=lambda cell: trains.index(_train(cell))):
-        title = f"Intermediate MLM in the language of training (the paper's Table 4): {model}"
+        title = f"Intermediate MLM in the language of training (XHate-999's Table 4): {model}"
         rows = {"trained on": _train, "MLM": variant}
         yield _table(
             results, f"mlm-domains-{_in_file_name(model)}", title, home, rows, notes(home), gain
         )
     if abroad := [cell for cell in abroad if _set_up(cell) or _train(cell) not in placed]:
-        title = f"Intermediate MLM in the target language (the paper's Table 5): {model}"
+        title = f"Intermediate MLM in the target language (XHate-999's Table 5): {model}"
 
         is_clear = len({(_set_up(c), c.test, c.system.mlm) for c in abroad}) == len(abroad)
 
@@ -125,19 +132,25 @@ def _mlm_tables(results: Results, model: str, cells: list[ResultCell]) -> Iterat
 
 def _every_metric(results: Results, model: str, cells: list[ResultCell]) -> ReportTable:
     cells = [cell for cell in cells if cell.fits_its_mlm]
+    metrics = (*METRICS, AT_RATE) if results.abuse_rate else METRICS
     entries = [
         ((cell.system.mlm, _train(cell), cell.test.domain, _language(cell)), metric, entry)
         for cell in cells
-        for metric in METRICS
+        for metric in metrics
         for entry in [score_entry(results, cell, metric)]
     ]
     for language, test in _baselines(cells):
-        row = (ALWAYS_ABUSIVE, "", test.domain, language)
-        entries += [(row, m, always_abusive_entry(results, test, m)) for m in METRICS]
+        row = (results.trivial_name, "", test.domain, language)
+        entries += [
+            (row, m, trivial_entry(results, test, m)) for m in metrics if m.startswith("f1")
+        ]
     plain = ((row, metric, Entry(entry.main, entry.aside)) for row, metric, entry in entries)
     headings = "MLM", "trained on", "test", "language"
+    notes = [_METRICS_NOTE, *legend(results, cells)]
+    if results.abuse_rate:
+        notes.insert(1, f"{AT_RATE} is the precision at {100 * results.abuse_rate:g}% abuse.")
     name, title = f"metrics-{_in_file_name(model)}", f"Every metric: {model}"
-    return ReportTable.of(name, title, headings, plain, legend(results, cells), on_terminal=False)
+    return ReportTable.of(name, title, headings, plain, notes, is_main=False)
 
 
 def _table(
@@ -149,15 +162,15 @@ def _table(
     notes: Iterable[str] = (),
     gain: Callable[[ResultCell], str] = lambda cell: "",
 ) -> ReportTable:
-    """Test domains across, the given labels down, and "always abusive" at the foot."""
+    """Test domains across, the given labels down, and the trivial answer at the foot."""
     entries = []
     for cell in cells:
         labels = tuple(label(cell) for label in rows.values())
         entry = score_entry(results, cell, results.metric, gain(cell))
         entries.append((labels, cell.test.domain, entry))
     for language, test in _baselines(cells):
-        labels = (ALWAYS_ABUSIVE, language, *[""] * (len(rows) - 2))
-        entries.append((labels, test.domain, always_abusive_entry(results, test, results.metric)))
+        labels = (results.trivial_name, language, *[""] * (len(rows) - 2))
+        entries.append((labels, test.domain, trivial_entry(results, test, results.metric)))
     return ReportTable.of(name, title, tuple(rows), entries, [*notes, *legend(results, cells)])
 
 

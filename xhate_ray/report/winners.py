@@ -1,12 +1,11 @@
 """Which grid point won each group, and how its training ended."""
 
-from statistics import fmean
-
 from xhate_ray.planning.plans import Group
-from xhate_ray.report.results import Results, is_one_class
+from xhate_ray.report.cells import is_one_class
+from xhate_ray.report.results import Results
 from xhate_ray.report.table import NOT_YET, Entry, ReportTable, number
 from xhate_ray.scoring.metrics import flagged
-from xhate_ray.steps.finetune import Finetune
+from xhate_ray.steps.candidate import Candidate
 from xhate_ray.store.folder import DEV
 
 
@@ -16,19 +15,22 @@ def winners_table(results: Results) -> ReportTable:
         row = results.name(group), f"{group.mlm} {group.mlm_language}".strip(), group.train.name
         entries += [(row, column, Entry(text)) for column, text in _facts(results, group).items()]
     headings = "model", "MLM", "trained on"
-    note = '"one class" counts the trials that give every dev text the same class.'
+    note = (
+        "A trial is one training. Dev F1 is the score that chose, at threshold 0.5, and "
+        '"one class" counts the trials that give every dev text the same class.'
+    )
     return ReportTable.of("winners", "Winners, chosen on dev", headings, entries, [note], False)
 
 
-def one_class_trials(results: Results, group: Group) -> list[Finetune]:
-    finished = (step for step in group.finetunes if step.key in results.dev)
+def one_class_trials(results: Results, group: Group) -> list[Candidate]:
+    finished = (step for step in group.candidates if step.key in results.dev)
     return [s for s in finished if is_one_class(flagged(results.folder.probabilities(s, DEV)))]
 
 
 def _facts(results: Results, group: Group) -> dict[str, str]:
     best, pruned = results.winners[group.identity], len(results.pruned[group.identity])
-    finished = sum(step.key in results.dev for step in group.finetunes)
-    trials = f"{finished} of {len(group.finetunes)}"
+    finished = sum(step.key in results.dev for step in group.candidates)
+    trials = f"{finished} of {len(group.candidates)}"
     if pruned:
         trials += f", {pruned} points pruned"
     facts = {"search": group.search.name, "trials": trials, "dev F1": NOT_YET}
@@ -39,12 +41,8 @@ def _facts(results: Results, group: Group) -> dict[str, str]:
     collapsed = one_class_trials(results, group)
     if set(collapsed) & set(best):
         ends.add("predicts one class")
-    return facts | {
-        "dev F1": number(fmean(results.dev[step.key] for step in best)),
-        "lr": f"{best[0].lr:g}",
-        "dropout": f"{best[0].dropout:g}",
-        "batch": str(best[0].batch_size),
-        "seeds": " ".join(map(str, dict.fromkeys(step.seed for step in best))),
-        "ended by": ", ".join(sorted(ends)),
-        "one class": str(len(collapsed)),
-    }
+    facts["dev F1"] = number(results.dev_score(best))
+    facts |= {name: f"{value:g}" for name, value in results.records[best[0].key].tuned.items()}
+    if not best[0].is_deterministic:
+        facts["seeds"] = " ".join(map(str, dict.fromkeys(step.seed for step in best)))
+    return facts | {"ended by": ", ".join(sorted(ends)), "one class": str(len(collapsed))}

@@ -1,32 +1,28 @@
 """Build the report of a results folder, and write it to the folder's `report/`."""
 
 import io
+import textwrap
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from rich.console import Console
 
-from xhate_ray.report import formats, heat_map, html, own_files
+from xhate_ray.report import formats, heat_map, html, latex, own_files, score_rows
 from xhate_ray.report.analyses import analysis_tables
-from xhate_ray.report.caveats import general_notes
-from xhate_ray.report.comparisons import compare
+from xhate_ray.report.answers import Answers, answers
+from xhate_ray.report.best import best_cells, with_most_labels
+from xhate_ray.report.caveats import general_notes, urgent_notes
+from xhate_ray.report.comparisons import Comparisons, compare
 from xhate_ray.report.differences import difference_tables
 from xhate_ray.report.findings import findings
 from xhate_ray.report.folds import fold_tables
+from xhate_ray.report.groups import group_tables
 from xhate_ray.report.one_class import rate_tables
-from xhate_ray.report.recipe_gains import gain_tables, recipe_gains
+from xhate_ray.report.recipe_gains import Gain, gain_tables, recipe_gains
 from xhate_ray.report.results import METRIC_NAMES, Results
-from xhate_ray.report.score_rows import (
-    COLUMNS,
-    COMPARISON_COLUMNS,
-    GAIN_COLUMNS,
-    as_csv,
-    comparison_rows,
-    gain_rows,
-    score_rows,
-)
-from xhate_ray.report.seen_texts import SeenTexts
+from xhate_ray.report.score_rows import as_csv
+from xhate_ray.report.shots import shot_tables
 from xhate_ray.report.side_by_side import side_by_side_tables
 from xhate_ray.report.spread import effect_tables, seed_tables
 from xhate_ray.report.table import ReportTable
@@ -35,10 +31,14 @@ from xhate_ray.report.winners import winners_table
 from xhate_ray.store.folder import ResultsFolder
 from xhate_ray.store.preferences import set_shows_texts, shows_texts
 
+_LINE_WIDTH = 110
+
 
 @dataclass(frozen=True)
 class Report:
     folder: Path
+    answers: Answers
+    urgent: list[str]
     findings: list[str]
     notes: list[str]
     tables: list[ReportTable]
@@ -65,19 +65,55 @@ def write_report(folder: ResultsFolder, with_texts: bool | None = None) -> Repor
 
 def report_without_texts(folder: ResultsFolder) -> own_files.Files:
     """What may leave the folder: no text, and nothing that a person has put into `report/`."""
-    if files := own_files.as_written(folder.report):
+    files = own_files.as_written(folder.report)
+    if files and own_files.SUMMARY in files:  # An earlier release's report is made anew.
         return {**files, own_files.PAGE: html.without_texts(files[own_files.PAGE])}
     return _build(folder, with_texts=False)[1]
 
 
 def _build(folder: ResultsFolder, with_texts: bool) -> tuple[Report, own_files.Files]:
     results = Results(folder)
-    comparisons, seen = compare(results), SeenTexts(results)
+    comparisons, gains = compare(results), list(recipe_gains(results))
+    sections = _sections(results, comparisons, gains)
+    report = Report(
+        folder.report,
+        answers(results),
+        list(urgent_notes(results)),
+        list(findings(results, comparisons)),
+        list(general_notes(results)),
+        [table for tables in sections.values() for table in tables],
+        list(score_rows.score_rows(results)),
+    )
+    compared = score_rows.comparison_rows(results, comparisons)
+    title = f"Transfer tables: {results.sweep.experiment['name']}"
+    paragraphs = [*report.urgent, *report.answers.paragraphs(), *report.findings, *report.notes]
+    documents = {
+        "scores.csv": as_csv(score_rows.COLUMNS, report.scores),
+        "seeds.csv": as_csv(score_rows.SEED_COLUMNS, score_rows.seed_rows(results)),
+        "groups.csv": as_csv(score_rows.GROUP_COLUMNS, score_rows.group_rows(results)),
+        "comparisons.csv": as_csv(score_rows.COMPARISON_COLUMNS, compared),
+        "recipe_gains.csv": as_csv(score_rows.GAIN_COLUMNS, score_rows.gain_rows(gains)),
+        "report.md": formats.markdown(title, paragraphs, report.tables),
+        own_files.SUMMARY: _plain(report),
+        own_files.PAGE: html.page(results, vars(report), sections, with_texts),
+        **latex.files(report.tables),
+    }
+    files = {name: text.encode(errors="replace") for name, text in documents.items()}
+    drawn = [table for table in report.tables if table.is_heat_map and table.is_main]
+    return report, files | _heat_maps(results, drawn if results.dev else [])
+
+
+def _sections(
+    results: Results, comparisons: Comparisons, gains: list[Gain]
+) -> dict[str, list[ReportTable]]:
     scored = [*transfer_tables(results), *side_by_side_tables(results)]
-    gains = list(recipe_gains(results))
-    sections = {
+    best = best_cells(results).values()
+    answered = [one for cell in best for one in (cell, with_most_labels(results, cell)) if one]
+    return {
         "Transfer": [table for table in scored if table.is_heat_map],
         "One class": [*rate_tables(results)],
+        "Labels": [*shot_tables(results)],
+        "Groups": [*group_tables(results, answered)],
         "Differences": [
             *gain_tables(results, gains),
             *difference_tables(results, comparisons),
@@ -87,25 +123,6 @@ def _build(folder: ResultsFolder, with_texts: bool) -> tuple[Report, own_files.F
         "Errors": [*analysis_tables(results)],
         "Every metric": [table for table in scored if not table.is_heat_map],
     }
-    report = Report(
-        folder.report,
-        list(findings(results, comparisons)),
-        list(general_notes(results, seen)),
-        [table for tables in sections.values() for table in tables],
-        list(score_rows(results, seen)),
-    )
-    title = f"Transfer tables: {results.sweep.experiment['name']}"
-    documents = {
-        "scores.csv": as_csv(COLUMNS, report.scores),
-        "comparisons.csv": as_csv(COMPARISON_COLUMNS, comparison_rows(comparisons, results.metric)),
-        "recipe_gains.csv": as_csv(GAIN_COLUMNS, gain_rows(gains)),
-        "report.md": formats.markdown(title, report.findings + report.notes, report.tables),
-        "tables.tex": formats.latex(report.tables),
-        own_files.PAGE: html.page(results, report.findings, report.notes, sections, with_texts),
-    }
-    files = {name: text.encode(errors="replace") for name, text in documents.items()}
-    drawn = [table for table in sections["Transfer"] if table.on_terminal and results.dev]
-    return report, files | _heat_maps(results, drawn)
 
 
 def _heat_maps(results: Results, tables: list[ReportTable]) -> dict[str, bytes]:
@@ -122,16 +139,28 @@ def _heat_maps(results: Results, tables: list[ReportTable]) -> dict[str, bytes]:
     return figures
 
 
-def show_report(report: Report, console: Console) -> None:
-    for table in report.tables:
-        if table.on_terminal and report.scores:
+def _plain(report: Report) -> str:
+    """The answer and the main tables, for a fixed-width font."""
+    lines = [*report.urgent, *report.answers.paragraphs()]
+    tables = [f"{one.title}\n{formats.plain_table(one)}" for one in report.tables if one.is_main]
+    return "\n\n".join([*(textwrap.fill(line, _LINE_WIDTH) for line in lines), *tables]) + "\n"
+
+
+def show_report(report: Report, console: Console, with_tables: bool = False) -> None:
+    for table in report.tables if with_tables and report.scores else ():
+        if table.is_main:
             console.print(f"\n{table.title}", style="bold")
             console.print(formats.terminal(table))
-            for note in table.notes:
-                console.print(note, style="dim", soft_wrap=True)
-    console.print("", *report.findings, sep="\n", soft_wrap=True)
-    console.print("", *report.notes, sep="\n", style="dim", soft_wrap=True)
-    for notice in report.notices:
-        console.print(notice, soft_wrap=True)
-    console.print(f"\nThe whole report: {report.folder / 'report.html'}", soft_wrap=True)
-    console.print("Beside it are scores.csv, Markdown, LaTeX and heat maps.\n")
+            console.print(*table.notes, sep="\n", style="dim", soft_wrap=True)
+    if with_tables:
+        console.print("", *report.findings, *report.notes, sep="\n", soft_wrap=True)
+    console.print("", *report.answers.terms, sep="\n", style="dim", soft_wrap=True)
+    for language, found in report.answers.by_language.items():
+        console.print(f"\n{language}", style="bold")
+        for answer in found:
+            console.print(f"  {answer.heading}", soft_wrap=True)
+            for line in answer.lines:
+                width = min(console.width, _LINE_WIDTH)
+                console.print(textwrap.indent(textwrap.fill(line, width - 4), "    "))
+    console.print("", *report.urgent, *report.notices, sep="\n", soft_wrap=True)
+    console.print(f"The whole report: {report.folder / own_files.PAGE}\n", soft_wrap=True)

@@ -1,44 +1,62 @@
 """What a plan still needs of its results folder: it opens a job for each step that is missing.
 
 In a pruned search each point's first seed runs alone, and its other seeds and folds wait for it.
+Few-shot runs start from a group's winner. Until that is known, those of its first point hold their
+places.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from typing import TypeVar
 
 from xhate_ray.planning import selection
-from xhate_ray.planning.plans import Group, Plan
+from xhate_ray.planning.few_shot import Planned, few_shot_steps
+from xhate_ray.planning.plans import Group, Pins, Plan
 from xhate_ray.schedule.finished import Finished
 from xhate_ray.schedule.queue import Job, JobQueue
 from xhate_ray.schedule.weights import Weights
 from xhate_ray.steps import Step
-from xhate_ray.steps.finetune import Finetune
+from xhate_ray.steps.candidate import Candidate
 from xhate_ray.store.folder import ResultsFolder, write_json
 from xhate_ray.store.records import Record
+
+S = TypeVar("S", bound=Step)
 
 
 class Backlog:
     def __init__(
-        self, plan: Plan, folder: ResultsFolder, keep_weights: str, changed: Collection[str] = ()
+        self,
+        plan: Plan,
+        folder: ResultsFolder,
+        pins: Pins,
+        keep_weights: str,
+        changed: Collection[str] = (),
     ) -> None:
         """`changed` names test sets whose stored predictions a run is about to set aside."""
         self.plan, self.folder = plan, folder
         self.queue, self.finished = JobQueue(), Finished()
         self.weights = Weights(folder, self.finished, keep_weights)
-        self._changed = changed
+        self._changed, self._versions = changed, pins.texts
         self.given_up: set[str] = set()
         """The keys of the steps that have failed in this run, and of those that wait for them."""
         self._group_of: dict[str, Group] = {}
-        self._point_of: dict[str, list[Finetune]] = {}
-        self._admit([*plan.corpora, *plan.mlm_runs, *plan.other_steps])
-        for step in folder.finished(plan.other_steps):
-            predicted = self._predicted(step)
-            if missing := tuple(name for name in self._tests_of(step) if name not in predicted):
-                self._open(Job(step, "predict", missing))
+        self._point_of: dict[str, list[Candidate]] = {}
+        self.few_shot: dict[tuple[str, ...], Planned] = {}
+        """By group identity."""
+        self._awaiting_winner = {group.identity for group in plan.groups}
+        self._admit([*plan.corpora, *plan.mlm_runs])
+        self._admit_predictors({step: step.tests(plan.groups) for step in plan.other_steps})
         for group in plan.groups:
             self._index(group)
+            self.few_shot[group.identity] = few_shot_steps(group, group.points[0])
+            for few_shot in self.few_shot[group.identity]:
+                self.queue.hold(Job(few_shot))
         # High rates show their worth first, and give the others something to be measured against.
-        steps = sorted(plan.finetunes, key=lambda s: -s.lr if self.is_first_seed(s) else 0)
+        steps = sorted(plan.candidates, key=self._rank_in_search)
         self._admit(steps, plan.groups)
+
+    @property
+    def steps(self) -> list[Step]:
+        return [*self.plan.steps, *(step for steps in self.few_shot.values() for step in steps)]
 
     def group_of(self, step: Step) -> Group | None:
         return self._group_of.get(step.key)
@@ -77,7 +95,7 @@ class Backlog:
         if group := self.group_of(step):
             self._complete_winner(group)
 
-    def replace_point(self, old: list[Finetune], new: list[Finetune], group: Group) -> None:
+    def replace_point(self, old: list[Candidate], new: list[Candidate], group: Group) -> None:
         """`group` holds the new steps."""
         for step in old:
             self.queue.remove(step)
@@ -85,8 +103,11 @@ class Backlog:
         self._index(group)
         self._admit(new, [group])
 
+    def _rank_in_search(self, step: Candidate) -> float:
+        return -step.hyperparameters["lr"] if self.is_first_seed(step) else 0
+
     def _index(self, group: Group) -> None:
-        self._group_of |= {step.key: group for step in group.finetunes}
+        self._group_of |= {step.key: group for step in group.candidates}
         self._point_of |= {step.key: point for point in group.points for step in point}
 
     def _admit(self, steps: Sequence[Step], groups: Sequence[Group] = ()) -> None:
@@ -100,35 +121,56 @@ class Backlog:
                     self._note_pruned(record)
         for step in steps:
             if step.key not in self.finished.spent and step.key not in self.finished.pruned:
-                self._open(Job(step, tests=self._tests_of(step)))
+                own_group = self.group_of(step)
+                self._open(Job(step, tests=own_group.predicted if own_group else ()))
         for group in groups:
             self._complete_winner(group)
 
+    def _admit_predictors(self, tests_of: Mapping[S, tuple[str, ...]]) -> None:
+        """Steps outside any group. With no rival to lose to, each predicts all its test sets."""
+        finished = set(self.folder.finished(tests_of))
+        for step in finished:
+            self._note_finished(step)
+        for step, tests in tests_of.items():
+            if step not in finished:
+                self._open(Job(step, tests=tests))
+            elif missing := set(tests) - self._predicted(step):
+                self._open(Job(step, "predict", tuple(name for name in tests if name in missing)))
+
     def _open(self, job: Job) -> None:
         # Each study's first draw comes before any second, which can then learn from it.
-        self.queue.add(job, after=self._awaited_by(job.step), rank=self.draw_of(job.step))
+        self.queue.add(job, after=self._awaited_by(job), rank=self.draw_of(job.step))
 
-    def _awaited_by(self, step: Step) -> Step | None:
-        ended = self.finished.spent
-        if step.depends_on and step.depends_on.key not in ended:
-            return step.depends_on
+    def _awaited_by(self, job: Job) -> Step | None:
+        step, ended = job.step, self.finished.spent
+        for needed in (step.depends_on, *step.needs(job.tests, self._versions)):
+            if needed and needed.key not in ended:
+                return needed
         first = self._point_of[step.key][0] if step.key in self._point_of else step
         if first != step and self.is_first_seed(first) and first.key not in ended:
             return first
         return None
 
     def _complete_winner(self, group: Group) -> None:
-        keys = (step.key for step in group.finetunes)
+        keys = (step.key for step in group.candidates)
         if any(key in self.queue.open and key not in self.given_up for key in keys):
             return
-        for step in selection.winner(group, self.finished.dev):
-            job = self.weights.job_for_winner(step, group, self._predicted(step))
-            if job and step.key not in self.given_up:
+        winner = selection.winner(group, self.finished.dev)
+        jobs = [self.weights.job_for_winner(step, group, self._predicted(step)) for step in winner]
+        for job in jobs:
+            if job and job.step.key not in self.given_up:
                 self._open(job)
+        if selection.whole_seeds(winner) and not any(jobs):
+            self._admit_few_shot(group, selection.whole_seeds(winner))
 
-    def _tests_of(self, step: Step) -> tuple[str, ...]:
-        group = self.group_of(step)
-        return group.predicted if group else step.tests(self.plan.groups)
+    def _admit_few_shot(self, group: Group, winner: list[Candidate]) -> None:
+        if group.identity not in self._awaiting_winner:
+            return
+        self._awaiting_winner.remove(group.identity)
+        for placeholder in self.few_shot[group.identity]:
+            self.queue.remove(placeholder)
+        self.few_shot[group.identity] = few_shot_steps(group, winner)
+        self._admit_predictors(self.few_shot[group.identity])
 
     def _predicted(self, step: Step) -> set[str]:
         return self.folder.predicted(step).difference(self._changed)

@@ -13,9 +13,9 @@ def bytes_kept(backlog: Backlog, sizes: Sizes, keep_weights: str) -> float:
     jobs = backlog.queue.open
     total = sum(_BYTES_PER_RESULT + job.step.cost(sizes).kept_bytes for job in jobs.values())
     for group in backlog.plan.groups:
-        trained = sum(s.key in jobs and jobs[s.key].action != "predict" for s in group.finetunes)
+        trained = sum(s.key in jobs and jobs[s.key].action != "predict" for s in group.candidates)
         kept = {"none": 0, "winners": min(trained, len(group.points[0])), "all": trained}
-        total += kept[keep_weights] * group.finetunes[0].cost(sizes).weight_bytes
+        total += kept[keep_weights] * group.candidates[0].cost(sizes).weight_bytes
     return total
 
 

@@ -158,7 +158,7 @@ def _running_line(running: Running) -> str:
     """The figures come first, since a narrow terminal cuts the end off."""
     latest, pace = running.latest, running.doing
     if latest.get("update"):
-        pace = f"update {latest['update']:,.0f} of {latest['horizon']:,.0f}, "
+        pace = f"{running.unit} {latest['update']:,.0f} of {latest['horizon']:,.0f}, "
         pace += (
             f"{latest['tokens'] / latest['seconds']:,.0f} tokens/s, {duration(latest['seconds'])}"
         )

@@ -47,4 +47,11 @@ class Finished:
                 updates=training.updates,
                 tokens=training.tokens,
             )
+        if encoded := record.encoded:
+            spent = replace(
+                spent,
+                training_seconds=encoded.seconds,
+                updates=encoded.texts,
+                tokens=encoded.tokens,
+            )
         self.spent[record.step.key] = spent

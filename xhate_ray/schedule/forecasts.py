@@ -12,14 +12,16 @@ from statistics import fmean
 from typing import NamedTuple
 
 from xhate_ray.schedule.backlog import Backlog
+from xhate_ray.schedule.display import duration
 from xhate_ray.schedule.finished import Spent
 from xhate_ray.schedule.sizes import Sizes
-from xhate_ray.schedule.throughputs import Concurrency, Throughput, measure, remembered
+from xhate_ray.schedule.throughputs import Concurrency, Throughput, guessed, measure, remembered
 from xhate_ray.steps import Cost, Step
 from xhate_ray.store.records import Evaluation
 
 # Where nothing has been measured: a base-sized encoder, and from tweets to comments.
-_LAYER_WEIGHTS, _TOKENS_A_TEXT = 86e6, (25.0, 90.0)
+_SECONDS_TO_START, _SECONDS_A_JOB = 30, 0.5  # Ray and the report; Tune and MLflow.
+_LAYER_WEIGHTS, _TOKENS_A_TEXT = 86_000_000, (25.0, 90.0)
 _NOISE, _OTHER_MODEL = 1.25, 2.0  # Factors either way.
 
 
@@ -51,10 +53,13 @@ class Estimator:
         weights = self._sizes.model(step.model_name).layer_weights or _LAYER_WEIGHTS
         speed, is_like = self._nearest(step.kind, weights, cost.data)
         a_token = speed.seconds_a_token * weights / (speed.layer_weights or _LAYER_WEIGHTS)
+        a_token *= cost.effort
         least, most = cost.texts
         (shortest, longest), length = _TOKENS_A_TEXT, speed.tokens_a_text
         if cost.data in self._tokens_a_text:
             shortest = longest = length = self._tokens_a_text[cost.data]
+        elif cost.tokens_a_text:
+            shortest = longest = length = cost.tokens_a_text
         texts = (least + most) / 2
         if (speed.kind, speed.data) == (step.kind, cost.data):  # It shows when training stops.
             texts = min(max(least, speed.texts), most)
@@ -79,18 +84,46 @@ class Estimator:
 
 def forecast(backlog: Backlog, sizes: Sizes, device: str) -> Forecast | None:
     """For the hardware of this machine's latest sweep."""
-    known = remembered(backlog.folder)
-    on_device = [t for t in known if device in ("auto", "gpu" if t.place.trials_per_gpu else "cpu")]
-    if not on_device:
+    if not (speeds := _latest_speeds(backlog, device)):
         return None
-    latest = max(on_device, key=lambda one: one.measured)
-    estimator = Estimator([t for t in on_device if t.hardware == latest.hardware], known, sizes)
-    estimates = [estimator.seconds(step, cost) for step, cost in trainings(backlog, sizes)]
+    latest, estimates = speeds[-1], _estimates(backlog, sizes, speeds)
     lows, highs = [one.low / 3600 for one in estimates], [one.high / 3600 for one in estimates]
     slots, sharing = max(1, latest.place.slots), latest.place.trials_per_gpu
     hours = round(_side_by_side(lows, slots), 4), round(_side_by_side(highs, slots), 4)
     gpu_hours = (round(sum(lows) / sharing, 4), round(sum(highs) / sharing, 4)) if sharing else None
     return Forecast(hours, gpu_hours, f"{latest.hardware}, {slots} at a time")
+
+
+def expectation(backlog: Backlog, sizes: Sizes, device: str, may_have_gpus: bool) -> str:
+    """What a run says of its time before it starts."""
+    measured = _latest_speeds(backlog, device)
+    has_gpu = device == "gpu" or (device == "auto" and may_have_gpus)
+    speeds = measured or [guessed(has_gpu, _LAYER_WEIGHTS)]
+    estimates, latest = _estimates(backlog, sizes, speeds), speeds[-1]
+    slots = max(1, latest.place.slots)
+    fixed = _SECONDS_TO_START + _SECONDS_A_JOB * len(backlog.queue.open)
+    low, likely, high = (
+        duration(fixed + _side_by_side([one[column] for one in estimates], slots))
+        for column in range(len(Seconds._fields))
+    )
+    basis = f"at rates measured on {latest.hardware}, {slots} at a time"
+    if not measured:
+        basis = f"by a first guess for {latest.hardware}"
+    return (
+        f"It expects to take about {likely}{'' if low == high else f' ({low} to {high})'}, {basis}."
+    )
+
+
+def _latest_speeds(backlog: Backlog, device: str) -> list[Throughput]:
+    """Of the hardware of this machine's latest sweep on such a device, the newest last."""
+    known = sorted(remembered(backlog.folder), key=lambda one: one.measured)
+    on_device = [t for t in known if device in ("auto", "gpu" if t.place.trials_per_gpu else "cpu")]
+    return [one for one in on_device if one.hardware == on_device[-1].hardware]
+
+
+def _estimates(backlog: Backlog, sizes: Sizes, speeds: list[Throughput]) -> list[Seconds]:
+    estimator = Estimator(speeds, remembered(backlog.folder), sizes)
+    return [estimator.seconds(step, cost) for step, cost in trainings(backlog, sizes)]
 
 
 def seconds_left(
@@ -119,7 +152,7 @@ def seconds_left(
 
 
 def trainings(backlog: Backlog, sizes: Sizes) -> Iterator[tuple[Step, Cost]]:
-    """The open steps that make updates. Beside those, all other work is short."""
+    """The open steps that run an encoder. Beside those, all other work is short."""
     for job in backlog.queue.open.values():
         step, group = job.step, backlog.group_of(job.step)
         cost = step.cost(sizes)

@@ -12,7 +12,7 @@ from xhate_ray.data.benchmark import TestSet
 from xhate_ray.planning import selection
 from xhate_ray.planning.plans import Group, Plan
 from xhate_ray.steps import Step
-from xhate_ray.steps.finetune import Finetune
+from xhate_ray.steps.candidate import Candidate
 from xhate_ray.store.folder import ResultsFolder
 
 _SHOWN_AS = {
@@ -30,10 +30,10 @@ class History:
         self.sweep = folder.sweep() if folder.has_sweep() else None
         self.groups = self.sweep.groups if self.sweep else ()
         scores = folder.dev_scores()
-        self.finetunes = list(scores)
+        self.candidates = list(scores)
         self._dev = {step.key: score for step, score in scores.items()}
-        self._by_settings: dict[Finetune, list[Finetune]] = defaultdict(list)
-        for step in self.finetunes:
+        self._by_settings: dict[Candidate, list[Candidate]] = defaultdict(list)
+        for step in self.candidates:
             self._by_settings[step.shared_settings].append(step)
         self._trained_as: dict[tuple[str, ...], list[Group]] = defaultdict(list)
         for group in self.groups:
@@ -44,7 +44,7 @@ class History:
         groups = tuple(map(self._joined, plan.groups))
         notices = [*plan.notices, *dict.fromkeys(self._notices(plan))]
         if any(
-            g.threshold_rule.ensemble and len({s.seed for s in g.finetunes}) == 1 for g in groups
+            g.threshold_rule.ensemble and len({s.seed for s in g.candidates}) == 1 for g in groups
         ):
             notices.append("With one seed there is no ensemble. Add some with --seeds.")
         return Plan(groups, tuple(notices))
@@ -61,11 +61,13 @@ class History:
             # Recipes that train alike share their steps, and so must share a winner's weights.
             if alike := by_settings.get(group.shared_settings):
                 others.append(
-                    replace(alike, recipe=group.recipe, threshold_rule=group.threshold_rule)
+                    replace(
+                        alike, recipe=group.recipe, threshold_rule=group.threshold_rule, few_shot=()
+                    )
                 )
-            elif any(step.key in self._dev for step in group.finetunes):
+            elif any(step.key in self._dev for step in group.candidates):
                 tests = tuple(newest.get(test.name, test) for test in group.tests)
-                others.append(replace(group, tests=tests))
+                others.append(replace(group, tests=tests, few_shot=()))
         return others
 
     def other_steps(self, plan: Plan) -> tuple[Step, ...]:
@@ -83,8 +85,8 @@ class History:
         if not winner or not all(map(self._folder.has_weights, winner)):
             return None
         pruned = self._folder.pruned(group)
-        steps = (s for s in group.finetunes if s.key in self._dev or s.point in pruned)
-        return replace(group, finetunes=tuple(steps))
+        steps = (s for s in group.candidates if s.key in self._dev or s.point in pruned)
+        return replace(group, candidates=tuple(steps), few_shot=())
 
     def _joined(self, group: Group) -> Group:
         before = self._trained_as[group.trained_as]
@@ -109,7 +111,7 @@ class History:
             old = before.get(group.identity)
             if old is None or old.shared_settings == group.shared_settings:
                 continue
-            if self._by_settings[old.shared_settings] and group.finetunes[0].model.version:
+            if self._by_settings[old.shared_settings] and group.candidates[0].model.version:
                 differences = _differences(old.shared_settings, group.shared_settings)
                 yield (
                     f"The earlier results of {old.label} cannot compete with this run's: "
@@ -123,9 +125,9 @@ def _distinct(tests: Iterable[TestSet]) -> tuple[TestSet, ...]:
     return tuple({test.name: test for test in tests}.values())
 
 
-def _differences(old: Finetune, new: Finetune) -> str:
+def _differences(old: Candidate, new: Candidate) -> str:
     found = []
-    for name in (field.name for field in fields(Finetune)):
+    for name in (field.name for field in fields(new)):
         before, now = getattr(old, name), getattr(new, name)
         if before == now:
             continue

@@ -16,13 +16,14 @@ from xhate_ray.data.cue_lists import cues_for, split_language
 from xhate_ray.data.overlaps import overlaps
 from xhate_ray.data.splits import NEWEST_SPLIT, is_split, why_dev_cannot_choose
 from xhate_ray.errors import XhateError
+from xhate_ray.planning.few_shot import tested_with
 from xhate_ray.planning.planner import make_plan, model_locations
 from xhate_ray.planning.plans import CorpusInputs, Origin, Plan
-from xhate_ray.setting_types import HALF
+from xhate_ray.schedule.input_checks import check_adapt_set, check_model_fits, check_translation
 from xhate_ray.spec.experiment import Experiment
 from xhate_ray.steps import Input, digest
+from xhate_ray.steps.candidate import Candidate
 from xhate_ray.steps.corpus import Corpus
-from xhate_ray.steps.finetune import Finetune
 from xhate_ray.store import origins
 from xhate_ray.store.corrections import replace_texts
 from xhate_ray.store.folder import ResultsFolder, write_json
@@ -37,7 +38,7 @@ class Inputs:
         experiment: Experiment,
         folder: ResultsFolder,
         sweep: Sweep | None,
-        finished: list[Finetune],
+        finished: list[Candidate],
     ) -> None:
         """`sweep` and `finished` are what earlier runs have left."""
         self.experiment, self.folder, self._finished = experiment, folder, finished
@@ -49,6 +50,7 @@ class Inputs:
         self.notices: list[str] = []
         self._models = model_locations(experiment)
         self._sets: dict[str, LabelledTexts] = {}
+        self._gathered: set[str] = set()
         self._unsaved: list[str] = []
         self._cue_terms: dict[str, tuple[str, ...]] = {}
         if sweep and not pins.origins:
@@ -96,11 +98,13 @@ class Inputs:
         asked = self.plan()
         sources = self._sources(asked, plan)
         for name in plan.data_names:
-            self._gather_texts(name, sources.get(name), warn, download)
+            if name not in self._gathered:
+                self._gather_texts(name, sources.get(name), warn, download)
         for corpus in asked.corpora:
             self._gather_corpus(corpus.language, download)
         self._check_alignment(plan)
         self._check_splits(self.plan(), warn)
+        self._check_adapt_sets(asked, warn)
         if all(map(self._has, plan.data_names)):
             for line in overlaps(((g.train, g.tests) for g in plan.groups), self._read):
                 warn(line)
@@ -119,6 +123,10 @@ class Inputs:
         if not found or not pretrained.is_folder(pinned.location):
             return bool(found)
         return self._inspect(pinned.location, pinned.revision).revision == pinned.revision
+
+    def at_hand(self, name: str) -> LabelledTexts | None:
+        """A set, if it has been read or the folder has a copy."""
+        return self._read(name) if self._has(name) or self.folder.has_texts(name) else None
 
     def save(self) -> None:
         for name in self._unsaved:
@@ -176,7 +184,11 @@ class Inputs:
             found = self._take(name, source.read(warn), source)
         for note in found.notes:
             warn(note)
+        self._gathered.add(name)
         self.pins.data[name] = found.digest
+        if name.endswith((".test", ".adapt")):
+            self.pins.texts[name] = digest(found.texts)
+            self.pins.rows[name] = len(found.texts)
 
     def _take(self, name: str, found: LabelledTexts, source: Source) -> LabelledTexts:
         if name.endswith(".train") and len(set(found.labels)) < 2:
@@ -187,7 +199,10 @@ class Inputs:
         what = f"the set {name}"
         if origins.is_users(source):
             what += f" ({location_of(source)})"
-        if not name.endswith(".test"):
+        if name.endswith(".adapt"):
+            if copy and copy.digest != found.digest:
+                self.notices.append(f"There are changes in {what}, so its runs are made anew.")
+        elif not name.endswith(".test"):
             self._refuse_change(what, self.pins.data.get(name), found.digest)
         elif copy and copy.texts != found.texts:
             self.changed_texts.add(name)
@@ -206,7 +221,7 @@ class Inputs:
         return found
 
     def _has(self, name: str) -> bool:
-        return name in self._sets
+        return name in self._gathered
 
     def _read(self, *names: str) -> LabelledTexts:
         """As `ResultsFolder.texts` will after `save`."""
@@ -221,10 +236,10 @@ class Inputs:
             names = (test.name, test.original_set.name) if test.original_set else ()
             at_hand = all(self._has(name) or self.folder.has_texts(name) for name in names)
             if any(map(self._has, names)) and at_hand:
-                _check_translation(test.name, *map(self._read, names))
+                check_translation(test.name, *map(self._read, names))
 
     def _check_splits(self, plan: Plan, warn: Warn) -> None:
-        for step in {(step.train, step.fold): step for step in plan.finetunes}.values():
+        for step in {(step.train, step.fold): step for step in plan.candidates}.values():
             parts = (part.name for part in step.train_data + step.dev_data)
             if not is_split(step) or not all(map(self._has, parts)):
                 continue
@@ -232,6 +247,13 @@ class Inputs:
                 if step.split == NEWEST_SPLIT:
                     raise XhateError(problem)
                 warn(f"{problem} This folder keeps its first split; a new one takes a better.")
+
+    def _check_adapt_sets(self, plan: Plan, warn: Warn) -> None:
+        tests_of = {grid.adapt: tested_with(g, grid) for g in plan.groups for grid in g.few_shot}
+        for adapt, tests in tests_of.items():
+            if self._has(adapt.name):
+                read = {name: self._read(name) for name in tests if self._has(name)}
+                check_adapt_set(adapt, self._read(adapt.name), read, self.experiment.shots, warn)
 
     # Models.
 
@@ -244,26 +266,9 @@ class Inputs:
             self._refuse_change(f"the model {location}", revision, found.revision)
             self.pins.models[name] = found
             self._note_origin(f"model {name}", location)
-        if name not in self.pins.models:
-            return
-        layers = self.pins.models[name].layers
-        frozen = self.experiment.freeze_layers
-        if frozen == HALF and not layers:
-            raise XhateError(f"model {name} does not state its depth. Pass --freeze-layers N.")
-        if isinstance(frozen, int) and layers and frozen > layers:
-            raise XhateError(
-                f"model {name} has {layers} layers, so --freeze-layers {frozen} is too many."
-            )
-        limit = self.pins.models[name].max_tokens
-        settings = ["max_tokens"]
-        if any(run.model.name == name for run in plan.mlm_runs):
-            settings.append("mlm_max_tokens")
-        for setting in settings:
-            if limit and getattr(self.experiment, setting) > limit:
-                option = "--" + setting.replace("_", "-")
-                raise XhateError(
-                    f"model {name} reads at most {limit} tokens. Pass {option} {limit}."
-                )
+        if name in self.pins.models:
+            adapted = any(run.model.name == name for run in plan.mlm_runs)
+            check_model_fits(name, self.pins.models[name], self.experiment, adapted)
 
     def _inspect(self, location: str, revision: str | None) -> pretrained.Pretrained:
         allow_pickle = self.experiment.allow_pickle
@@ -321,12 +326,3 @@ class Inputs:
                 f"{what} has changed since {self.folder.path} first used it, and one table must "
                 "not mix the two. Restore it, or keep these results and name another --out."
             )
-
-
-def _check_translation(name: str, translation: LabelledTexts, original: LabelledTexts) -> None:
-    if len(translation.labels) != len(original.labels):
-        counts = f"{len(translation.labels):,} rows and its original {len(original.labels):,}"
-        raise XhateError(f"{name} has {counts}. A translation must match row for row.")
-    for row, labels in enumerate(zip(translation.labels, original.labels, strict=True), start=1):
-        if labels[0] != labels[1]:
-            raise XhateError(f"{name}, row {row}: the label differs from its original's.")

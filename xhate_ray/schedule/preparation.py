@@ -12,7 +12,6 @@ from xhate_ray.planning.planner import model_locations, with_other_steps
 from xhate_ray.planning.plans import Group, Plan
 from xhate_ray.schedule import disk, forecasts
 from xhate_ray.schedule.backlog import Backlog
-from xhate_ray.schedule.display import plural
 from xhate_ray.schedule.history import History
 from xhate_ray.schedule.inputs import Inputs
 from xhate_ray.schedule.model_check import check_model
@@ -27,6 +26,7 @@ class Preview:
 
     out: str
     finetunes: int
+    """With the quick recipe, its heads."""
     mlm_runs: int
     corpora: int
     done: int
@@ -38,7 +38,7 @@ class Preview:
     may_retrain: int
     """At most this many more, if new results make a point the best whose weights are gone."""
     other_jobs: int
-    """The baselines that are to be fitted. The counts above leave them out."""
+    """The baselines, encodings and few-shot runs to do. The counts above leave them out."""
     missing_inputs: list[str]
     disk_bytes: int
     disk_bytes_per_running_trial: int
@@ -59,7 +59,7 @@ class Preparation:
         self.experiment = experiment = experiment.anchored()
         self.folder = ResultsFolder(results_path(experiment))
         self._history = history = History(self.folder)
-        self.inputs = Inputs(experiment, self.folder, history.sweep, history.finetunes)
+        self.inputs = Inputs(experiment, self.folder, history.sweep, history.candidates)
         self.replan()
 
     def check(self, warn: Warn, download: bool = False) -> None:
@@ -104,10 +104,10 @@ class Preparation:
                     f"{group.label} lacks a test set, and the weights or the model to predict it "
                     "with. A run that names that model and training set fills it in."
                 )
-        plan = with_other_steps(Plan(tuple(groups), tuple(notices)), self.experiment)
+        plan = with_other_steps(Plan(tuple(groups), tuple(notices)), self.experiment, inputs.pins)
         self.earlier_steps = history.other_steps(plan)
         keep_weights, changed = self.experiment.keep_weights, inputs.changed_texts
-        self.backlog = Backlog(plan, self.folder, keep_weights, changed)
+        self.backlog = Backlog(plan, self.folder, inputs.pins, keep_weights, changed)
 
     @property
     def plan(self) -> Plan:
@@ -124,25 +124,27 @@ class Preparation:
         return [self.inputs.pins.corpora[language].location for language in languages]
 
     def size(self) -> str:
-        plan = self.plan
-        counts = [plural(len(plan.finetunes), "fine-tune"), plural(len(plan.mlm_runs), "MLM run")]
-        for kind, count in Counter(type(s) for s in (*plan.corpora, *plan.other_steps)).items():
-            counts.append(f"{count:,} {kind.noun if count == 1 else kind.plural}")
-        done = len(plan.steps) - len(self.backlog.queue.open)
+        plan, steps = self.plan, self.backlog.steps
+        kinds = Counter(
+            type(step) for step in dict.fromkeys([*plan.candidates, *plan.mlm_runs, *steps])
+        )
+        counts = [f"{n:,} {kind.noun if n == 1 else kind.plural}" for kind, n in kinds.items()]
+        done = len(steps) - len(self.backlog.queue.open)
         return f"{self.experiment.name}: {', '.join(counts)}; {done:,} done already."
 
     def preview(self) -> Preview:
         plan, backlog = self.plan, self.backlog
-        jobs, others = backlog.queue.open, {step.key for step in plan.other_steps}
-        actions = [job.action for key, job in jobs.items() if key not in others]
+        jobs = backlog.queue.open
+        counted = {step.key for step in (*plan.corpora, *plan.mlm_runs, *plan.candidates)}
+        actions = [job.action for key, job in jobs.items() if key in counted]
         sizes = self.sizes()
         forecast = forecasts.forecast(backlog, sizes, self.experiment.device)
         return Preview(
             out=str(self.folder.path),
-            finetunes=len(plan.finetunes),
+            finetunes=len(plan.candidates),
             mlm_runs=len(plan.mlm_runs),
             corpora=len(plan.corpora),
-            done=len(plan.steps) - len(others) - len(actions),
+            done=len(counted) - len(actions),
             to_train=actions.count("train"),
             to_predict=actions.count("predict"),
             to_retrain=actions.count("retrain"),
@@ -156,7 +158,7 @@ class Preparation:
         )
 
     def sizes(self) -> Sizes:
-        return Sizes(self.folder, self.inputs.pins, self.known_models())
+        return Sizes(self.folder, self.inputs.pins, self.known_models(), self.inputs.at_hand)
 
     def known_models(self) -> dict[str, pretrained.Pretrained]:
         known = dict(self.inputs.pins.models)

@@ -21,6 +21,7 @@ class Running:
     """What it reported last."""
     doing: str = ""
     """Until it reports its pace."""
+    unit: str = "update"
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ def status_of(
         step = backlog.queue.open[key].step
         blocked = backlog.queue.waiting_for(step)
         failed.append(Failed(step.label, failure.cause, failure.host, len(blocked)))
-    steps = backlog.plan.steps
+    steps = backlog.steps
     return Status(
         total=len(steps),
         done=len(steps) - len(backlog.queue.open),
@@ -111,7 +112,7 @@ def read_status(folder: ResultsFolder) -> Status:
     if live := published(folder):
         return live
     sweep = folder.sweep()
-    backlog = Backlog(sweep.plan, folder, sweep.experiment["keep_weights"])
+    backlog = Backlog(sweep.plan, folder, folder.pins(), sweep.experiment["keep_weights"])
     failures = {key: folder.failure(job.step) for key, job in backlog.queue.open.items()}
     ready = {job.step.key for job in backlog.queue.open.values() if _can_start(backlog, job.step)}
     failed = {key: failure for key, failure in failures.items() if failure and key in ready}

@@ -33,6 +33,10 @@ class JobQueue:
         else:
             heapq.heappush(self._ready, (job.step.priority, rank, next(self._arrival), job))
 
+    def hold(self, job: Job) -> None:
+        """It counts as open, and does not start until it is added."""
+        self.open[job.step.key] = job
+
     def remove(self, step: Step) -> list[Job]:
         """Return the jobs that came after it. They stay open, but need to be added again."""
         self.open.pop(step.key, None)

@@ -6,22 +6,30 @@ from pathlib import Path
 
 from xhate_ray.report.own_files import withdraw_texts
 from xhate_ray.schedule.display import Display
+from xhate_ray.schedule.forecasts import expectation
 from xhate_ray.schedule.preparation import Preparation
-from xhate_ray.store.preferences import set_shows_texts, shows_texts
+from xhate_ray.store.preferences import set_abuse_rate, set_shows_texts, shows_texts
 from xhate_ray.store.records import Sweep
 
 
-def settle_inputs(preparation: Preparation, display: Display) -> None:
+def settle_inputs(preparation: Preparation, display: Display, may_have_gpus: bool = False) -> None:
     """Pin the inputs, and record the plan with its final keys."""
     experiment, inputs, folder = preparation.experiment, preparation.inputs, preparation.folder
     preparation.require_inputs()
     shown = shows_texts(folder) if experiment.report_texts is None else experiment.report_texts
     set_shows_texts(folder, shown)
+    if experiment.abuse_rate:
+        set_abuse_rate(folder, experiment.abuse_rate)
     if not shown:  # Now, since the next report may be days away.
         withdraw_texts(folder.report)
+    announced = preparation.plan.notices
+    inputs.gather_data(preparation.plan, display.warn, download=False)
+    preparation.replan()
+    if preparation.backlog.queue.open:  # Before any download, which may take many minutes.
+        sizes = preparation.sizes()
+        display.say(expectation(preparation.backlog, sizes, experiment.device, may_have_gpus))
     if downloads := inputs.missing(preparation.plan, preparation.needed_models()):
         display.say(f"Downloading what this machine lacks ({len(downloads)} files and models).")
-    announced = preparation.plan.notices
     preparation.check(display.warn, download=True)
     plan = preparation.plan
     for notice in plan.notices:

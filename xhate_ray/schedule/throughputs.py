@@ -1,10 +1,14 @@
 """How fast steps have run, and remembering that for later plans."""
 
+import shutil
 import socket
+import timeit
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+import numpy as np
 
 from xhate_ray.errors import XhateError
 from xhate_ray.files import cache_folder
@@ -12,6 +16,10 @@ from xhate_ray.schedule.finished import Spent
 from xhate_ray.schedule.sizes import Sizes
 from xhate_ray.steps import slug
 from xhate_ray.store.folder import ResultsFolder, read_json, write_json
+
+_FLOPS_A_WEIGHT = 6  # For each token of an update.
+_FLOPS_OF_A_GPU = 2e13  # Small batches leave most of a card idle.
+_SIDE, _SHARE_OF_PEAK = 1024, 0.75
 
 
 @dataclass(frozen=True)
@@ -31,7 +39,7 @@ class Throughput:
     data: str
     tokens_a_text: float
     seconds_a_token: float
-    """Evaluations included."""
+    """In an update of the whole encoder, evaluations included."""
     seconds_to_start_and_end: float
     texts: float = 0
     """How many its updates held, all told."""
@@ -52,12 +60,28 @@ def measure(spent: Iterable[Spent], sizes: Sizes, place: Concurrency) -> list[Th
                 layer_weights=sizes.model(one.step.model_name).layer_weights,
                 data=cost.data,
                 tokens_a_text=one.tokens / texts,
-                seconds_a_token=one.training_seconds / one.tokens,
+                seconds_a_token=one.training_seconds / one.tokens / cost.effort,
                 seconds_to_start_and_end=one.seconds - one.training_seconds,
                 texts=texts,
             )
             found.append(throughput)
     return found
+
+
+def has_gpu_driver() -> bool:
+    return any(map(shutil.which, ("nvidia-smi", "rocm-smi")))
+
+
+def guessed(has_gpu: bool, layer_weights: int) -> Throughput:
+    """For a machine that has run no sweep. On a CPU it goes by the time of a matrix product."""
+    hardware, flops = "one GPU", _FLOPS_OF_A_GPU
+    if not has_gpu:
+        square = np.ones((_SIDE, _SIDE), dtype=np.float32)
+        seconds = min(timeit.repeat(lambda: square @ square, number=1, repeat=5))
+        hardware, flops = "this machine's CPUs", _SHARE_OF_PEAK * 2 * _SIDE**3 / seconds
+    seconds_a_token = _FLOPS_A_WEIGHT * layer_weights / flops
+    place = Concurrency(1, int(has_gpu))
+    return Throughput(0, hardware, place, "", layer_weights, "", 45, seconds_a_token, 5)
 
 
 def remember(folder: ResultsFolder, new: list[Throughput]) -> None:

@@ -10,7 +10,7 @@ from xhate_ray.planning import selection
 from xhate_ray.planning.plans import Group
 from xhate_ray.schedule.finished import Finished
 from xhate_ray.schedule.queue import Job
-from xhate_ray.steps.finetune import Finetune
+from xhate_ray.steps.candidate import Candidate
 from xhate_ray.store.folder import ResultsFolder
 
 
@@ -21,17 +21,17 @@ class Weights:
         self.retrained: set[str] = set()
         """By step key."""
 
-    def job_for_winner(self, step: Finetune, group: Group, predicted: set[str]) -> Job | None:
+    def job_for_winner(self, step: Candidate, group: Group, predicted: set[str]) -> Job | None:
         missing = tuple(name for name in group.predicted if name not in predicted)
         if self._folder.has_weights(step):
             return Job(step, "predict", missing) if missing else None
-        if missing or self._winners_need_them:
+        if missing or self._winners_need_them or group.few_shot:
             return Job(step, "retrain", (*sorted(predicted), *missing))
         return None
 
     def drop_beaten(self, group: Group, open_keys: Collection[str]) -> None:
         # On a GPU a retrained step may score otherwise, and the win may move and come back.
-        unsettled = any(step.key in open_keys for step in group.finetunes)
+        unsettled = any(step.key in open_keys for step in group.candidates)
         for step in selection.beaten(group, self._finished.dev):
             in_use = step.key in open_keys or (unsettled and step.key in self.retrained)
             if not in_use and step.key not in self._finished.keeping_weights:
@@ -40,10 +40,10 @@ class Weights:
     def may_retrain(self, group: Group) -> int:
         """At most so many steps, if new results make a point the best whose weights are gone."""
         dev, pruned = self._finished.dev, self._finished.pruned
-        if all(step.key in dev or step.key in pruned for step in group.finetunes):
+        if all(step.key in dev or step.key in pruned for step in group.candidates):
             return 0
         beaten, lacking = set(selection.beaten(group, dev)), set()
-        for step in group.finetunes:
+        for step in group.candidates:
             if step.key in dev and step not in beaten:
                 job = self.job_for_winner(step, group, self._folder.predicted(step))
                 if job and job.action == "retrain":

@@ -1,13 +1,18 @@
 """F1 and its kin, on a scale of 0 to 100.
 
-Every metric takes a weight for each text, so one matrix product scores a thousand bootstrap
+Every metric takes a weight for each text, so a few matrix operations score a thousand bootstrap
 resamples. The tests hold the values to scikit-learn's.
 """
+
+from collections.abc import Collection
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-METRICS = ("f1_abusive", "f1_macro", "precision", "recall", "auroc")
+_BY_COUNTS = ("f1_abusive", "f1_macro", "precision", "recall", "fpr")
+_BY_RANKS = ("auroc", "average_precision")
+METRICS = ("f1_abusive", "f1_macro", "precision", "recall", "auroc", "fpr", "average_precision")
+AT_RATE = "precision_at_rate"
 THRESHOLD = 0.5
 
 Floats = NDArray[np.floating]
@@ -19,14 +24,15 @@ def flagged(probabilities: ArrayLike, threshold: float = THRESHOLD) -> NDArray[n
 
 
 def scores(
-    labels: ArrayLike, probabilities: ArrayLike, threshold: float = THRESHOLD
+    labels: ArrayLike,
+    probabilities: ArrayLike,
+    threshold: float = THRESHOLD,
+    abuse_rate: float | None = None,
 ) -> dict[str, float]:
     """Every metric. AUROC is NaN where the labels hold one class."""
-    once = np.ones((1, np.size(labels)))
-    return {
-        metric: float(weighted_score(metric, labels, probabilities, once, threshold)[0])
-        for metric in METRICS
-    }
+    once = np.ones((np.size(labels), 1))
+    found = weighted_scores(labels, probabilities, once, threshold, abuse_rate)
+    return {metric: float(values[0]) for metric, values in found.items()}
 
 
 def only_metric(labels: ArrayLike) -> str | None:
@@ -41,39 +47,50 @@ def defined_scores(
     labels: ArrayLike, probabilities: ArrayLike, threshold: float = THRESHOLD
 ) -> dict[str, float]:
     """Those that mean something on a test set with these labels."""
-    if not (metric := only_metric(labels)):
-        return scores(labels, probabilities, threshold)
-    return {metric: 100 * float(flagged(probabilities, threshold).mean())}
+    found, metric = scores(labels, probabilities, threshold), only_metric(labels)
+    return {metric: found[metric]} if metric else found
 
 
-def weighted_score(
-    metric: str,
+def weighted_scores(
     labels: ArrayLike,
     probabilities: ArrayLike,
     weights: Floats,
     threshold: float = THRESHOLD,
-) -> Floats:
-    """One score for each row of `weights`, which has the shape (resamples, texts)."""
-    abusive = np.asarray(labels, dtype=bool)
-    if metric == "auroc":
-        return 100 * _auroc(abusive, np.asarray(probabilities), weights)
-    flags = flagged(probabilities, threshold)
+    abuse_rate: float | None = None,
+    metrics: Collection[str] = METRICS,
+) -> dict[str, Floats]:
+    """One score for each column of `weights`, which has the shape (texts, resamples)."""
+    abusive, flags = np.asarray(labels, dtype=bool), flagged(probabilities, threshold)
     outcomes = np.stack([abusive & flags, ~abusive & flags, abusive & ~flags, ~abusive & ~flags])
-    return score_of_counts(metric, *outcomes.astype(weights.dtype) @ weights.T)
+    counts = (outcomes.astype(weights.dtype) @ weights).astype(np.float64)
+    found = {name: score_of_counts(name, *counts) for name in _BY_COUNTS if name in metrics}
+    if not set(_BY_RANKS).isdisjoint(metrics):
+        found |= _by_ranks(abusive, np.asarray(probabilities), weights)
+    at_rate = {AT_RATE: precision_at_rate(abuse_rate, *counts)} if abuse_rate else {}
+    return {name: found[name] for name in metrics} | at_rate
 
 
 def score_of_counts(
     metric: str, hits: Floats, false_alarms: Floats, misses: Floats, rest: Floats
 ) -> Floats:
-    f1_abusive = _share(2 * hits, false_alarms + misses)
-    by_metric = {
-        "f1_abusive": f1_abusive,
-        "f1_macro": (f1_abusive + _share(2 * rest, false_alarms + misses)) / 2,
-        "precision": _share(hits, false_alarms),
-        "recall": _share(hits, misses),
-        "fpr": _share(false_alarms, rest),
+    errors = false_alarms + misses
+    if metric == "f1_macro":
+        return 100 * ((_share(2 * hits, errors) + _share(2 * rest, errors)) / 2)
+    part_and_others = {
+        "f1_abusive": (2 * hits, errors),
+        "precision": (hits, false_alarms),
+        "recall": (hits, misses),
+        "fpr": (false_alarms, rest),
     }
-    return 100 * by_metric[metric]
+    return 100 * _share(*part_and_others[metric])
+
+
+def precision_at_rate(
+    abuse_rate: float, hits: Floats, false_alarms: Floats, misses: Floats, rest: Floats
+) -> Floats:
+    """If each class were flagged as here, and this share of all texts were abusive."""
+    recall, fpr = _share(hits, misses), _share(false_alarms, rest)
+    return 100 * _share(abuse_rate * recall, (1 - abuse_rate) * fpr)
 
 
 def _share(part: Floats, others: Floats) -> Floats:
@@ -81,13 +98,29 @@ def _share(part: Floats, others: Floats) -> Floats:
     return share
 
 
-def _auroc(abusive: NDArray[np.bool_], probabilities: Floats, weights: Floats) -> Floats:
-    order = np.argsort(probabilities)
-    _, ties = np.unique(probabilities[order], return_index=True)
-    ranked = weights[:, order]
-    positives = np.add.reduceat(ranked * abusive[order], ties, axis=1)  # (resamples, values)
-    negatives = np.add.reduceat(ranked, ties, axis=1) - positives
-    below = negatives.cumsum(axis=1) - negatives / 2  # A tie counts half.
-    with np.errstate(invalid="ignore"):
-        area: Floats = (positives * below).sum(axis=1) / (positives.sum(1) * negatives.sum(1))
-    return area
+def _by_ranks(abusive: NDArray[np.bool_], values: Floats, weights: Floats) -> dict[str, Floats]:
+    """Both metrics are means over the abusive texts, of what ranks at least as high as each."""
+    order = np.argsort(-values, kind="stable")
+    positives, negatives = order[abusive[order]], order[~abusive[order]]
+    own = weights[positives]  # (abusive texts, resamples)
+    hits_down_to, alarms_down_to = _running_sums(own), _running_sums(weights[negatives])
+    of_positives, of_negatives = -values[positives], -values[negatives]
+    hits = hits_down_to[np.searchsorted(of_positives, of_positives, "right")]
+    alarms = alarms_down_to[np.searchsorted(of_negatives, of_positives, "right")]
+    above = alarms_down_to[np.searchsorted(of_negatives, of_positives, "left")]
+    abusive_weight, harmless_weight = hits_down_to[-1], alarms_down_to[-1]
+    with np.errstate(invalid="ignore", divide="ignore"):
+        # A tie counts half.
+        outranked = np.einsum("tr,tr->r", own, alarms + above) / (2 * abusive_weight)
+        precisions = hits / (hits + alarms + np.finfo(weights.dtype).tiny)
+        return {
+            "auroc": 100 * (1 - outranked / harmless_weight),
+            "average_precision": 100 * np.einsum("tr,tr->r", own, precisions) / abusive_weight,
+        }
+
+
+def _running_sums(weights: Floats) -> Floats:
+    """Row n is the sum of the first n."""
+    sums = np.zeros((len(weights) + 1, weights.shape[1]), dtype=weights.dtype)
+    np.cumsum(weights, axis=0, out=sums[1:])
+    return sums

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Final, Literal
 
+from xhate_ray.scoring.targets import Target
+
 SOURCE: Final = "source"
 FlagRate = float | Literal["source"]
 """A share of the texts, or the share that the model flags in a language of its training."""
@@ -10,10 +12,17 @@ FlagRate = float | Literal["source"]
 
 @dataclass(frozen=True)
 class ThresholdRule:
-    threshold: float | Literal["dev"] = 0.5
+    threshold: float | str = 0.5
+    """A probability, `dev` for the one that scores best there, or a `Target`."""
     flag_rates: tuple[tuple[str, FlagRate], ...] = ()
     """By language. The empty one stands for all that training does not show."""
     ensemble: bool = False
+    offsets: bool = False
+    """Whether each other language's logits are shifted first. See `scoring.offsets`."""
+
+    @property
+    def target(self) -> Target | None:
+        return Target.read(str(self.threshold))
 
     def flag_rate(self, language: str, at_home: bool) -> FlagRate | None:
         """None where the general threshold holds."""

@@ -1,16 +1,43 @@
-"""Place a threshold among probabilities: where it scores best, or where it flags a given share."""
+"""Place a threshold among probabilities: where it scores best, meets a target or flags a share."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from xhate_ray.scoring.metrics import THRESHOLD, Floats, score_of_counts
+from xhate_ray.scoring.metrics import THRESHOLD, Floats, precision_at_rate, score_of_counts
+from xhate_ray.scoring.targets import Target
+
+_FEWEST_FLAGGED = 10  # The precision of fewer is chance.
 
 
 def best_scoring(metric: str, labels: ArrayLike, probabilities: ArrayLike) -> float:
+    cuts, counts = outcomes_by_cut(labels, probabilities)
+    return _best(cuts, score_of_counts(metric, *counts))
+
+
+def meeting(target: Target, labels: ArrayLike, probabilities: ArrayLike) -> tuple[float, bool]:
+    """The threshold that finds the most abuse within the target, and whether there is one.
+
+    If no threshold is precise enough, the most precise is given.
+    """
+    cuts, counts = outcomes_by_cut(labels, probabilities)
+    hits, false_alarms, misses, _ = counts
+    if target.metric == "fpr":
+        is_met = score_of_counts("fpr", *counts) <= 100 * target.value + 1e-9
+        return float(cuts[is_met].min(initial=1)), bool(is_met.any())
+    precision = score_of_counts("precision", *counts)
+    if target.abuse_rate:
+        precision = precision_at_rate(target.abuse_rate, *counts)
+    enough = hits + false_alarms >= min(_FEWEST_FLAGGED, (hits + misses).max() / 2)
+    if (is_met := enough & (precision >= 100 * target.value - 1e-9)).any():
+        return _best(cuts[is_met], (hits + precision / 101)[is_met]), True
+    return _best(cuts[enough], precision[enough]), False
+
+
+def outcomes_by_cut(labels: ArrayLike, probabilities: ArrayLike) -> tuple[Floats, list[Floats]]:
+    """Each threshold worth trying, and its hits, false alarms, misses and the rest."""
     cuts, abusive = _cuts(probabilities), np.asarray(labels, dtype=np.float64)
     hits, false_alarms = (_flagged(probabilities, side, cuts) for side in (abusive, 1 - abusive))
-    misses, rest = abusive.sum() - hits, (1 - abusive).sum() - false_alarms
-    return _best(cuts, score_of_counts(metric, hits, false_alarms, misses, rest))
+    return cuts, [hits, false_alarms, abusive.sum() - hits, (1 - abusive).sum() - false_alarms]
 
 
 def flagging(rate: float, probabilities: ArrayLike, weights: Floats | None = None) -> float:

@@ -15,6 +15,7 @@ from xhate_ray.data.own import OwnData, set_name
 from xhate_ray.errors import XhateError, unknown
 from xhate_ray.files import read_text
 from xhate_ray.setting_types import (
+    ALL,
     HALF,
     Amount,
     AnyCase,
@@ -30,24 +31,28 @@ from xhate_ray.setting_types import (
     Name,
     Number,
     Range,
+    Rate,
     Seed,
     Share,
+    Shots,
     Threshold,
 )
 from xhate_ray.spec.mistakes import explain
 from xhate_ray.spec.overriding import giving_way
 from xhate_ray.spec.training_settings import TrainingSettings, setting_of
 from xhate_ray.steps import GpuPath, MainMetric, Precision, slug
-from xhate_ray.steps.finetune import LINEAR
+from xhate_ray.steps.candidate import LINEAR
 from xhate_ray.steps.mlm import Variant
 
 FORMAT = 1
 PRESETS = {path.stem: path for path in Path(__file__).with_name("presets").glob("*.toml")}
 
+QUICK = "quick"
 RECIPES: dict[str, dict[str, Any]] = {
     "paper": {},
     # Chosen without XHate's test sets: see docs/results.
     "robust": {"freeze_layers": HALF, "ensemble": True, "threshold": "dev"},
+    QUICK: {"models": (pretrained.QUICK_MODEL,), "max_tokens": 96, "offsets": True},
 }
 
 _MOST_MEGABYTES = 1
@@ -78,7 +83,7 @@ class Experiment(TrainingSettings):
     mlm: Axis[Annotated[Variant, AnyCase]] = ("none",)
     """Intermediate masked language modelling: none, rand, filt."""
     head: Axis[Name] = (LINEAR,)
-    """linear, pooler, cnn, onlstm; onlstm32 has 32 levels instead of 1."""
+    """linear, mean, pooler, cnn, onlstm; onlstm32 has 32 levels instead of 1."""
     lr: Axis[LearningRate] = (1e-5,)
     """Learning rates."""
     dropout: Axis[Share] = (0.1,)
@@ -89,7 +94,13 @@ class Experiment(TrainingSettings):
     """The seeds themselves, not their number. Every grid point is trained with each."""
 
     data: tuple[OwnData, ...] = ()
-    """Your own training, dev and test files."""
+    """Your own training, dev, test and adapt files."""
+    shots: Axis[Shots] = (0, ALL)
+    """How many labels of each adapt file a winner goes on to learn from: numbers, or all."""
+    draws: Annotated[int, Field(ge=1, le=100), Number] = 5
+    """Samples of each size, and repeats of a cross-validation."""
+    abuse_rate: Rate | None = None
+    """The share of abuse that you expect, such as 0.03. The report says what flags mean there."""
     baseline: bool = True
     """Fit TF-IDF and logistic regression on each training set, to stand beside the encoders."""
     hasoc_2020_only: bool = False
@@ -132,16 +143,27 @@ class Experiment(TrainingSettings):
     """auto is bf16 where that is faster, else fp32. Weights are always float32."""
 
     # The recipe, and its ingredients. The fields of `TrainingOptions` are among them.
-    recipe: Annotated[Literal["paper", "robust"], AnyCase] = "paper"
-    """paper or robust. It gives a value to each setting of this section that you leave out."""
+    recipe: Annotated[Literal["paper", "robust", "quick"], AnyCase] = "paper"
+    """paper, robust or quick. It gives a value to each of its settings that you leave out."""
     freeze_layers: Layers = setting_of("freeze_layers")  # Here it may also be half.
     ensemble: bool = False
     """Average the seeds' probabilities, instead of their scores."""
     threshold: Threshold = 0.5
-    """The probability from which a text is abusive, or dev for the one that scores best there."""
+    """The probability from which a text is abusive; dev for the one that scores best there; or a
+    target, as precision=0.9 or fpr=0.01."""
     flag_rate: FlagRates = ()
     """Give each other language the threshold that flags this share of its unlabelled test texts:
     source for the share flagged in the training language, 0.1, or LANG=0.1."""
+
+    # The quick recipe alone.
+    layer: Count | None = None
+    """The encoder's layer whose mean is read. By default the one at two thirds of its depth."""
+    prompt: str | None = None
+    """Put this before each text. By default the model's own prompt, if it has one."""
+    max_texts: Annotated[int, Field(ge=100, le=200_000), Number] = 4000
+    """Encode at most so many texts of each training file, and a third as many for dev."""
+    offsets: bool = False
+    """Correct each other language's offset, from its unlabelled texts."""
 
     # Intermediate MLM.
     skip_mlm: Many[Location] = ("bert-base-cased", pretrained.MBERT)
@@ -209,7 +231,7 @@ class Experiment(TrainingSettings):
         implied = dict(RECIPES[self.recipe])
         if trained := [set_name(entry, self.data) for entry in self.data if entry.train]:
             implied["train"] = tuple(dict.fromkeys(trained))
-        if tested := [entry.domain for entry in self.data if entry.test]:
+        if tested := [entry.domain for entry in self.data if entry.test or entry.adapt]:
             implied["test"] = tuple(dict.fromkeys(tested))
         for name in ("patience", "max_evaluations"):
             if values[name] is None:
@@ -240,7 +262,11 @@ class Experiment(TrainingSettings):
         path = PRESETS.get(str(name_or_file), Path(name_or_file))
         if not path.suffix and not path.is_file():
             raise XhateError(f"{unknown('preset', str(path), PRESETS)} Or name a .toml file.")
-        content = read_text(path, _MOST_MEGABYTES)
+        return cls.parse(read_text(path, _MOST_MEGABYTES), path)
+
+    @classmethod
+    def parse(cls, content: str, path: Path) -> Self:
+        """The TOML of a file at `path`."""
         try:
             settings = _parsed(content)
             if not settings:
@@ -269,7 +295,7 @@ class Experiment(TrainingSettings):
                 raise XhateError(f"corpus: which language is {source} in? Write LANG={source}.")
         changes: dict[str, Any] = {
             setting: [pretrained.canonical(model, base) for model in getattr(self, setting)]
-            for setting in ("models", "english_only", "skip_mlm")
+            for setting in self.model_fields_set & {"models", "english_only", "skip_mlm"}
         }
         changes.update(
             cues=[entry(text, cue_lists.PAPER) for text in self.cues],

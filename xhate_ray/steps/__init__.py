@@ -17,7 +17,7 @@ import hashlib
 import json
 import pkgutil
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib import import_module
@@ -48,11 +48,15 @@ class Cost:
     """What a step is likely to take. By default, too little to count."""
 
     texts: tuple[float, float] = (0, 0)
-    """The least and the likely most that its updates hold."""
+    """The least and the likely most that its encoder reads, evaluations aside."""
     fewest_evaluations: int = 1
     batch_size: int = 1
     data: str = ""
     """Steps that name the same have texts of like length."""
+    tokens_a_text: float | None = None
+    """A guess from their characters, until it is measured."""
+    effort: float = 1
+    """What a token takes, as a share of what it takes in an update of the whole encoder."""
     weight_bytes: float = 0
     """Of the weights that it trains."""
     kept_bytes: float = 0
@@ -77,6 +81,8 @@ class Step:
     verb: ClassVar[str] = "train"
     activity: ClassVar[str] = "starting"
     """Shown while it runs, until it reports its pace."""
+    unit: ClassVar[str] = "update"
+    """What its pace counts."""
 
     @classmethod
     def beside(cls, groups: "Sequence[Group]", experiment: "Experiment") -> Iterable[Self]:
@@ -93,8 +99,17 @@ class Step:
         raise NotImplementedError
 
     @property
+    def name_parts(self) -> tuple[str, ...]:
+        """The same in pieces, the shortest first, for lists that cut a name off."""
+        return (self.label,)
+
+    @property
     def depends_on(self) -> "Step | None":
         return None
+
+    def needs(self, sets: Iterable[str], versions: Mapping[str, str]) -> Sequence["Step"]:
+        """The other steps whose results it reads to predict these sets, at these texts' digests."""
+        return ()
 
     @property
     def model_name(self) -> str | None:
@@ -133,7 +148,13 @@ class Step:
 def kinds() -> dict[str, type[Step]]:
     for module in pkgutil.iter_modules(__path__):
         import_module(f"{__name__}.{module.name}")
-    return {kind.kind: kind for kind in Step.__subclasses__()}
+    return {kind.kind: kind for kind in _descendants(Step) if "kind" in vars(kind)}
+
+
+def _descendants(base: type[Step]) -> Iterator[type[Step]]:
+    for child in base.__subclasses__():
+        yield child
+        yield from _descendants(child)
 
 
 def digest(value: Any) -> str:

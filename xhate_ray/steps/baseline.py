@@ -37,7 +37,7 @@ class Baseline(Step):
     def beside(cls, groups: "Sequence[Group]", experiment: "Experiment") -> Iterable[Self]:
         if not experiment.baseline:
             return ()
-        data = {group.train.name: group.finetunes[0].train_data for group in groups}
+        data = {group.train.name: group.candidates[0].train_data for group in groups}
         return [cls(train, train_data) for train, train_data in data.items()]
 
     def tests(self, groups: "Sequence[Group]") -> tuple[str, ...]:
@@ -47,6 +47,10 @@ class Baseline(Step):
     @property
     def label(self) -> str:
         return f"{BASELINE}_{slug(self.train)}"
+
+    @property
+    def name_parts(self) -> tuple[str, ...]:
+        return self.train, BASELINE
 
     @property
     def folder_name(self) -> str:

@@ -1,22 +1,21 @@
 """Train a classifier from a pretrained model, or from its adapted `parent`."""
 
 from dataclasses import asdict, dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
-from xhate_ray.steps import Cost, Input, MainMetric, Precision, Step, short_name, slug
-from xhate_ray.steps.mlm import Mlm
+from xhate_ray.steps import Cost, short_name, slug
+from xhate_ray.steps.candidate import LINEAR, Candidate
 from xhate_ray.steps.training_options import TrainingOptions
 
 if TYPE_CHECKING:
     from xhate_ray.schedule.sizes import Sizes
     from xhate_ray.store.records import Record
 
-LINEAR = "linear"
 _PATIENCES_AT_MOST = 3  # A trial seldom finds a better dev score later than two patiences in.
 
 
-@dataclass(frozen=True)
-class Finetune(Step):
+@dataclass(frozen=True, kw_only=True)
+class Finetune(Candidate):
     kind = "finetune"
     stored_in = "finetunes"
     priority = 3
@@ -24,40 +23,33 @@ class Finetune(Step):
     runner = "xhate_ray.work.finetune"
     noun, plural = "fine-tune", "fine-tunes"
 
-    model: Input
-    parent: Mlm | None
-    train: str
-    train_data: tuple[Input, ...]
-    dev_data: tuple[Input, ...]
     lr: float
     dropout: float
     batch_size: int
-    seed: int
-    max_tokens: int
     eval_every: int
     """0 is once an epoch."""
     patience: int
     max_evaluations: int
-    precision: Precision
-    head: str = LINEAR
-    metric: MainMetric = "f1_abusive"
-    folds: int = 0
-    fold: int = 0
-    """Counted from 1: the part of `train_data` that stands in for a dev set."""
-    draw: int = 0
-    """Counted from 1 in a step that only holds the place of a point that Optuna will draw."""
     options: TrainingOptions = field(default=TrainingOptions(), metadata={"alias": "regimen"})
-    split: int = 1
-    """The rules by which dev texts are taken from `train_data`, if any are. See `data.splits`."""
 
     @property
-    def shared_settings(self) -> "Finetune":
-        """What it has in common with every step that it competes with."""
+    def shared_settings(self) -> Self:
         return replace(self, lr=0, dropout=0, batch_size=0, seed=0, fold=0, draw=0)
 
     @property
+    def hyperparameters(self) -> dict[str, Any]:
+        return {"lr": self.lr, "dropout": self.dropout, "batch_size": self.batch_size}
+
+    @property
+    def variant(self) -> str:
+        return self.options.label
+
+    @property
+    def ingredients(self) -> list[str]:
+        return self.options.phrases
+
+    @property
     def point(self) -> str:
-        """The place in the grid: what this step's other seeds and folds have in common with it."""
         if self.draw:
             return f"draw{self.draw}"
         return f"lr{self.lr!r}_do{self.dropout!r}_bs{self.batch_size}"
@@ -74,16 +66,8 @@ class Finetune(Step):
         return f"{self.group_label}_{self.point}_s{self.seed}{fold}"
 
     @property
-    def depends_on(self) -> Mlm | None:
-        return self.parent
-
-    @property
     def model_name(self) -> str:
         return self.model.name
-
-    @property
-    def select_by(self) -> str:
-        return f"dev/{self.metric}"
 
     def cost(self, sizes: "Sizes") -> Cost:
         if self.eval_every:
@@ -97,6 +81,7 @@ class Finetune(Step):
             fewest_evaluations=fewest,
             batch_size=self.batch_size,
             data=self.train,
+            tokens_a_text=sizes.tokens_a_text(self.train_data, self.max_tokens),
             weight_bytes=sizes.model(self.model.name).finetuned_bytes,
         )
 

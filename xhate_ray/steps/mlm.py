@@ -37,6 +37,10 @@ class Mlm(Step):
         return f"{short_name(self.model)}_{self.variant}-{slug(self.parent.language)}"
 
     @property
+    def name_parts(self) -> tuple[str, ...]:
+        return f"{self.variant}-{self.parent.language}", short_name(self.model), self.kind
+
+    @property
     def depends_on(self) -> Corpus:
         return self.parent
 

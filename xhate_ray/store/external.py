@@ -1,6 +1,6 @@
 """Systems that the tables know by their predictions alone: the baseline, and `xhate score`'s."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import ClassVar
 
@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xhate_ray.data.benchmark import TestSet, TrainSet
+from xhate_ray.scoring.metrics import THRESHOLD, Floats
 from xhate_ray.steps.baseline import SYSTEMS, system_folder
 from xhate_ray.store.folder import (
     ResultsFolder,
@@ -27,7 +28,10 @@ class ExternalSystem:
 
     model: str
     train: TrainSet
+    thresholds: dict[str, float] = field(default_factory=dict, compare=False)
+    """By test set. An exported model has its own."""
 
+    UNKNOWN_TRAINING: ClassVar[str] = "unknown"
     head: ClassVar[str] = ""
     mlm: ClassVar[str] = "none"
     mlm_language: ClassVar[str] = ""
@@ -38,6 +42,9 @@ class ExternalSystem:
     def identity(self) -> tuple[str, ...]:
         return self.model, self.mlm, self.mlm_language, self.train.name
 
+    def threshold_for(self, test: TestSet) -> float:
+        return self.thresholds.get(test.name, THRESHOLD)
+
     def has(self, folder: ResultsFolder, test: TestSet) -> bool:
         place = self._place(folder)
         return (place / SYSTEM_RECORD).exists() and predictions_file(place, test.name).exists()
@@ -45,9 +52,13 @@ class ExternalSystem:
     def read(self, folder: ResultsFolder, test: TestSet) -> NDArray[np.float32]:
         return read_probabilities(self._place(folder), test.name)
 
-    def write(self, folder: ResultsFolder, test: TestSet, values: NDArray[np.float32]) -> None:
+    def write(
+        self, folder: ResultsFolder, test: TestSet, values: Floats, threshold: float = THRESHOLD
+    ) -> None:
+        record = self._place(folder) / SYSTEM_RECORD
+        earlier = read_json(record, ExternalSystem).thresholds if record.exists() else {}
         write_probabilities(self._place(folder), test.name, values)
-        write_json(self._place(folder) / SYSTEM_RECORD, self)
+        write_json(record, replace(self, thresholds=earlier | {test.name: threshold}))
 
     def _place(self, folder: ResultsFolder) -> Path:
         return folder.path / SYSTEMS / system_folder(self.model, self.train.name)

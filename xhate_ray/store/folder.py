@@ -23,7 +23,7 @@ from xhate_ray.planning.search import GridPoint
 from xhate_ray.planning.stored_step import codec
 from xhate_ray.steps import Input, Step, kinds
 from xhate_ray.steps.baseline import SYSTEMS
-from xhate_ray.steps.finetune import Finetune
+from xhate_ray.steps.candidate import Candidate
 from xhate_ray.steps.mlm import Mlm
 from xhate_ray.store.migrations import migrated
 from xhate_ray.store.records import Failure, Record, Sweep
@@ -41,6 +41,7 @@ _OURS = (
 )
 
 T = TypeVar("T")
+S = TypeVar("S", bound=Step)
 
 
 @dataclass(frozen=True)
@@ -204,23 +205,29 @@ class ResultsFolder:
             return Record(step, path.parent.stat().st_mtime, 0, host="", hardware="", versions={})
         return read_json(path, Record)
 
-    def dev_scores(self) -> dict[Finetune, float]:
-        """Of every finished fine-tune, whichever run planned it."""
-        place, scores = self.path / Finetune.stored_in, {}
-        for name in sorted(names_in(place)):
-            with suppress(XhateError, OSError):  # It is reported if a plan needs that step.
-                record = read_json(place / name / RECORD, Record)
-                if isinstance(record.step, Finetune) and record.step.folder_name == name:
-                    scores[record.step] = record.dev_score
-        return scores
+    def dev_scores(self) -> dict[Candidate, float]:
+        """Of every finished candidate, whichever run planned it."""
+        return {step: record.dev_score for step, record in self.records_of(Candidate).items()}
 
-    def weights(self, step: Finetune) -> Path:
+    def records_of(self, kind: type[S]) -> dict[S, Record]:
+        """Of every finished step of a kind, whichever run planned it."""
+        places = {one.stored_in for one in kinds().values() if issubclass(one, kind)}
+        records = {}
+        for place in sorted(places):
+            for name in sorted(names_in(self.path / place)):
+                with suppress(XhateError, OSError):  # It is reported if a plan needs that step.
+                    record = read_json(self.path / place / name / RECORD, Record)
+                    if isinstance(record.step, kind) and record.step.folder_name == name:
+                        records[record.step] = record
+        return records
+
+    def weights(self, step: Step) -> Path:
         return self.of(step) / WEIGHTS
 
-    def has_weights(self, step: Finetune) -> bool:
+    def has_weights(self, step: Step) -> bool:
         return exists(self.weights(step))
 
-    def drop_weights(self, step: Finetune) -> None:
+    def drop_weights(self, step: Candidate) -> None:
         if self.has_weights(step):
             self.weights(step).unlink(missing_ok=True)
 
@@ -261,9 +268,9 @@ def read_probabilities(step_folder: Path, name: str) -> NDArray[np.float32]:
     return probabilities
 
 
-def write_probabilities(step_folder: Path, name: str, values: NDArray[np.float32]) -> None:
+def write_probabilities(step_folder: Path, name: str, values: NDArray[np.floating]) -> None:
     with replacing(predictions_file(step_folder, name)) as partial:
-        np.save(partial, values, allow_pickle=False)
+        np.save(partial, values.astype(np.float32), allow_pickle=False)
 
 
 def read_json(path: Path, kind: type[T]) -> T:

@@ -1,6 +1,6 @@
 """What a results folder remembers from one command to the next."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from xhate_ray.files.shared_disk import exists
 from xhate_ray.store.folder import ResultsFolder, read_json, write_json
@@ -11,17 +11,31 @@ _FILE = "preferences.json"
 @dataclass(frozen=True)
 class _Preferences:
     report_texts: bool
+    abuse_rate: float | None = None
 
 
 def shows_texts(folder: ResultsFolder) -> bool:
     """Whether the folder's reports may hold texts."""
-    if exists(folder.path / _FILE):
-        return read_json(folder.path / _FILE, _Preferences).report_texts
-    if folder.has_sweep():  # The first release kept it among the latest run's settings.
-        return bool(folder.sweep().experiment.get("report_texts", True))
-    return True
+    return _read(folder).report_texts
 
 
 def set_shows_texts(folder: ResultsFolder, shown: bool) -> None:
     """It holds for every later run and report, until it is set again."""
-    write_json(folder.path / _FILE, _Preferences(shown))
+    write_json(folder.path / _FILE, replace(_read(folder), report_texts=shown))
+
+
+def abuse_rate(folder: ResultsFolder) -> float | None:
+    """The share of abuse that the user expects."""
+    return _read(folder).abuse_rate
+
+
+def set_abuse_rate(folder: ResultsFolder, rate: float | None) -> None:
+    write_json(folder.path / _FILE, replace(_read(folder), abuse_rate=rate))
+
+
+def _read(folder: ResultsFolder) -> _Preferences:
+    if exists(folder.path / _FILE):
+        return read_json(folder.path / _FILE, _Preferences)
+    if folder.has_sweep():  # The first release kept it among the latest run's settings.
+        return _Preferences(bool(folder.sweep().experiment.get("report_texts", True)))
+    return _Preferences(report_texts=True)

@@ -9,6 +9,7 @@ from pydantic import BeforeValidator
 from xhate_ray.data.corpus_sampling import CorpusFacts
 from xhate_ray.planning.plans import Group, Plan
 from xhate_ray.planning.stored_step import StoredStep
+from xhate_ray.steps.candidate import Candidate
 
 # JSON has no NaN, so what a diverged trial measured is stored as null.
 _Measured = Annotated[float, BeforeValidator(lambda value: math.nan if value is None else value)]
@@ -31,6 +32,13 @@ class Training:
 
 
 @dataclass(frozen=True)
+class Encoded:
+    texts: int
+    tokens: int
+    seconds: float
+
+
+@dataclass(frozen=True)
 class Record:
     """`step.json`: a finished step, with the circumstances that its key leaves out."""
 
@@ -42,12 +50,21 @@ class Record:
     versions: dict[str, str]
     training: Training | None = None
     corpus: CorpusFacts | None = None
+    encoded: Encoded | None = None
 
     @property
     def dev_score(self) -> float:
         assert self.training
         assert self.step.select_by
         return self.training.best[self.step.select_by]
+
+    @property
+    def tuned(self) -> dict[str, float]:
+        """Of a candidate: the settings that were chosen on dev, by its grid or within the step."""
+        assert self.training
+        assert isinstance(self.step, Candidate)
+        within = {name: self.training.best[name] for name in self.step.tunes}
+        return self.step.hyperparameters | within
 
     @property
     def dev_curve(self) -> list[float]:

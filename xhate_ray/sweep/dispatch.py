@@ -106,7 +106,7 @@ class Dispatcher:
     def started(self, trial_id: str, host: str) -> None:
         job = self.issued[trial_id].job
         step, doing = job.step, "predicting" if job.action == "predict" else job.step.activity
-        self._running[step.key] = Running(step.label, host, doing=doing)
+        self._running[step.key] = Running(step.label, host, doing=doing, unit=step.unit)
         self.fleet.note_work()
         self.mirror.started(step, host)
 
@@ -139,7 +139,7 @@ class Dispatcher:
             outcome = self._outcome(job)
         self._furthest.pop(step.key, None)
         self.mirror.ended(step)
-        total = len(backlog.plan.steps)
+        total = len(backlog.steps)
         done = total - sum(job.action == "train" for job in backlog.queue.open.values())
         self.display.say(f"[{done}/{total}] {step.label}: {outcome}")
 

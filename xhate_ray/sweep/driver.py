@@ -1,7 +1,6 @@
 """Run an experiment from start to end: inputs, checks, trials, report."""
 
 import shlex
-import shutil
 import time
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
@@ -44,7 +43,7 @@ def run_sweep(
         folder.recover()
         display.log = folder.log
         preparation = Preparation(experiment)  # The lock's last holder may have changed the folder.
-        settle_inputs(preparation, display)
+        settle_inputs(preparation, display, _may_have_gpus(local))
         with Mirror(folder, display.warn) as mirror:
             status = progress.status_of(preparation.backlog, {}, {})
             if not status.complete:
@@ -73,8 +72,13 @@ def _announce(preparation: Preparation, local: bool, display: Display) -> None:
     notes = dict.fromkeys(group.train.note for group in preparation.plan.groups)
     for notice in filter(None, [*notes, *preparation.plan.notices]):
         display.say(notice)
-    if not address and not any(map(shutil.which, ("nvidia-smi", "rocm-smi"))):
+    if not _may_have_gpus(local):
         _warn_if_large(preparation, display)  # Now, rather than after gigabytes of downloads.
+
+
+def _may_have_gpus(local: bool) -> bool:
+    on_cluster = not local and connection.cluster_address()
+    return bool(on_cluster) or throughputs.has_gpu_driver()
 
 
 def _train(
@@ -128,12 +132,13 @@ def _remember_speeds(preparation: Preparation, fleet: "Fleet", since: float) -> 
 
 
 def _warn_if_large(preparation: Preparation, display: Display) -> None:
-    pins = preparation.inputs.pins
-    trainings = forecasts.trainings(preparation.backlog, Sizes(preparation.folder, pins, {}))
-    if sum(cost.texts[0] for _, cost in trainings) > _LARGE_ON_CPUS:
+    inputs = preparation.inputs
+    sizes = Sizes(preparation.folder, inputs.pins, {}, inputs.at_hand)
+    trainings = forecasts.trainings(preparation.backlog, sizes)
+    if sum(cost.texts[0] * cost.effort for _, cost in trainings) > _LARGE_ON_CPUS:
         display.warn(
             "this is a large sweep and there is no GPU: it may take days. "
-            "To see the pipeline at work in minutes, try `xhate run demo`."
+            "`--recipe quick` takes minutes."
         )
 
 

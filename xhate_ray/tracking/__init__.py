@@ -79,7 +79,7 @@ def client_for(uri: str) -> "MlflowClient":
     # They would log a traceback for each error that they also raise.
     for name in ("mlflow", "alembic", "sqlalchemy", "urllib3"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
-    return MlflowClient(uri)
+    return MlflowClient(uri, registry_uri=os.environ.get("MLFLOW_REGISTRY_URI") or uri)
 
 
 def client(folder: ResultsFolder) -> "MlflowClient":
@@ -97,7 +97,10 @@ def own_client(folder: ResultsFolder) -> "MlflowClient":
 
 
 def _follow_move(folder: ResultsFolder) -> None:
-    """MLflow notes artifacts by absolute paths. A copied folder must not write to its original."""
+    """MLflow notes artifacts by absolute paths. A copied folder must not write to its original.
+
+    A folder under a new name keeps its runs, and the models that it has registered.
+    """
     here = artifacts(folder).as_uri()
     with closing(sqlite3.connect(database(folder))) as connection, connection:
         elsewhere = connection.execute(
@@ -115,6 +118,28 @@ def _follow_move(folder: ResultsFolder) -> None:
                 "WHERE experiment_id = ?",
                 (old, here, experiment),
             )
+            connection.execute(
+                "UPDATE model_versions SET source = replace(source, :old, :here), "
+                "storage_location = replace(storage_location, :old, :here)",
+                {"old": old, "here": here},
+            )
+        mark = folder.id[:_ID_CHARACTERS]
+        connection.execute(
+            "UPDATE OR IGNORE experiments SET name = ? WHERE experiment_id = "
+            "(SELECT max(experiment_id) FROM experiments WHERE name LIKE ?)",
+            (f"{folder.path.name}-{mark}", f"%-{mark}"),
+        )
+
+
+def open_experiment(client: "MlflowClient", folder: ResultsFolder, name: str) -> str:
+    if found := client.get_experiment_by_name(name):
+        if found.lifecycle_stage != "active":
+            client.restore_experiment(found.experiment_id)
+        return str(found.experiment_id)
+    location = None if users_uri() else artifacts(folder).as_uri()
+    # Without this tag the UI opens on its page for traces, which is empty.
+    kind = {"mlflow.experimentKind": "custom_model_development"}
+    return str(client.create_experiment(name, location, kind))
 
 
 def experiments_of(client: "MlflowClient", folder: ResultsFolder) -> list[Any]:

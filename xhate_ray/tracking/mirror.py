@@ -12,6 +12,7 @@ from xhate_ray.data.benchmark import Warn
 from xhate_ray.errors import XhateError
 from xhate_ray.planning.plans import Group
 from xhate_ray.steps import Step
+from xhate_ray.steps.few_shot import FewShot
 from xhate_ray.store import lock
 from xhate_ray.store.folder import ResultsFolder
 from xhate_ray.store.records import Evaluation, Failure
@@ -26,7 +27,7 @@ class Mirror:
         self._folder, self._warn = folder, warn
         self._plan = folder.sweep().of_all_runs
         self._writer: RunWriter | None = None
-        self._changed: dict[str, Step] = {step.key: step for step in self._plan.steps}
+        self._changed: dict[str, Step] = self._every_step()
         self._attempts: dict[str, Attempt] = {}
         self._failures: dict[str, Failure] = {}
         self._guard = threading.Lock()
@@ -51,9 +52,9 @@ class Mirror:
     def regrouped(self, group: Group) -> None:
         """Optuna has drawn a point. An earlier run may have trained it already."""
         with self._guard:
-            known = {step.key for step in self._plan.finetunes}
+            known = {step.key for step in self._plan.candidates}
             self._plan = self._plan.with_group(group)
-            self._changed |= {step.key: step for step in group.finetunes if step.key not in known}
+            self._changed |= {step.key: step for step in group.candidates if step.key not in known}
 
     def started(self, step: Step, host: str) -> None:
         with self._guard:
@@ -71,6 +72,10 @@ class Mirror:
             if failure:  # A full disk may have kept it out of the folder.
                 self._failures[step.key] = failure
             self._changed[step.key] = step
+
+    def _every_step(self) -> dict[str, Step]:
+        """No plan lists the few-shot runs, since they follow from its winners."""
+        return {step.key: step for step in (*self._plan.steps, *self._folder.records_of(FewShot))}
 
     def _follow(self) -> None:
         while not self._closing.is_set():
@@ -96,7 +101,7 @@ class Mirror:
         except Exception as error:  # Whatever it is, training goes on.
             self._writer = None  # A call may have arrived although its answer did not.
             with self._guard:
-                self._changed |= {step.key: step for step in self._plan.steps}
+                self._changed |= self._every_step()
             self.problem = tracking.explain(error)
             if not self._has_warned:
                 self._has_warned = True

@@ -30,13 +30,14 @@ def serve(folder: ResultsFolder, port: int, display: Display) -> int:
             mirror_folder(folder, rebuild=False)
         try:
             take_back_texts(folder)
-            found = tracking.client(folder).get_experiment_by_name(tracking.experiment_name(folder))
+            tracking.client(folder).search_experiments(max_results=1)
         except Exception as error:  # MLflow raises its database library's errors too.
             raise XhateError(tracking.explain(error)) from error
         # One worker and no job runner: 0.4 GB instead of 2.5.
         server = subprocess.Popen(
             [
                 *(sys.executable, "-m", "mlflow", "server", "--workers", "1"),
+                *("--app-name", "xhate"),
                 *("--host", _HOST, "--port", str(port), "--uvicorn-opts", "--log-level warning"),
                 *("--backend-store-uri", tracking.sqlite_uri(tracking.database(folder))),
                 *("--artifacts-destination", str(tracking.artifacts(folder))),
@@ -49,12 +50,7 @@ def serve(folder: ResultsFolder, port: int, display: Display) -> int:
         while server.poll() is None and not _listens(port):
             time.sleep(0.2)
         if server.poll() is None:
-            page = (
-                f"#/experiments/{found.experiment_id}/runs?workflowType=machine_learning"
-                if found
-                else ""
-            )
-            display.say(f"MLflow is at http://{_HOST}:{port}/{page}  (Ctrl-C stops it)")
+            display.say(f"MLflow is at http://{_HOST}:{port}  (Ctrl-C stops it)")
         server.wait()
         raise XhateError(f"the MLflow server has stopped. See {log}.")
     except KeyboardInterrupt:

@@ -17,7 +17,8 @@ from xhate_ray.models.loading import load_encoder
 from xhate_ray.models.pack import Ints
 from xhate_ray.models.vocabulary import OnlyRows
 from xhate_ray.steps import GpuPath
-from xhate_ray.steps.finetune import LINEAR, Finetune
+from xhate_ray.steps.candidate import LINEAR
+from xhate_ray.steps.finetune import Finetune
 from xhate_ray.training import loop
 from xhate_ray.training.checkpoint import State, load_weights, weights_of
 from xhate_ray.training.replay import replays_for

@@ -20,7 +20,7 @@ from xhate_ray.pretrained.model_files import damaged
 from xhate_ray.scoring.metrics import scores
 from xhate_ray.steps import GpuPath
 from xhate_ray.steps.finetune import Finetune
-from xhate_ray.training import cached_model
+from xhate_ray.training import cached_model, loop
 from xhate_ray.training.batches import (
     Tokens,
     evaluation_batches,
@@ -43,7 +43,7 @@ class Examples:
 @dataclass(frozen=True)
 class Classification:
     train: Examples
-    dev: Examples
+    dev: Examples | None
     batch_size: int
     seed: int
     balanced: bool = False
@@ -70,11 +70,14 @@ class Classification:
         return float(self.train.labels.mean())
 
     def evaluate(self, model: nn.Module) -> dict[str, float]:
+        if not self.dev:
+            return {}
         dev_scores = scores(self.dev.labels, predict(model, self.dev.tokens))
         return {f"dev/{metric}": score for metric, score in dev_scores.items()}
 
     def token_ids(self) -> Ints:
-        return np.unique(np.concatenate([*self.train.tokens, *self.dev.tokens])).astype(np.int64)
+        dev_tokens = self.dev.tokens if self.dev else ()
+        return np.unique(np.concatenate([*self.train.tokens, *dev_tokens])).astype(np.int64)
 
 
 def finetune(
@@ -105,7 +108,37 @@ def finetune(
     return model, outcome
 
 
+def go_on(
+    accelerator: Accelerator,
+    step: Finetune,
+    start: Path,
+    weights_file: Path,
+    task: Classification,
+    updates: int,
+    checkpoints: Checkpoints,
+) -> tuple[Classifier, Ints, Outcome]:
+    """Train a finished fine-tune further, and keep its last state. Also the rows that moved."""
+    model, earlier_rows = _load_with_rows(step, start, weights_file)
+    schedule = Schedule(task.seed, eval_every=updates, max_updates=updates, decay=True)
+    with OnlyRows(model.encoder.stock, task.token_ids()):
+        state = loop.start(accelerator, model, step.lr)
+        outcome = train(accelerator, state, task, schedule, checkpoints)
+        state.release()
+    accelerator.free_memory()  # It would hold on to the model of every fold.
+    return model, np.union1d(earlier_rows, task.token_ids()), outcome
+
+
+def save_finetuned(model: Classifier, rows: Ints, weights_file: Path) -> None:
+    """Of a model that has its whole vocabulary."""
+    with OnlyRows(model.encoder.stock, rows):
+        save_tensors(weights_of(model) | {_ROWS: torch.as_tensor(rows)}, weights_file)
+
+
 def load_finetuned(step: Finetune, start: Path, weights_file: Path) -> Classifier:
+    return _load_with_rows(step, start, weights_file)[0]
+
+
+def _load_with_rows(step: Finetune, start: Path, weights_file: Path) -> tuple[Classifier, Ints]:
     cached_model.forget()
     model = cached_model.new_classifier(step, start)
     weights = load_tensors(weights_file, _WAY_OUT)
@@ -116,7 +149,7 @@ def load_finetuned(step: Finetune, start: Path, weights_file: Path) -> Classifie
         if name := misfit(model, weights):
             raise damaged(weights_file, f"it lacks {name}", _WAY_OUT)
         load_weights(model, weights)
-    return model
+    return model, rows.numpy()
 
 
 @torch.no_grad()

@@ -5,7 +5,6 @@ import platform
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -15,21 +14,15 @@ from accelerate.tracking import GeneralTracker
 
 from xhate_ray.steps import Precision
 from xhate_ray.training import memory
+from xhate_ray.training.precision import resolved
 
 Log = Callable[[dict[str, float]], None]
 
-_CPU_INFO = Path("/proc/cpuinfo")
 # What Slurm, MPI, torchrun or `accelerate launch` leave in the environment of a Ray node.
 _LAUNCHERS_VARIABLES = (
     *("ACCELERATE_", "LOCAL_RANK", "WORLD_SIZE"),
     *("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE"),
 )
-
-
-def gains_from_bf16(cpu_info: str) -> bool:
-    """Without AMX, which virtual machines often hide, a Xeon multiplies slower in bf16."""
-    words = set(cpu_info.split())
-    return "amx_bf16" in words or {"AuthenticAMD", "avx512_bf16"} <= words
 
 
 @dataclass(frozen=True)
@@ -40,13 +33,7 @@ class Hardware:
     """The parts that a batch is computed in, so that it fits the memory."""
 
     def precision(self, asked: Precision) -> str:
-        if asked != "auto":
-            return asked
-        if self.gpu:
-            faster = torch.cuda.is_bf16_supported(including_emulation=False)
-        else:
-            faster = platform.system() == "Linux" and gains_from_bf16(_CPU_INFO.read_text())
-        return "bf16" if faster else "fp32"
+        return resolved(asked, self.gpu)
 
     def describe(self) -> str:
         if self.gpu:

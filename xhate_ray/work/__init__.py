@@ -16,7 +16,7 @@ from xhate_ray.data.corpus_sampling import CorpusFacts
 from xhate_ray.schedule.order import Order
 from xhate_ray.store.folder import RECORD, ResultsFolder, write_json
 from xhate_ray.store.installation import versions
-from xhate_ray.store.records import Evaluation, Record, Training
+from xhate_ray.store.records import Encoded, Evaluation, Record, Training
 
 if TYPE_CHECKING:
     from xhate_ray.training.hardware import Hardware
@@ -30,6 +30,7 @@ class Facts(TypedDict, total=False):
 
     training: Training
     corpus: CorpusFacts
+    encoded: Encoded
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from xhate_ray import pretrained
 from xhate_ray.steps import GpuPath, Input, Precision
+from xhate_ray.steps.finetune import Finetune
 from xhate_ray.store.records import Training
 from xhate_ray.training.checkpoint import Checkpoints
 from xhate_ray.training.loop import Outcome
@@ -13,6 +14,12 @@ from xhate_ray.work import Work
 def pretrained_folder(work: Work, model: Input) -> Path:
     pinned = work.order.models[model.name]
     return pretrained.fetch(pinned.location, pinned.revision)
+
+
+def start_folder(work: Work, step: Finetune) -> Path:
+    if step.parent:
+        return work.folder.adapted_model(step.parent)
+    return pretrained_folder(work, step.model)
 
 
 def gpu_path(work: Work) -> GpuPath:

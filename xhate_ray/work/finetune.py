@@ -12,7 +12,7 @@ from xhate_ray.training import finetune
 from xhate_ray.training.batches import Tokens, tokenise
 from xhate_ray.training.hardware import accelerate
 from xhate_ray.work import Facts, Work
-from xhate_ray.work.encoders import checkpoints, gpu_path, pretrained_folder, recorded
+from xhate_ray.work.encoders import checkpoints, gpu_path, pretrained_folder, recorded, start_folder
 
 
 def run(step: Finetune, work: Work, target: Path) -> Facts:
@@ -22,7 +22,13 @@ def run(step: Finetune, work: Work, target: Path) -> Facts:
     weights = None if work.order.keep_weights == "none" else target / WEIGHTS
     with accelerate(work.hardware, step.precision, work.log) as accelerator:
         model, outcome = finetune.finetune(
-            accelerator, step, _start(step, work), task, checkpoints(work), weights, gpu_path(work)
+            accelerator,
+            step,
+            start_folder(work, step),
+            task,
+            checkpoints(work),
+            weights,
+            gpu_path(work),
         )
         for name, tokens in ({DEV: dev.tokens} | _tests(step, work)).items():
             write_probabilities(target, name, finetune.predict(model, tokens))
@@ -31,16 +37,10 @@ def run(step: Finetune, work: Work, target: Path) -> Facts:
 
 def predict(step: Finetune, work: Work) -> None:
     with accelerate(work.hardware, step.precision, work.log) as accelerator:
-        model = finetune.load_finetuned(step, _start(step, work), work.folder.weights(step))
+        model = finetune.load_finetuned(step, start_folder(work, step), work.folder.weights(step))
         model = accelerator.prepare(model)
         for name, tokens in _tests(step, work).items():
             write_probabilities(work.folder.of(step), name, finetune.predict(model, tokens))
-
-
-def _start(step: Finetune, work: Work) -> Path:
-    if step.parent:
-        return work.folder.adapted_model(step.parent)
-    return pretrained_folder(work, step.model)
 
 
 def _tests(step: Finetune, work: Work) -> dict[str, Tokens]:

@@ -1,10 +1,12 @@
 """Labelled texts from tables as people save them. No row is merged, retyped or lost uncounted."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from xhate_ray.data.benchmark import LabelledTexts
 from xhate_ray.data.tables.formats import open_table
+from xhate_ray.data.tables.groups import group_values
 from xhate_ray.data.tables.labels import MOST_LABELS, Classes, LabelMapping
 from xhate_ray.data.tables.reading import MAX_CHARACTERS, MAX_ROWS, Reading, TableError
 from xhate_ray.data.tables.records import InputTable
@@ -36,12 +38,14 @@ class _Record:
     """There are none where there is no text."""
 
 
-def read_table(location: str, reading: Reading) -> LabelledTable:
+def read_table(location: str, reading: Reading, group_by: Sequence[str] = ()) -> LabelledTable:
     try:
         table = open_table(location, reading)
         labels = LabelMapping(reading, table.label_class_names)
         records, first_rows = _records(table, labels)
-        return _labelled(table, records, labels.classes(first_rows))
+        found = _labelled(table, records, labels.classes(first_rows))
+        groups = {column: group_values(table, column, found.left_out) for column in group_by}
+        return replace(found, data=replace(found.data, groups=groups))
     except TableError as error:
         raise error.located(location) from None
 

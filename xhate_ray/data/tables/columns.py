@@ -11,6 +11,8 @@ from xhate_ray.data.tables.labels import LabelMapping, canonical
 from xhate_ray.data.tables.reading import Reading, Row, TableError, quoted
 from xhate_ray.errors import unknown
 
+TRANSLATION = "translation"  # What XHate-999's translated files call their texts.
+
 _FIRST_ROWS, _TITLE_ROWS_AT_MOST = 1000, 30
 _FIRST_CHARACTERS = 20_000_000
 
@@ -35,6 +37,18 @@ class Columns:
             self.header_row, f"header in row {self.header_row}, "
         )
         return f"{header}texts in column {named(self.text)}{label}"
+
+    def index_of(self, name: str) -> int:
+        """Of a column by its name, or its number from 1."""
+        names = [*map(plain_name, self.names)]
+        if names.count(plain_name(name)) > 1:
+            raise TableError(f"two columns are named {quoted(name)}. Rename one.")
+        if plain_name(name) in names:
+            return names.index(plain_name(name))
+        if (index := _number(name.strip(), self.width)) is None:
+            valid = [quoted(one)[1:-1] for one in self.names[:100]]
+            raise TableError(unknown("column", name, valid))
+        return index
 
 
 def filled(rows: Iterable[Row]) -> Iterator[Row]:
@@ -146,7 +160,8 @@ def _only(columns: Iterable[int]) -> int | None:
 
 def _wanted(reading: Reading, names: list[str]) -> list[str]:
     """The text column, then the label columns."""
-    text = plain_name(reading.text_column or "text")
+    usual = TRANSLATION if TRANSLATION in names and "text" not in names else "text"
+    text = plain_name(reading.text_column or usual)
     return [text, *(_label_names(reading, names) or ["label"])] if reading.labelled else [text]
 
 

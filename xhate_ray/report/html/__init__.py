@@ -4,6 +4,7 @@ import base64
 import hashlib
 import re
 from pathlib import Path
+from typing import Any
 
 import jinja2
 
@@ -13,6 +14,7 @@ from xhate_ray.report.html.provenance import provenance
 from xhate_ray.report.results import Results
 from xhate_ray.report.table import ReportTable
 
+_WIDTHS, _REM_A_CHARACTER, _REM_A_COLUMN = (22, 32, 46, 64, 999), 0.58, 0.9
 _HERE = Path(__file__).parent
 # Every "<" of a name or a text is escaped, so none can open or close this. A cut page just ends.
 _BROWSER = re.compile(rb'<details id="browser".*?(?=<h2 id="made">|\Z)', re.DOTALL)
@@ -23,10 +25,21 @@ def without_texts(page: bytes) -> bytes:
     return _BROWSER.sub(b"", page)
 
 
+def _width_class(table: ReportTable) -> int:
+    """The least width in rem, of those that the style knows, in which its words need not break."""
+    lines = [[*table.headings, *table.columns], *table.lines()]
+    longest = [
+        max(len(word) for cell in cells for word in re.split(r"(?<=[ -])", cell))
+        for cells in zip(*lines, strict=True)
+    ]
+    # A long name may break anywhere, but not into a column of letters.
+    needed = sum(_REM_A_CHARACTER * min(length, 24) + _REM_A_COLUMN for length in longest)
+    return next((width for width in _WIDTHS if needed <= width), _WIDTHS[-1])
+
+
 def page(
     results: Results,
-    findings: list[str],
-    notes: list[str],
+    sentences: dict[str, Any],
     sections: dict[str, list[ReportTable]],
     with_texts: bool,
 ) -> str:
@@ -39,12 +52,16 @@ def page(
     environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
     return environment.from_string(template).render(
         name=results.sweep.experiment["name"],
-        findings=findings,
-        notes=notes,
+        said=sentences,
         sections=sections,
         colours=colours,
+        width_class=_width_class,
         published=charts.against_published(results),
-        curves=list(charts.learning_curves(results)),
+        curves=list(charts.training_curves(results)),
+        by_shots=list(charts.scores_by_shots(results)),
+        trade_offs=list(charts.precision_and_recall(results)),
+        trivial=results.trivial_name,
+        abuse_rate=results.abuse_rate,
         provenance=provenance(results),
         browser=error_browser.content(results) if with_texts else None,
         style=style,

@@ -5,9 +5,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+import numpy as np
+
+from xhate_ray.report import shots
+from xhate_ray.report.best import best_cells
+from xhate_ray.report.cells import Answers
+from xhate_ray.report.languages import language_name
 from xhate_ray.report.published import published_score
 from xhate_ray.report.results import Results
 from xhate_ray.report.table import number, signed
+from xhate_ray.scoring.metrics import precision_at_rate, score_of_counts
+from xhate_ray.scoring.thresholds import outcomes_by_cut
+
+_MOST_POINTS, _MOST_RUNS = 120, 5
 
 
 @dataclass(frozen=True)
@@ -37,6 +47,8 @@ class Chart:
     x: Axis
     y: Axis
     marks: list[Mark]
+    ticks: tuple[tuple[float, str], ...] = ()
+    """Along x, in the place of its two ends."""
 
 
 def against_published(results: Results) -> Chart | None:
@@ -45,14 +57,15 @@ def against_published(results: Results) -> Chart | None:
     cells = [
         (cell, cell.scores[metric], theirs)
         for cell in results.cells
-        if cell.scores and (theirs := published_score(cell.system, cell.test, metric))
+        if metric in cell.scores and (theirs := published_score(cell.system, cell.test, metric))
     ]
     if not cells:
         return None
     axis = Axis.around([v for _, ours, theirs in cells for v in (ours.low, ours.high, theirs)], 10)
     marks = [
         Mark(
-            f"{cell.group.label} on {cell.test.name}: {number(ours.value)}, published {theirs}",
+            f"{results.full_name(cell.system)}, on {cell.test.name}: {number(ours.value)}, "
+            f"published {theirs}",
             [(axis(theirs), axis(value)) for value in (ours.value, ours.low, ours.high)],
         )
         for cell, ours, theirs in cells
@@ -66,10 +79,12 @@ def against_published(results: Results) -> Chart | None:
     return Chart(title, axis, axis, marks)
 
 
-def learning_curves(results: Results) -> Iterator[Chart]:
+def training_curves(results: Results) -> Iterator[Chart]:
     for group in {group.trained_as: group for group in results.plan.groups}.values():
+        if group.candidates[0].tunes:  # Its curve is not one over time.
+            continue
         best = results.winners[group.identity]
-        finished = [results.records[s.key] for s in group.finetunes if s.key in results.records]
+        finished = [results.records[s.key] for s in group.candidates if s.key in results.records]
         lines = []
         for record in [*results.pruned[group.identity].values(), *finished]:
             assert record.training
@@ -82,4 +97,48 @@ def learning_curves(results: Results) -> Iterator[Chart]:
             y = Axis.around([score for _, points, _ in lines for _, score in points], 10)
             lines.sort(key=lambda line: line[2] == "winner")  # Drawn last, so on top.
             marks = [Mark(n, [(x(u), y(s)) for u, s in points], kind) for n, points, kind in lines]
-            yield Chart(group.label, x, y, marks)
+            yield Chart(results.full_name(group), x, y, marks)
+
+
+def scores_by_shots(results: Results) -> Iterator[Chart]:
+    """The sizes stand evenly apart. A band runs from the worst draw to the best."""
+    for cells in shots.learning_curves(results):
+        by_size = [[run[results.metric] for run in cell.by_run.values()] for cell in cells]
+        x = Axis(-0.3, len(cells) - 0.7)
+        y = Axis.around([score for scores in by_size for score in scores], 5)
+        lowest, mean, highest = (
+            [(x(place), y(of(scores))) for place, scores in enumerate(by_size)]
+            for of in (min, fmean, max)
+        )
+        marks = [Mark("all draws", lowest + highest[::-1], "band"), Mark("mean", mean, "winner")]
+        ticks = tuple((x(place), f"{cell.shots:,}") for place, cell in enumerate(cells))
+        title = f"{shots.tested_on(cells[-1])}: {results.full_name(cells[0].system)}"
+        yield Chart(title, x, y, marks, ticks)
+
+
+def precision_and_recall(results: Results) -> Iterator[Chart]:
+    """Of each test set's best set-up: a line for each seed, with a dot at its threshold."""
+    whole = Axis(0, 100)
+    for cell in results.with_f1(best_cells(results).values()):
+        runs = [*cell.runs.values()][:_MOST_RUNS]
+        marks = [mark for run in runs for mark in _trade_off(cell.labels, run, results.abuse_rate)]
+        where = f"{language_name(cell.test.language)}, {cell.test.domain}"
+        yield Chart(f"{where}: {results.full_name(cell.system)}", whole, whole, marks)
+
+
+def _trade_off(labels: np.ndarray, answers: Answers, abuse_rate: float | None) -> Iterator[Mark]:
+    cuts, counts = outcomes_by_cut(labels, answers.probabilities)
+    recall, lines = (
+        score_of_counts("recall", *counts),
+        {"winner": score_of_counts("precision", *counts)},
+    )
+    if abuse_rate:
+        lines["at-rate"] = precision_at_rate(abuse_rate, *counts)
+    order = [cut for cut in np.argsort(cuts) if recall[cut] > 0]
+    shown = order[:: 1 + len(order) // _MOST_POINTS]
+    flags = counts[0] + counts[1]
+    own = int(np.abs(flags - answers.flags.sum()).argmin())
+    for kind, precision in lines.items():
+        points = np.column_stack([recall, precision]).round(1).tolist()
+        yield Mark("every threshold", [tuple(points[cut]) for cut in shown], kind)
+        yield Mark(f"threshold {answers.threshold:.3g}", [tuple(points[own])], "dot")

@@ -1,0 +1,40 @@
+"""A server in this process or in one of its own, and calls to it over loopback."""
+
+import http.client
+import json
+import threading
+from contextlib import closing, contextmanager
+
+import uvicorn
+
+from tests.helpers import free_port, wait_for
+from xhate_ray.serving.app import create_app
+
+ANALYZE = "/v1alpha1/comments:analyze"
+
+
+@contextmanager
+def serving(predictor, key=None):
+    config = uvicorn.Config(create_app(predictor, key), port=free_port(), log_config=None)
+    server = uvicorn.Server(config)
+    thread = threading.Thread(target=server.run)
+    thread.start()
+    try:
+        wait_for(lambda: server.started)
+        yield config.port
+    finally:
+        server.should_exit = True
+        thread.join()
+
+
+def call(port, path, body=None, **headers):
+    """(status, JSON)"""
+    with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=120)) as connection:
+        content = body if body is None or isinstance(body, bytes) else json.dumps(body)
+        connection.request("GET" if body is None else "POST", path, content, headers)
+        answer = connection.getresponse()
+        return answer.status, json.loads(answer.read())
+
+
+def comment(text, **more):
+    return {"comment": {"text": text}, "requestedAttributes": {"TOXICITY": {}}} | more

@@ -1,0 +1,59 @@
+"""Seeded samples of labelled texts: what the quick recipe encodes, and what few-shot runs learn.
+
+Texts are ordered by a hash of their own. So a smaller sample lies within a larger one, and a text
+keeps its place when the file grows or is sorted.
+"""
+
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+
+from xhate_ray.data.benchmark import LabelledTexts
+from xhate_ray.data.repeats import normalised
+
+
+def shuffled_rows(data: LabelledTexts, seed: int) -> list[int]:
+    key = str(seed).encode()
+    ranks = [hashlib.blake2b(text.encode(), key=key).digest() for text in data.texts]
+    return sorted(range(len(ranks)), key=ranks.__getitem__)
+
+
+def drawn(data: LabelledTexts, size: int, seed: int) -> LabelledTexts:
+    """Blind to the labels, as a team is that picks texts to label."""
+    return data.rows(shuffled_rows(data, seed)[:size])
+
+
+def balanced(data: LabelledTexts, most: int) -> LabelledTexts:
+    """Half from each class, as far as the rarer one goes."""
+    harmless, abusive = data.labels.count(0), data.labels.count(1)
+    of_abusive = min(abusive, max(most // 2, most - harmless))
+    return _of_each_class(data, [most - of_abusive, of_abusive], most)
+
+
+def proportional(data: LabelledTexts, most: int, fewest_of_a_class: int) -> LabelledTexts:
+    """With the set's own share of abuse, and larger where a class would be too few."""
+    counts = Counter(data.labels)
+    if not counts:
+        return data
+    share = max(most / len(data.labels), fewest_of_a_class / min(counts.values()))
+    return _of_each_class(data, [round(share * counts[label]) for label in (0, 1)], most)
+
+
+def folds_of(data: LabelledTexts, folds: int, seed: int) -> list[list[int]]:
+    """The rows of each stratified fold. A repeated text lies in one fold alone."""
+    fold_of: dict[str, int] = {}
+    found: list[list[int]] = [[] for _ in range(folds)]
+    for row in sorted(shuffled_rows(data, -seed), key=data.labels.__getitem__):
+        found[fold_of.setdefault(normalised(data.texts[row]), len(fold_of) % folds)].append(row)
+    return [rows for rows in found if rows]
+
+
+def _of_each_class(data: LabelledTexts, limits: Sequence[int], unless_within: int) -> LabelledTexts:
+    if len(data.labels) <= unless_within:
+        return data
+    taken, rows = Counter[int](), []
+    for row in shuffled_rows(data, 0):
+        taken[data.labels[row]] += 1
+        if taken[data.labels[row]] <= limits[data.labels[row]]:
+            rows.append(row)
+    return data.rows(rows)

@@ -1,0 +1,92 @@
+"""Run a classifier that is ready made: one from the hub, a folder, or one of our exports."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+
+from xhate_ray import pretrained
+from xhate_ray.errors import XhateError, unknown
+from xhate_ray.export.manifest import MANIFEST
+from xhate_ray.export.predictor import Predictor
+from xhate_ray.models.loading import load, load_tokenizer
+from xhate_ray.scoring.metrics import THRESHOLD, Floats
+from xhate_ray.training.batches import evaluation_batches, tokenise
+
+_MOST_TOKENS = 512
+
+
+class Exported:
+    def __init__(self, folder: Path) -> None:
+        self._predictor = Predictor(folder)
+
+    def probabilities(self, texts: Sequence[str], language: str) -> Floats:
+        read = self._predictor.read([text if text.strip() else "." for text in texts], language)
+        return self._predictor.probabilities([(one.windows[0], one.language) for one in read])
+
+    def threshold(self, language: str) -> float:
+        manifest = self._predictor.manifest
+        return manifest.threshold_for(manifest.known_language(language) or "")
+
+
+class Stock:
+    def __init__(self, location: str, positive: Sequence[str], allow_pickle: bool) -> None:
+        self._folder = pretrained.fetch(location, allow_pickle=allow_pickle)
+        model, missing = load(transformers.AutoModelForSequenceClassification, self._folder)
+        if missing:
+            raise XhateError(
+                f"{location} is no trained classifier: it lacks {min(missing)}. "
+                "To train it, name it under --models in a run."
+            )
+        self._positive = _classes(location, model.config, positive)
+        self._model = model.to("cuda" if torch.cuda.is_available() else "cpu").eval()
+        self._tokenizer = load_tokenizer(self._folder)
+        limit = pretrained.inspect(location, self._folder, allow_pickle).max_tokens or _MOST_TOKENS
+        self._max_tokens = min(limit, self._tokenizer.model_max_length, _MOST_TOKENS)
+
+    @torch.no_grad()
+    def probabilities(self, texts: Sequence[str], language: str) -> Floats:
+        tokens, model = tokenise(self._folder, tuple(texts), self._max_tokens), self._model
+        found = np.empty(len(tokens))
+        batches = list(evaluation_batches(tokens, on_gpu=model.device.type != "cpu"))
+        if self._tokenizer.pad_token_id is None or model.config.pad_token_id is None:
+            batches = [[text] for text in range(len(tokens))]
+        for batch in batches:
+            ids = {"input_ids": [tokens[text].tolist() for text in batch]}
+            inputs = self._tokenizer.pad(ids, padding=len(batch) > 1, return_tensors="pt")
+            found[batch] = self._of_logits(model(**inputs.to(model.device)).logits).cpu().numpy()
+        return found
+
+    def threshold(self, language: str) -> float:
+        return THRESHOLD
+
+    def _of_logits(self, logits: torch.Tensor) -> torch.Tensor:
+        """Classes that exclude each other add up. Of independent ones, the likeliest counts."""
+        config = self._model.config
+        if config.num_labels == 1 or config.problem_type == "multi_label_classification":
+            return logits.sigmoid()[:, self._positive].amax(dim=1)
+        return logits.softmax(dim=1)[:, self._positive].sum(dim=1).clamp(max=1)
+
+
+def ready_model(location: str, positive: Sequence[str], allow_pickle: bool) -> Exported | Stock:
+    if pretrained.is_folder(location) and Path(location, MANIFEST).exists():
+        return Exported(Path(location))
+    return Stock(location, positive, allow_pickle)
+
+
+def _classes(location: str, config: Any, positive: Sequence[str]) -> list[int]:
+    names = {str(name).lower(): int(index) for index, name in config.id2label.items()}
+    if not positive:
+        listed = ", ".join(map(str, config.id2label.values()))
+        raise XhateError(f"which of its labels mean abuse? Pass --positive with some of: {listed}.")
+    valid = {str(index): index for index in names.values()} | names
+    for label in positive:
+        if label.strip().lower() not in valid:
+            raise XhateError(f"--positive: {unknown('label', label, names)}")
+    chosen = sorted({valid[label.strip().lower()] for label in positive})
+    if 1 < len(names) == len(chosen) and config.problem_type != "multi_label_classification":
+        raise XhateError(f"--positive names every label of {location}, so all would be abusive.")
+    return chosen

@@ -1,0 +1,63 @@
+"""The few-shot runs of a group. They start from its winner, so they are known only once that is."""
+
+from collections.abc import Iterator, Sequence
+
+from xhate_ray.planning.plans import FewShotGrid, Group
+from xhate_ray.planning.selection import by_seed_or_ensemble
+from xhate_ray.steps.candidate import Candidate
+from xhate_ray.steps.few_shot import FEW_SHOT_OF, FOLDS, FewShot
+
+Planned = dict[FewShot, tuple[str, ...]]
+"""Each step, with the test sets that it predicts."""
+
+
+def few_shot_steps(group: Group, winner: Sequence[Candidate]) -> Planned:
+    planned: Planned = {}
+    for grid in group.few_shot if winner else ():
+        tests = tested_with(group, grid)
+        if grid.adapt.is_test or FEW_SHOT_OF[type(winner[0])].is_cheap:  # For an export.
+            planned |= dict.fromkeys(_steps(group, grid, winner, grid.size, False), ())
+        for shots in _sizes(grid, grid.size) if tests else ():
+            planned |= dict.fromkeys(_steps(group, grid, winner, shots, False), tests)
+        if grid.adapt.is_test and grid.adapt.test in group.tests:
+            for shots in _sizes(grid, grid.size * (FOLDS - 1) // FOLDS):
+                steps = _steps(group, grid, winner, shots, cross_validated=True)
+                planned |= dict.fromkeys(steps, (grid.adapt.name,))
+    return planned
+
+
+def tested_with(group: Group, grid: FewShotGrid) -> tuple[str, ...]:
+    """The test sets of its language, but for those that have an adapt file of their own."""
+    adapt = grid.adapt
+    taken = {g.adapt.test.name for g in group.few_shot if g != grid or adapt.is_test}
+    return tuple(
+        t.name for t in group.tests if t.language == adapt.language and t.name not in taken
+    )
+
+
+def _sizes(grid: FewShotGrid, available: int) -> list[int]:
+    """A size that would take all that is available stands for the whole file."""
+    sizes = {shots if shots < available else grid.size for shots in grid.shots}
+    if grid.adapt.is_test:
+        sizes.add(grid.size)
+    return sorted(sizes)
+
+
+def _steps(
+    group: Group, grid: FewShotGrid, winner: Sequence[Candidate], shots: int, cross_validated: bool
+) -> Iterator[FewShot]:
+    """Draws and seeds take turns side by side: crossing them would cost more and tell no more."""
+    seeds = list(by_seed_or_ensemble(group, winner).values())
+    uses_all = shots == grid.size
+    draws = 1 if uses_all and not cross_validated else grid.draws
+    for run in range(max(len(seeds), draws)):
+        for parent in seeds[run % len(seeds)]:
+            yield FEW_SHOT_OF[type(parent)](
+                parent=parent,
+                data=grid.data,
+                shots=shots,
+                uses_all=uses_all,
+                draw=1 + run % draws,
+                cross_validated=cross_validated,
+                target=str(group.threshold_rule.target or ""),
+            )

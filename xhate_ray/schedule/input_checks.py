@@ -1,0 +1,63 @@
+"""Refuse inputs that do not fit each other, or the experiment's settings."""
+
+from collections.abc import Iterable, Mapping
+
+from xhate_ray.data.benchmark import AdaptSet, LabelledTexts, Warn
+from xhate_ray.data.overlaps import shared_texts
+from xhate_ray.data.splits import without_repeats
+from xhate_ray.errors import XhateError
+from xhate_ray.pretrained import Pretrained
+from xhate_ray.setting_types import HALF
+from xhate_ray.spec.experiment import QUICK, Experiment
+from xhate_ray.steps.few_shot import FOLDS
+
+
+def check_translation(name: str, translation: LabelledTexts, original: LabelledTexts) -> None:
+    if len(translation.labels) != len(original.labels):
+        counts = f"{len(translation.labels):,} rows and its original {len(original.labels):,}"
+        raise XhateError(f"{name} has {counts}. A translation must match row for row.")
+    for row, labels in enumerate(zip(translation.labels, original.labels, strict=True), start=1):
+        if labels[0] != labels[1]:
+            raise XhateError(f"{name}, row {row}: the label differs from its original's.")
+
+
+def check_adapt_set(
+    adapt: AdaptSet,
+    data: LabelledTexts,
+    tests: Mapping[str, LabelledTexts],
+    shots: Iterable[int | str],
+    warn: Warn,
+) -> None:
+    place, size = f'the adapt file of "{adapt.domain}" in {adapt.language}', len(data.labels)
+    if len(set(data.labels)) < 2:
+        raise XhateError(f"{place}: every text has the label {data.labels[0]}. It needs both.")
+    if len(without_repeats(data).labels) < FOLDS:
+        raise XhateError(f"{place} needs at least {FOLDS} different texts.")
+    if too_many := [n for n in shots if isinstance(n, int) and n > size]:
+        warn(f"{place} has {size:,} labels, which take the place of {too_many[0]:,} shots.")
+    for name, test in tests.items():
+        if 2 * (shared := shared_texts(test, data)) > len(test.texts):
+            raise XhateError(
+                f"{place} holds {shared:,} of the {len(test.texts):,} texts of {name}, so a model "
+                "would be tested on what it has learnt. Leave out `test` to cross-validate."
+            )
+        if shared:
+            warn(f"{shared:,} of the texts of {name} also stand in {adapt.name}, and are kept.")
+
+
+def check_model_fits(name: str, model: Pretrained, experiment: Experiment, adapted: bool) -> None:
+    """`adapted` says whether it has an MLM run."""
+    option, wanted = "--freeze-layers", experiment.freeze_layers
+    if experiment.recipe == QUICK:
+        option, wanted = "--layer", experiment.layer or HALF  # Any share needs the depth.
+    if wanted == HALF and not model.layers:
+        raise XhateError(f"model {name} does not state its depth. Pass {option} N.")
+    if isinstance(wanted, int) and model.layers and wanted > model.layers:
+        raise XhateError(
+            f"model {name} has {model.layers} layers, so {option} {wanted} is too many."
+        )
+    limit = model.max_tokens
+    for setting in ("max_tokens", "mlm_max_tokens") if adapted else ("max_tokens",):
+        if limit and getattr(experiment, setting) > limit:
+            option = "--" + setting.replace("_", "-")
+            raise XhateError(f"model {name} reads at most {limit} tokens. Pass {option} {limit}.")

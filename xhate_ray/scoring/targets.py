@@ -1,0 +1,33 @@
+"""A precision or a false-positive rate that a threshold is set for."""
+
+import re
+from dataclasses import dataclass
+from typing import Self
+
+NAMES = {"precision": "precision", "fpr": "false-positive rate"}
+_SPELLED = re.compile(r"(precision|fpr)\s*=\s*(0?\.\d+)(?:@([\d.e-]+))?")
+
+
+@dataclass(frozen=True)
+class Target:
+    metric: str
+    value: float
+    abuse_rate: float | None = None
+    """The share of abuse at which a precision is meant. By default, that of the labelled texts."""
+
+    @classmethod
+    def read(cls, text: str) -> Self | None:
+        """From `precision=0.9`, `fpr=0.01`, or what `str` gives. None for anything else."""
+        found = _SPELLED.fullmatch(text.strip().lower())
+        if not found or not float(found[2]):
+            return None
+        return cls(found[1], float(found[2]), float(found[3]) if found[3] else None)
+
+    def __str__(self) -> str:
+        rate = f"@{self.abuse_rate}" if self.abuse_rate else ""
+        return f"{self.metric}={self.value:.10f}".rstrip("0") + rate
+
+    @property
+    def phrase(self) -> str:
+        rate = f" at {100 * self.abuse_rate:g}% abuse" if self.abuse_rate else ""
+        return f"a {NAMES[self.metric]} of {100 * self.value:g}%{rate}"

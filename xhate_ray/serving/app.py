@@ -1,0 +1,127 @@
+"""The server's routes."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from importlib import metadata
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel, ConfigDict, Field
+from starlette.exceptions import HTTPException
+
+from xhate_ray.export.predictor import Answer, Predictor
+from xhate_ray.serving.batcher import Batcher, BusyError, ModelError
+from xhate_ray.serving.errors import Refusal
+from xhate_ray.serving.gate import Gate
+from xhate_ray.serving.perspective import Analysis, Suggestion
+
+MOST_TEXTS, MOST_CHARACTERS = 256, 100_000
+_TEXTS_BETWEEN_DOUBTS = 200
+
+_log = logging.getLogger(__name__)
+
+
+class Question(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    texts: list[str]
+    language: str | None = Field(None, max_length=40, description='Such as "de", if you know it.')
+
+
+class Reply(BaseModel):
+    answers: list[Answer]
+
+
+class _Service:
+    def __init__(self, predictor: Predictor) -> None:
+        self.predictor, self.batcher = predictor, Batcher(predictor)
+        self._texts = self._unknown = 0
+
+    async def answers(
+        self, request: Request, texts: Sequence[str], language: str | None
+    ) -> list[Answer]:
+        """Under overload most clients have given up by their turn, and then cost nothing."""
+        work = asyncio.ensure_future(self.batcher.answers(texts, language))
+        leaving = asyncio.ensure_future(request.receive())
+        try:
+            await asyncio.wait([work, leaving], return_when=asyncio.FIRST_COMPLETED)
+            if not work.done():
+                raise Refusal(499, "The client has left.")
+            self._note(answers := work.result())
+        except BusyError:
+            raise Refusal(429, "Too many requests are waiting. Try again soon.") from None
+        except ModelError:
+            raise Refusal(500, "The model failed.") from None
+        finally:
+            work.cancel()
+            leaving.cancel()
+        return answers
+
+    def _note(self, answers: list[Answer]) -> None:
+        """A Perspective client never shows that a language was unknown, so the log does."""
+        self._texts += sum(bool(answer.windows) for answer in answers)
+        self._unknown += sum(bool(answer.windows) and not answer.language for answer in answers)
+        if self._texts >= _TEXTS_BETWEEN_DOUBTS and self.predictor.manifest.is_quick:
+            if doubt := self.predictor.doubt(self._texts, self._unknown, None):
+                _log.warning("Of the last %d texts, %d: %s", self._texts, self._unknown, doubt)
+            self._texts = self._unknown = 0
+
+
+def create_app(predictor: Predictor, key: str | None = None) -> FastAPI:
+    service = _Service(predictor)
+
+    @asynccontextmanager
+    async def running(app: FastAPI) -> AsyncIterator[None]:
+        batches = asyncio.create_task(service.batcher.run())
+        yield
+        batches.cancel()
+
+    # FastAPI's pages for the description would load scripts from other hosts.
+    pages: dict[str, Any] = {"docs_url": None, "redoc_url": None}
+    app = FastAPI(
+        title="xhate-ray", version=metadata.version("xhate-ray"), lifespan=running, **pages
+    )
+    app.add_middleware(Gate, key=key)
+    for kind in (Refusal, HTTPException, RequestValidationError):
+        app.add_exception_handler(kind, _refuse)
+
+    @app.get("/health")
+    async def health() -> dict[str, str]:
+        return {"status": "ok"}
+
+    @app.post("/predict")
+    async def predict(question: Question, request: Request) -> Reply:
+        texts = question.texts
+        if len(texts) > MOST_TEXTS or sum(map(len, texts)) > MOST_CHARACTERS:
+            limit = f"{MOST_TEXTS} texts and {MOST_CHARACTERS:,} characters"
+            raise Refusal(413, f"A request may have {limit}.")
+        return Reply(answers=await service.answers(request, texts, question.language))
+
+    @app.post("/v1alpha1/comments:analyze")
+    async def analyze(analysis: Analysis, request: Request) -> dict[str, Any]:
+        """As Perspective's, for TOXICITY. The probabilities are not on its scale."""
+        analysis.check()
+        language = predictor.manifest.known_language(analysis.stated_language or "")
+        (answer,) = await service.answers(request, [analysis.comment.text], language)
+        return analysis.reply(answer)
+
+    @app.post("/v1alpha1/comments:suggestscore")
+    async def suggest_score(suggestion: Suggestion) -> dict[str, Any]:
+        """Accepted, and not kept."""
+        return suggestion.echo()
+
+    return app
+
+
+async def _refuse(request: Request, error: Exception) -> JSONResponse:
+    if isinstance(error, RequestValidationError):  # Its own answer would repeat the texts.
+        first = error.errors()[0]
+        error = Refusal(400, f"{'.'.join(map(str, first['loc']))[:200]}: {first['msg']}.")
+    if isinstance(error, HTTPException):
+        error = Refusal(error.status_code, f"{error.detail}. /openapi.json lists the routes.")
+    assert isinstance(error, Refusal)
+    return error.response()

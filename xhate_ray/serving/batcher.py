@@ -1,0 +1,121 @@
+"""Answer many requests from one model, in shared batches.
+
+Requests take turns, a window at a time, so a large one delays a small one by a batch at most.
+"""
+
+import asyncio
+import logging
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+from xhate_ray.export.predictor import Answer, Predictor, ReadText
+from xhate_ray.export.windows import Ids
+
+MOST_REQUESTS = 128
+"""That wait or are being answered."""
+# Above the first a request is large, and large ones wait only while they have less than the second.
+_SMALL_CHARACTERS, _MOST_LARGE_CHARACTERS = 2_000, 400_000
+# Enough to keep the hardware busy, and few enough that a new request soon has its turn.
+_TOKENS_ON_CPU, _TOKENS_ON_GPU = 384, 16_384
+
+_log = logging.getLogger(__name__)
+
+
+class BusyError(Exception):
+    pass
+
+
+class ModelError(Exception):
+    pass
+
+
+@dataclass
+class _Job:
+    waiting: deque[tuple[Ids, str]]
+    done: asyncio.Future[None]
+    probabilities: list[float] = field(default_factory=list)
+
+
+class Batcher:
+    """All of it runs on the event loop. Only the model and the tokenizer have a thread each."""
+
+    def __init__(self, predictor: Predictor) -> None:
+        self._predictor = predictor
+        self._budget = _TOKENS_ON_CPU if predictor.device.name == "cpu" else _TOKENS_ON_GPU
+        self._model_thread, self._tokenizer_thread = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
+        self._jobs: deque[_Job] = deque()
+        self._has_jobs = asyncio.Event()
+        self._requests = self._large_characters = 0
+
+    async def answers(self, texts: Sequence[str], language: str | None) -> list[Answer]:
+        characters = sum(map(len, texts))
+        large = characters if characters > _SMALL_CHARACTERS else 0
+        if (
+            self._requests >= MOST_REQUESTS
+            or self._large_characters + large > _MOST_LARGE_CHARACTERS
+        ):
+            raise BusyError
+        self._requests += 1
+        self._large_characters += large
+        try:
+            return await self._answers(texts, language, is_large=bool(large))
+        finally:
+            self._requests -= 1
+            self._large_characters -= large
+
+    async def run(self) -> None:
+        loop = asyncio.get_running_loop()
+        while await self._has_jobs.wait():
+            if not (taken := list(self._next_batch())):
+                self._has_jobs.clear()
+                continue
+            jobs, windows = zip(*taken, strict=True)
+            try:
+                found = await loop.run_in_executor(
+                    self._model_thread, self._predictor.probabilities, windows
+                )
+            except Exception as error:  # Its message might quote a text.
+                _log.error("The model failed with %s.", type(error).__name__)
+                for job in jobs:
+                    if not job.done.done():
+                        job.done.set_exception(ModelError())
+                continue
+            for job, probability in zip(jobs, found.tolist(), strict=True):
+                job.probabilities.append(probability)
+            for job in jobs:
+                if not job.waiting and not job.done.done():
+                    job.done.set_result(None)
+
+    async def _answers(
+        self, texts: Sequence[str], language: str | None, is_large: bool
+    ) -> list[Answer]:
+        loop, predictor = asyncio.get_running_loop(), self._predictor
+        read: list[ReadText]
+        if is_large:
+            read = await loop.run_in_executor(
+                self._tokenizer_thread, predictor.read, texts, language
+            )
+        else:
+            read = predictor.read(texts, language)
+        windows = deque((window, text.language) for text in read for window in text.windows)
+        job = _Job(windows, loop.create_future())
+        if windows:
+            self._jobs.append(job)
+            self._has_jobs.set()
+            await job.done
+        found = iter(job.probabilities)
+        return [predictor.answer(text, [next(found) for _ in text.windows]) for text in read]
+
+    def _next_batch(self) -> Iterator[tuple[_Job, tuple[Ids, str]]]:
+        tokens = 0
+        while self._jobs and tokens < self._budget:
+            job = self._jobs.popleft()
+            if job.done.done():  # Its client has left.
+                continue
+            window = job.waiting.popleft()
+            tokens += len(window[0])
+            if job.waiting:
+                self._jobs.append(job)
+            yield job, window

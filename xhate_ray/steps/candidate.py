@@ -1,0 +1,84 @@
+"""A step that makes a classifier from a training set, and competes in its group on dev."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+from xhate_ray.steps import Input, MainMetric, Precision, Step, short_name
+from xhate_ray.steps.mlm import Mlm
+
+LINEAR = "linear"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Candidate(Step):
+    is_deterministic: ClassVar[bool] = False
+    """Whether another seed would give the same classifier."""
+    tunes: ClassVar[tuple[str, ...]] = ()
+    """The settings that it tries within the step. Its curve has a point for each value."""
+
+    model: Input
+    parent: Mlm | None
+    train: str
+    train_data: tuple[Input, ...]
+    dev_data: tuple[Input, ...]
+    seed: int
+    max_tokens: int
+    precision: Precision
+    head: str = LINEAR
+    metric: MainMetric = "f1_abusive"
+    folds: int = 0
+    fold: int = 0
+    """Counted from 1: the part of `train_data` that stands in for a dev set."""
+    draw: int = 0
+    """Counted from 1 in a step that only holds the place of a point that Optuna will draw."""
+    split: int = 1
+    """The rules by which dev texts are taken from `train_data`, if any are. See `data.splits`."""
+
+    @property
+    def shared_settings(self) -> Self:
+        """What it has in common with every step that it competes with."""
+        return self
+
+    @property
+    def hyperparameters(self) -> dict[str, Any]:
+        """Those that a grid varies."""
+        return {}
+
+    @property
+    def point(self) -> str:
+        """The place in the grid: what this step's other seeds and folds have in common with it."""
+        return ""
+
+    @property
+    def variant(self) -> str:
+        """A short name for the way in which it trains. Empty for the paper's."""
+        raise NotImplementedError
+
+    @property
+    def ingredients(self) -> list[str]:
+        """The same in words."""
+        raise NotImplementedError
+
+    @property
+    def group_label(self) -> str:
+        raise NotImplementedError
+
+    @property
+    def group_parts(self) -> tuple[str, ...]:
+        mlm = f"{self.parent.variant}-{self.parent.parent.language}" if self.parent else ""
+        head = "" if self.head == LINEAR else self.head
+        return self.train, mlm, head, self.variant, short_name(self.model)
+
+    @property
+    def name_parts(self) -> tuple[str, ...]:
+        seed = "" if self.is_deterministic else f"s{self.seed}"
+        fold = f"fold{self.fold}" if self.folds else ""
+        return *self.point.split("_"), seed, fold, *self.group_parts
+
+    @property
+    def depends_on(self) -> Mlm | None:
+        return self.parent
+
+    @property
+    def select_by(self) -> str:
+        return f"dev/{self.metric}"

@@ -1,0 +1,66 @@
+"""Turn a set's texts into vectors with a frozen encoder, once for all the heads that read them."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+from xhate_ray.steps import Cost, Input, Precision, Step, short_name, slug
+
+if TYPE_CHECKING:
+    from xhate_ray.schedule.sizes import Sizes
+    from xhate_ray.store.records import Record
+
+Use = Literal["train", "dev", "train and dev", "all"]
+TEXTS_PER_DEV_TEXT = 3
+_BYTES_PER_VECTOR = 4 * 768
+_FORWARD_SHARE = 1 / 3  # Of an update's arithmetic.
+
+
+@dataclass(frozen=True)
+class Encoding(Step):
+    kind = "encoding"
+    stored_in = "encodings"
+    priority = 1
+    needs_gpu = True
+    runner = "xhate_ray.work.encoding"
+    noun, plural = "encoding", "encodings"
+    verb, activity, unit = "encode", "encoding", "text"
+
+    model: Input
+    layer: int
+    prompt: str
+    max_tokens: int
+    precision: Precision
+    data: Input
+    use: Use = "all"
+    """Of a set that heads learn from, only a sample is encoded. See `data.samples`."""
+    max_texts: int = 0
+
+    @property
+    def label(self) -> str:
+        return f"{short_name(self.model)}_layer{self.layer}_{slug(self.data.name)}"
+
+    @property
+    def name_parts(self) -> tuple[str, ...]:
+        return self.data.name, f"layer{self.layer}", short_name(self.model), self.kind
+
+    @property
+    def model_name(self) -> str:
+        return self.model.name
+
+    def cost(self, sizes: "Sizes") -> Cost:
+        least, most = sizes.texts((self.data,))
+        if self.use != "all":
+            limit = self.max_texts // TEXTS_PER_DEV_TEXT if self.use == "dev" else self.max_texts
+            least, most = min(least, limit), min(most, limit)
+        depth = sizes.model(self.model.name).layers
+        return Cost(
+            texts=(least, most),
+            data=self.data.name,
+            tokens_a_text=sizes.tokens_a_text((self.data,), self.max_tokens),
+            effort=_FORWARD_SHARE * (self.layer / depth if depth and self.layer else 2 / 3),
+            kept_bytes=most * _BYTES_PER_VECTOR,
+        )
+
+    def outcome(self, record: "Record") -> str:
+        assert record.encoded
+        return f"{record.encoded.texts:,} texts"

@@ -1,0 +1,87 @@
+"""Fit a logistic regression on a frozen encoder's vectors: the classifier of the quick recipe."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from xhate_ray.steps import Input, short_name, slug
+from xhate_ray.steps.candidate import Candidate
+from xhate_ray.steps.encoding import Encoding, Use
+from xhate_ray.steps.mlm import Mlm
+
+if TYPE_CHECKING:
+    from xhate_ray.store.records import Record
+
+LOGISTIC = "logistic"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Probe(Candidate):
+    """A fit takes a second, so one step tries every penalty and keeps the best on dev."""
+
+    kind = "probe"
+    stored_in = "probes"
+    priority = 3
+    needs_gpu = False
+    runner = "xhate_ray.work.probe"
+    noun, plural = "head", "heads"
+    verb, activity = "fit", "fitting"
+    is_deterministic = True
+    tunes = ("penalty",)
+
+    layer: int
+    prompt: str
+    max_texts: int
+    parent: Mlm | None = None
+    seed: int = 0
+    head: str = LOGISTIC
+
+    @property
+    def variant(self) -> str:
+        return f"layer{self.layer}"
+
+    @property
+    def ingredients(self) -> list[str]:
+        return [
+            f"the encoder is frozen, and a logistic regression reads the mean of its layer "
+            f"{self.layer} over a text's first {self.max_tokens} tokens",
+            f"it learns from at most {self.max_texts:,} texts of each training file",
+        ]
+
+    @property
+    def group_label(self) -> str:
+        return f"{short_name(self.model)}_{self.variant}_{slug(self.train)}"
+
+    @property
+    def label(self) -> str:
+        return f"{self.group_label}_{self.head}"
+
+    @property
+    def training_encodings(self) -> list[Encoding]:
+        with_dev = {part.name.removesuffix(".dev") + ".train" for part in self.dev_data}
+        encodings = [
+            self._encoding(part, "train" if part.name in with_dev else "train and dev")
+            for part in self.train_data
+        ]
+        return encodings + [self._encoding(part, "dev") for part in self.dev_data]
+
+    def encoding_of(self, name: str, versions: Mapping[str, str]) -> Encoding:
+        """Of all texts of a test or adapt set."""
+        return self._encoding(Input(name, versions.get(name, "")), "all")
+
+    def needs(self, sets: Iterable[str], versions: Mapping[str, str]) -> list[Encoding]:
+        return [*self.training_encodings, *(self.encoding_of(name, versions) for name in sets)]
+
+    def _encoding(self, data: Input, use: Use) -> Encoding:
+        settings = self.model, self.layer, self.prompt, self.max_tokens, self.precision
+        return Encoding(*settings, data, use, max_texts=0 if use == "all" else self.max_texts)
+
+    def parameters(self) -> dict[str, Any]:
+        values = super().parameters()
+        for unused in ("parent", "seed", "folds", "fold", "draw"):
+            del values[unused]
+        return values | {"revision": self.model.version, "mlm": "none"}
+
+    def outcome(self, record: "Record") -> str:
+        assert record.training
+        return f"dev F1 {record.dev_score:.1f} at penalty {record.training.best['penalty']:g}"

@@ -1,0 +1,53 @@
+"""What a group's run shows: its winner's settings, the report's scores, and the time it took."""
+
+from collections.abc import Iterable
+from statistics import fmean
+
+from xhate_ray.planning.plans import Group
+from xhate_ray.report.results import Results
+from xhate_ray.scoring.metrics import only_metric
+from xhate_ray.steps import slug
+from xhate_ray.tracking.run_store import Run
+
+DEV_SCORE = "dev_score"
+"""The one that chose."""
+
+
+def test_metric(test: str, metric: str) -> str:
+    domain, language, _ = test.rsplit(".", 2)
+    return f"test/{slug(language)}/{slug(domain)}/{metric}"
+
+
+def group_facts(
+    results: Results, group: Group
+) -> tuple[dict[str, str], dict[str, float], dict[str, str]]:
+    """Its parameters, metrics and tags."""
+    best = results.winners[group.identity]
+    settings = best[0].parameters() | results.records[best[0].key].tuned
+    parameters = {name: str(v) for name, v in settings.items() if name not in ("seed", "fold")}
+    scores, main = {DEV_SCORE: results.dev_score(best)}, []
+    cells = [results.cell(group, test) for test in group.tests]
+    later = (cell for cell in results.few_shot_cells if cell.system.identity == group.identity)
+    for cell in (cell for cell in (*cells, *later) if cell.runs):
+        runs, only = [*cell.by_run.values()], only_metric(cell.labels)
+        for metric in [only] if only else runs[0]:
+            name = test_metric(cell.test.name, metric) + (
+                f"/shots{cell.shots}" if cell.shots else ""
+            )
+            scores[name] = fmean(run[metric] for run in runs)
+    for cell in results.for_means(cell for cell in cells if cell.fits_its_mlm):
+        main.append(scores[test_metric(cell.test.name, results.metric)])
+    if main:
+        scores[f"test/mean/{results.metric}"] = fmean(main)
+    seeds = " ".join(map(str, dict.fromkeys(step.seed for step in best)))
+    tags = {"chosen_by": best[0].select_by, "set_up": results.full_name(group)}
+    return parameters, scores, tags | {"seeds": "" if best[0].is_deterministic else seeds}
+
+
+def busy_seconds(runs: Iterable[Run]) -> float:
+    """For how long at least one of them was running. The days between two sweeps do not count."""
+    total = reached = 0
+    for start, end in sorted((run.start_time, run.end_time) for run in runs if run.end_time):
+        total += max(0, end - max(start, reached))
+        reached = max(reached, end)
+    return total / 1000

@@ -1,0 +1,91 @@
+"""Put an export into MLflow's model registry."""
+
+import re
+import tempfile
+import warnings
+from contextlib import suppress
+from importlib import metadata
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from xhate_ray import tracking
+from xhate_ray.errors import XhateError
+from xhate_ray.export.manifest import EXACT, read_manifest
+from xhate_ray.store.folder import ResultsFolder
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+
+_NAME = re.compile(r"\w[\w .-]{0,199}")
+_PACKAGE = Path(__file__).parents[1]
+_NOT_FOR_PREDICTING = {"ray", "optuna", "datasets", "matplotlib", "fastapi", "uvicorn"}
+
+
+def check_registry(name: str) -> None:
+    """Before the export is written."""
+    if not _NAME.fullmatch(name):
+        raise XhateError(f'--register: "{name}" is no name. Use letters, digits, - and _.')
+    if problem := tracking.server_problem():
+        raise XhateError(problem)
+
+
+def register(folder: ResultsFolder, export: Path, name: str) -> str:
+    """Return its address, such as models:/NAME/1."""
+    try:
+        client = tracking.client(folder)
+        run_id = client.create_run(_experiment(client, folder), run_name=name).info.run_id
+        # Beside the export, since the usual place for such files may not hold a model.
+        with tempfile.TemporaryDirectory(dir=export.parent, prefix=".") as scratch:
+            _save_flavour(export, Path(scratch, "model"))
+            tracking.artifacts_of(client, run_id).log_artifacts(f"{scratch}/model", "model")
+        client.set_terminated(run_id)
+        if not client.search_registered_models(f"name = '{name}'"):
+            client.create_registered_model(name)
+        source = f"{client.get_run(run_id).info.artifact_uri}/model"
+        version = client.create_model_version(name, source, run_id).version
+    except Exception as error:  # MLflow raises its libraries' errors too.
+        raise XhateError(f"{tracking.explain(error)} The export itself is in {export}.") from error
+    return f"models:/{name}/{version}"
+
+
+def _experiment(client: "MlflowClient", folder: ResultsFolder) -> str:
+    """One of their own, so that rebuilding the sweep's runs deletes no model."""
+    return tracking.open_experiment(client, folder, f"{tracking.experiment_name(folder)}-models")
+
+
+def _save_flavour(export: Path, target: Path) -> None:
+    from mlflow import pyfunc
+    from mlflow.models import ModelSignature
+    from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
+
+    columns = {
+        "probability": "double",
+        "abusive": "boolean",
+        "windows": "long",
+        "language": "string",
+    }
+    signature = ModelSignature(
+        Schema([ColSpec("string")]),  # Unnamed, so a list will do, or any column.
+        Schema([ColSpec(kind, name, required=name == "windows") for name, kind in columns.items()]),
+        ParamSchema([ParamSpec("language", "string", "")]),
+    )
+    warnings.filterwarnings("ignore", module="mlflow")  # An input example would be a text.
+    pyfunc.save_model(
+        str(target),
+        python_model=str(Path(__file__).with_name("registered_model.py")),
+        artifacts={"export": str(export)},
+        signature=signature,
+        # The package travels with it. Asked for by name, an index might hand out a stranger's.
+        code_paths=[str(_PACKAGE)],
+        pip_requirements=_requirements(with_onnx=read_manifest(export).runtime != EXACT),
+    )
+
+
+def _requirements(with_onnx: bool) -> list[str]:
+    declared = (line for line in metadata.requires("xhate-ray") or () if "extra ==" not in line)
+    names = {re.split(r"[^\w-]", line)[0] for line in declared} - _NOT_FOR_PREDICTING
+    pinned = []
+    for name in sorted(names | ({"onnxruntime"} if with_onnx else set())):
+        with suppress(metadata.PackageNotFoundError):
+            pinned.append(f"{name}=={metadata.version(name).partition('+')[0]}")
+    return pinned

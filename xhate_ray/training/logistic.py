@@ -1,0 +1,101 @@
+"""Logistic heads on sentence vectors: one from a training set, and its few-shot correction."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save_file
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from xhate_ray.pretrained.model_files import damaged
+from xhate_ray.scoring.metrics import Floats
+
+PENALTIES = (8, 4, 2, 1, 0.5, 0.25)
+"""On the squared weights, in units of the vectors' width. Of equals on dev, the first wins."""
+# A correction's penalties: on its weights, on the slope of the first head's logit, and on its bias.
+_CORRECTION_PENALTY, _SLOPE_PENALTY, _BIAS_PENALTY = 1 / 3, 30, 1
+_CORRECTION_BALANCE = 0.75  # The labels show how rare abuse is, and full balance would forget it.
+
+
+@dataclass(frozen=True)
+class Head:
+    weights: Floats  # (width,)
+    bias: float
+    scale: Floats  # (width,): the training vectors' standard deviations
+
+    def logits(self, vectors: Floats) -> Floats:
+        return vectors @ self.weights + self.bias
+
+    def shifted(self, by: float) -> Self:
+        return replace(self, bias=self.bias - by)
+
+    def save(self, path: Path) -> None:
+        values = {"weights": self.weights, "bias": [self.bias], "scale": self.scale}
+        save_file({name: np.array(value, dtype=np.float64) for name, value in values.items()}, path)
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        try:
+            stored = load_file(path)
+            head = cls(stored["weights"], float(stored["bias"][0]), stored["scale"])
+        except (OSError, SafetensorError, LookupError) as error:
+            raise damaged(path, error) from None
+        if not np.isfinite(head.weights.sum() + head.bias):
+            raise damaged(path, "it holds values that are no numbers")
+        return head
+
+
+def fit(vectors: Floats, labels: np.ndarray, penalty: float) -> Head:
+    """Each class has half of the loss."""
+    mean, scale = vectors.mean(axis=0), vectors.std(axis=0) + 1e-6
+    width = vectors.shape[1]
+    features = np.column_stack([(vectors - mean) / scale, np.ones(len(labels), dtype=np.float32)])
+    penalties = np.append(np.full(width, penalty * width), 0)
+    solution = _solve(features, labels, _class_weights(labels, 1), penalties, prior=0)
+    weights = solution[:-1] / scale
+    return Head(weights, float(solution[-1] - mean @ weights), scale)
+
+
+def corrected(first: Head, vectors: Floats, labels: np.ndarray, centre: Floats) -> Head:
+    """`first` and a second head that reads its logit and the vectors, folded into one.
+
+    All of the second is penalised, so with few labels, even of one class, it stays near `first`.
+    `centre` is the mean vector of the language.
+    """
+    width, prior, at_centre = len(centre), first.logits(vectors), float(first.logits(centre))
+    features = np.column_stack(
+        [(vectors - centre) / first.scale, prior - at_centre, np.ones(len(labels))]
+    )
+    penalties = np.append(
+        np.full(width, _CORRECTION_PENALTY * width), [_SLOPE_PENALTY, _BIAS_PENALTY]
+    )
+    importance = _class_weights(labels, _CORRECTION_BALANCE)
+    solution = _solve(features, labels, importance, penalties, prior)
+    slope, bias = solution[-2:]
+    weights = solution[:-2] / first.scale + (1 + slope) * first.weights
+    return Head(weights, float(at_centre + bias - centre @ weights), first.scale)
+
+
+def _class_weights(labels: np.ndarray, balance: float) -> Floats:
+    abusive = (labels.sum() + 1) / (len(labels) + 2)  # Never 0 or 1.
+    weights: Floats = np.where(labels, 0.5 / abusive, 0.5 / (1 - abusive)) ** balance
+    return weights
+
+
+def _solve(
+    features: Floats, labels: np.ndarray, importance: Floats, penalties: Floats, prior: Floats | int
+) -> Floats:
+    """scikit-learn's takes neither a prior logit nor a penalty for each weight."""
+    features = features.astype(np.float64)
+
+    def loss_and_gradient(weights: Floats) -> tuple[float, Floats]:
+        logits = features @ weights + prior
+        loss = importance @ (np.logaddexp(0, logits) - labels * logits) + penalties @ weights**2 / 2
+        return float(loss), (importance * (expit(logits) - labels)) @ features + penalties * weights
+
+    start = np.zeros(features.shape[1])
+    solution: Floats = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B").x
+    return solution

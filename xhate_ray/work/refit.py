@@ -1,0 +1,55 @@
+"""Correct a probe's head with a few labels, on stored vectors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from xhate_ray.data.benchmark import LabelledTexts
+from xhate_ray.scoring import offsets
+from xhate_ray.scoring.metrics import Floats
+from xhate_ray.steps.few_shot import Refit
+from xhate_ray.store.folder import DEV
+from xhate_ray.store.vectors import Vectors
+from xhate_ray.training import logistic
+from xhate_ray.work import Facts, Work
+from xhate_ray.work.few_shot import learn_and_predict
+
+
+@dataclass
+class _Refitted:
+    head: logistic.Head
+    vectors: Vectors
+
+    def logits(self, texts: Sequence[str]) -> Floats:
+        return self.head.logits(self.vectors.of(texts))
+
+    def shift(self, by: float) -> None:
+        self.head = self.head.shifted(by)
+
+    def save(self, path: Path) -> None:
+        self.head.save(path)
+
+
+def run(step: Refit, work: Work, target: Path) -> Facts:
+    folder, probe, versions = work.folder, step.parent, work.folder.pins().texts
+    names = dict.fromkeys([step.data.name, *work.order.job.tests])
+    vectors = Vectors(folder, [probe.encoding_of(name, versions) for name in names])
+    # All of the file's texts place the language, whichever labels the sample has.
+    unlabelled = vectors.of(folder.texts(step.data.name).texts)
+    first = logistic.Head.load(folder.weights(probe))
+    reference = offsets.low_tail(offsets.logits_of(folder.probabilities(probe, DEV)))
+    first = first.shifted(offsets.offset(first.logits(unlabelled), reference))
+    centre = unlabelled.mean(axis=0)
+
+    def learn(sample: LabelledTexts) -> _Refitted:
+        head = logistic.corrected(first, vectors.of(sample.texts), np.array(sample.labels), centre)
+        return _Refitted(head, vectors)
+
+    learn_and_predict(step, work, target, learn)
+    return {}
+
+
+def predict(step: Refit, work: Work) -> None:
+    run(step, work, work.folder.of(step))
