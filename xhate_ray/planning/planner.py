@@ -15,13 +15,12 @@ from xhate_ray.data.benchmark import TestSet, TrainSet
 from xhate_ray.data.catalogue import Catalogue, benchmark_of
 from xhate_ray.data.corpus_sources import name_of as corpus_name
 from xhate_ray.data.splits import NEWEST_SPLIT, is_split
-from xhate_ray.errors import XhateError, unknown
-from xhate_ray.models.heads import HEADS
+from xhate_ray.errors import XhateError
+from xhate_ray.planning.checks import MAX_FINETUNES, check_combinations, check_few_shot, check_names
 from xhate_ray.planning.plans import CorpusInputs, FewShotGrid, Group, Pins, Plan
 from xhate_ray.planning.search import GridPoint, Search, Space
 from xhate_ray.setting_types import ALL
 from xhate_ray.spec.experiment import QUICK, Experiment
-from xhate_ray.spec.overriding import BY_UPDATES
 from xhate_ray.spec.recipes import recipe_name, threshold_rule, training_options, unused_settings
 from xhate_ray.steps import Input, kinds
 from xhate_ray.steps.candidate import Candidate
@@ -30,7 +29,6 @@ from xhate_ray.steps.finetune import Finetune
 from xhate_ray.steps.mlm import Mlm
 from xhate_ray.steps.probe import Probe
 
-MAX_FINETUNES = 100_000
 _ROWS_UNTIL_READ = 1000  # Of an adapt set, for a plan's first count.
 
 
@@ -42,7 +40,7 @@ def make_plan(
     if unused := unused_settings(experiment):
         notices.append(f"The recipe {experiment.recipe} has no use for {', '.join(unused)}.")
         experiment = Experiment(**experiment.model_dump(exclude_unset=True, exclude=set(unused)))
-    _check_combinations(experiment)
+    check_combinations(experiment)
     planner = _Planner(experiment, catalogue, pins, finished)
     planner.notices += notices
     tests = planner.tests()
@@ -72,7 +70,7 @@ def make_plan(
         )
         for (model, parent, readable), head, train in itertools.product(*crossed)
     ]
-    _check_few_shot(experiment, groups)
+    check_few_shot(experiment, groups)
     return Plan(tuple(groups), tuple(planner.notices))
 
 
@@ -91,37 +89,6 @@ def model_locations(experiment: Experiment) -> dict[str, str]:
     if (commonest := names.most_common(1)[0])[1] > 1:
         raise XhateError(f'two models would both be called "{commonest[0]}". Rename one folder.')
     return dict(zip(names, experiment.models, strict=True))
-
-
-def _check_combinations(experiment: Experiment) -> None:
-    _check_names("head", experiment.head, HEADS)
-    if experiment.folds == 1:
-        raise XhateError("folds: an ensemble needs 2 or more, and 0 is one model.")
-    if experiment.accumulation_steps > 1 and experiment.gpu_path != "standard":
-        raise XhateError("--accumulation-steps goes with --gpu-path standard.")
-    if experiment.search == "optuna" and not experiment.trials:
-        raise XhateError("--search optuna needs --trials N.")
-    for setting in ("trials", "lr_range", "dropout_range"):
-        if experiment.search == "grid" and getattr(experiment, setting):
-            raise XhateError(f"--{setting.replace('_', '-')} goes with --search optuna.")
-    for setting in BY_UPDATES:
-        if experiment.epochs and getattr(experiment, setting):
-            raise XhateError(f"epochs takes the place of {setting}. Set one of the two.")
-
-
-def _check_few_shot(experiment: Experiment, groups: list[Group]) -> None:
-    grids = [grid for group in groups for grid in group.few_shot]
-    if grids and experiment.keep_weights == "none" and experiment.recipe != QUICK:
-        raise XhateError("adapt needs the winners' weights. Leave out --keep-weights none.")
-    if (size := sum(len(grid.shots) * grid.draws for grid in grids)) > MAX_FINETUNES:
-        raise XhateError(f"there are {size:,} few-shot runs; the limit is {MAX_FINETUNES:,}.")
-
-
-def _check_names(kind: str, names: Iterable[str], valid: Iterable[str]) -> None:
-    valid = set(valid)
-    for name in names:
-        if name not in valid:
-            raise XhateError(unknown(kind, name, valid))
 
 
 class _Planner:
@@ -154,16 +121,16 @@ class _Planner:
 
     def tests(self) -> list[TestSet]:
         experiment, every = self.experiment, self.catalogue.test_sets
-        _check_names("test domain", experiment.test, (test.domain for test in every))
+        check_names("test domain", experiment.test, (test.domain for test in every))
         tests = [test for test in every if test.domain in experiment.test]
-        _check_names("language", experiment.languages, (test.language for test in tests))
+        check_names("language", experiment.languages, (test.language for test in tests))
         if experiment.languages:
             tests = [test for test in tests if test.language in experiment.languages]
         if experiment.mlm != ("none",):
             tested = (test.language for test in tests)
-            _check_names("MLM language", experiment.mlm_languages, tested)
+            check_names("MLM language", experiment.mlm_languages, tested)
         rated = (language for language, _ in self.rule.flag_rates if language)
-        _check_names("flag_rate language", rated, (test.language for test in every))
+        check_names("flag_rate language", rated, (test.language for test in every))
         return tests
 
     def train_sets(self, tests: list[TestSet]) -> list[TrainSet]:
@@ -171,7 +138,7 @@ class _Planner:
         by_name, found = self.catalogue.train_sets, {}
         for name in experiment.train:
             parts = [part.strip() for part in name.split("+")]
-            _check_names("training set", parts, by_name)
+            check_names("training set", parts, by_name)
             parts = [benchmark_of(part).ablated(part, dict(experiment)) for part in parts]
             train, *others = sets = [by_name[part] for part in dict.fromkeys(parts)]
             if others:

@@ -75,7 +75,7 @@ def _terms(results: Results, best: list[ResultCell]) -> Iterator[str]:
         yield "Each other language's offset was corrected from its unlabelled test texts."
     if not all(cell.covers_seeds for cell in best):
         yield (
-            "Where it says one seed, the interval covers only the choice of test texts, and "
+            "Where it says one seed, the interval leaves out the spread between seeds, and "
             f"training again can move a score beyond it. {HOW_TO_GET_A_VERDICT}"
         )
     if not results.abuse_rate:

@@ -15,7 +15,15 @@ from xhate_ray.planning.selection import ENSEMBLE
 from xhate_ray.report import bootstrap
 from xhate_ray.report.predictions import Predictions, flag_rate
 from xhate_ray.report.uncertainty import FEWEST_SEEDS, Score, Z, share_of, spread
-from xhate_ray.scoring.metrics import Floats, flagged, only_metric, scores, weighted_scores
+from xhate_ray.scoring.metrics import (
+    BY_RANKS,
+    Floats,
+    flagged,
+    only_metric,
+    outcomes,
+    scores,
+    weighted_scores,
+)
 from xhate_ray.steps.candidate import Candidate
 from xhate_ray.store.external import ExternalSystem
 
@@ -73,7 +81,7 @@ class ResultCell:
             runs = spread(by_run, [one[metric] for one in smaller])
             found[metric] = Score(fmean(by_run), values, (runs,))
             if np.ptp(values) < 1e-9:
-                found[metric] = replace(found[metric], over_texts=self._unseen_errors(metric))
+                found[metric] = replace(found[metric], over_texts=self._beyond_resampling(metric))
         return found
 
     def scores_of(self, answers: Answers) -> dict[str, float]:
@@ -103,19 +111,21 @@ class ResultCell:
         test = self.test
         return [Answers(p.probabilities(test), p.threshold(test)) for p in self.smaller_ensembles]
 
-    def _unseen_errors(self, metric: str) -> tuple[float, float]:
+    def _beyond_resampling(self, metric: str) -> tuple[float, float]:
         """No resample holds an outcome that the set lacks, though about four may have been due."""
-        found = [fmean(run[metric] for run in self.by_run.values())]
-        labels, flags = np.array([1, 0, 1, 0]), np.array([1, 1, 0, 0])
-        ours = next(iter(self.runs.values())).flags
-        counts = [
-            np.sum((self.labels == a) & (ours == f)) for a, f in zip(labels, flags, strict=True)
-        ]
-        for unseen in np.flatnonzero(np.equal(counts, 0)):
-            weights = np.where(np.arange(4) == unseen, Z**2, counts)[:, None]
-            found.append(weighted_scores(labels, flags, weights, 0.5, self.abuse_rate)[metric][0])
-        if metric in ("auroc", "average_precision"):
+        (first, *_), found = (
+            self.runs.values(),
+            [fmean(run[metric] for run in self.by_run.values())],
+        )
+        if metric in BY_RANKS:
             return found[0], found[0]
+        # One text for each outcome, weighted by how often that occurs.
+        labels, flags = np.array([1, 0, 1, 0]), np.array([1, 1, 0, 0])
+        counts = outcomes(self.labels, first.flags).sum(axis=1)
+        for unseen in np.flatnonzero(counts == 0):
+            weights = np.where(np.arange(len(counts)) == unseen, Z**2, counts)[:, None]
+            scored = weighted_scores(labels, flags, weights, abuse_rate=self.abuse_rate)
+            found.append(scored[metric][0])
         return min(found), max(found)
 
     def seed_sd(self, metric: str) -> float:

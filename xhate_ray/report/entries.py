@@ -16,7 +16,7 @@ LEGEND = {
     ONE_CLASS: "a seed gives every text the same class",
     READS_TEXTS: "its offset or threshold was set on the unlabelled test texts",
     OVERLAPS: f"the model has met over {OVERLAP_AT_MOST:.0%} of the test texts in training",
-    ONE_SEED: "from one seed, so ± covers the test texts alone",
+    ONE_SEED: "from one training, so ± leaves out the spread between seeds",
 }
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 _BY_COUNTS = ("f1_abusive", "f1_macro", "precision", "recall", "fpr")
-_BY_RANKS = ("auroc", "average_precision")
+BY_RANKS = ("auroc", "average_precision")
 METRICS = ("f1_abusive", "f1_macro", "precision", "recall", "auroc", "fpr", "average_precision")
 AT_RATE = "precision_at_rate"
 THRESHOLD = 0.5
@@ -61,13 +61,17 @@ def weighted_scores(
 ) -> dict[str, Floats]:
     """One score for each column of `weights`, which has the shape (texts, resamples)."""
     abusive, flags = np.asarray(labels, dtype=bool), flagged(probabilities, threshold)
-    outcomes = np.stack([abusive & flags, ~abusive & flags, abusive & ~flags, ~abusive & ~flags])
-    counts = (outcomes.astype(weights.dtype) @ weights).astype(np.float64)
+    counts = (outcomes(abusive, flags).astype(weights.dtype) @ weights).astype(np.float64)
     found = {name: score_of_counts(name, *counts) for name in _BY_COUNTS if name in metrics}
-    if not set(_BY_RANKS).isdisjoint(metrics):
+    if not set(BY_RANKS).isdisjoint(metrics):
         found |= _by_ranks(abusive, np.asarray(probabilities), weights)
     at_rate = {AT_RATE: precision_at_rate(abuse_rate, *counts)} if abuse_rate else {}
     return {name: found[name] for name in metrics} | at_rate
+
+
+def outcomes(abusive: NDArray[np.bool_], flags: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Which texts are hits, false alarms, misses and the rest: (4, texts)."""
+    return np.stack([abusive & flags, ~abusive & flags, abusive & ~flags, ~abusive & ~flags])
 
 
 def score_of_counts(
