@@ -53,7 +53,8 @@ def by_shots(scores: Rows) -> ReportTable:
     cells: dict[tuple[str, ...], dict[str, Row]] = {}
     for row in sorted(scores, key=lambda row: (row["recipe"] != QUICK, int(row["shots"]))):
         if (row["test"], row["metric"]) == ("native", "f1_macro") and row["recipe"]:
-            place = f"{_model(row)}, {row['recipe']}", row["shots"]
+            shots = "all" if row["draws"] == "1" else row["shots"]
+            place = f"{_model(row)}, {row['recipe']}", shots
             cells.setdefault(place, {})[row["language"]] = row
     languages = tuple(sorted({language for row in cells.values() for language in row}))
     return _with_means("shots", ("set-up", "labels"), cells, languages)

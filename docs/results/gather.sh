@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
 # Put the data that these experiment files read into data/ beside them.
-# usage: gather.sh DIR      DIR is laid out as --data-dir, with wiki_toxic/ and own_files/ too.
+# usage: gather.sh DIR      DIR is laid out as --data-dir, with wiki_toxic/, native/ and own_files/.
 set -euo pipefail
 from=$(realpath "$1") to=$(dirname "$0")/data
 mkdir -p "$to"
-cp -r "$from/xhate" "$from/wiki_toxic" "$to"
+cp -r "$from"/{xhate,wiki_toxic,native,hasoc} "$to"
 # Every fourth row, after the header if there is one: all rows would cost as much as the training.
 awk 'NR % 4 == 1' "$from/own_files/germeval2018.training.txt" >"$to/germeval.tsv"
 awk 'NR % 4 == 1' "$from/hasoc/2019/german_dataset.tsv" >"$to/hasoc_de.tsv"

@@ -7,7 +7,7 @@ from xhate_ray.report.best import best_cells, contenders, with_most_labels
 from xhate_ray.report.cells import ResultCell
 from xhate_ray.report.comparisons import HOW_TO_GET_A_VERDICT
 from xhate_ray.report.entries import is_no_better
-from xhate_ray.report.groups import GroupRate, group_rates
+from xhate_ray.report.groups import NO_VALUE, GroupRate, group_rates
 from xhate_ray.report.languages import language_name
 from xhate_ray.report.results import Results
 from xhate_ray.report.shots import source_of_labels
@@ -110,7 +110,7 @@ def _about(results: Results, cell: ResultCell) -> Iterator[str]:
     yield " ".join([*sentences, f"It {' and '.join(parts)}."])
     if results.abuse_rate and has_both:
         yield at_rate(cell, results.abuse_rate)
-    yield from _worst_groups([*group_rates(results, cell)])
+    yield from _worst_groups([r for r in group_rates(results, cell) if r.group != NO_VALUE])
     yield from _doubts(results, cell)
 
 
@@ -142,7 +142,7 @@ def _worst_groups(rates: list[GroupRate]) -> Iterator[str]:
             worst = min(own, key=lambda rate: rate.score.high)
             share = _percent(worst.score, missed=True)
             parts.append(f'misses {share} of the {worst.texts:,} abusive "{worst.group}" texts')
-        yield f"By {column}, at its most clearly weak: it {', and '.join(parts)}."
+        yield f"By {column}, where it is weakest, it {', and '.join(parts)}."
 
 
 def _doubts(results: Results, cell: ResultCell) -> Iterator[str]:

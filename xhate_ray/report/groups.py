@@ -11,7 +11,7 @@ from xhate_ray.report.results import Results
 from xhate_ray.report.table import Entry, ReportTable, number
 from xhate_ray.report.uncertainty import Score
 
-_NO_VALUE = "(empty)"
+NO_VALUE = "(empty)"
 _CLASSES = {"fpr": False, "recall": True}
 _COLUMNS = {"fpr": ("harmless texts", "wrongly flagged"), "recall": ("abusive texts", "found")}
 
@@ -33,7 +33,7 @@ def group_rates(results: Results, cell: ResultCell) -> Iterator[GroupRate]:
             for metric, abusive in _CLASSES.items():
                 if texts := int(np.sum((places == place) & (cell.labels == abusive))):
                     score = cell.share(abusive, among=places == place)
-                    yield GroupRate(column, group or _NO_VALUE, metric, texts, score)
+                    yield GroupRate(column, group or NO_VALUE, metric, texts, score)
 
 
 def group_tables(results: Results, cells: Iterable[ResultCell]) -> Iterator[ReportTable]:
