@@ -157,6 +157,13 @@ def test_a_ready_classifier_joins_the_tables_and_any_two_systems_compare(folder,
     assert "no trained classifier" in said
 
 
+def test_a_recipe_can_be_named_beside_one_whose_name_begins_with_it(quick, capsys):
+    for offsets in (True, False):
+        run_here(quick, offsets=offsets, out="out")
+    said = command(capsys, "compare", "out", "roberta quick", "no_offsets")[1]
+    assert said.startswith("First: tiny-xlm-roberta (quick), trained on forum")
+
+
 def test_the_notes_give_the_thresholds_that_were_used(tiny):
     folder = run_here(tiny, lr=3e-3, threshold=0.737, baseline=True)[0].folder
     notes = " ".join(write_report(folder).notes)

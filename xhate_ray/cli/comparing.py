@@ -57,9 +57,11 @@ def _compare(arguments: Namespace) -> int:
 def _named(results: Results, typed: str) -> System:
     every: list[System] = [*results.plan.groups, *results.external]
     systems = {results.full_name(one): one for one in every}
-    wanted = _words(typed)
-    whole = [name for name in systems if wanted <= _words(name)]
-    found = whole or [name for name in systems if all(word in name.lower() for word in wanted)]
+    found = list(systems)
+    for word in _words(typed):  # A whole word of some name is not taken for a part of another.
+        fitting = [name for name in systems if word in _words(name)]
+        fitting = fitting or [name for name in systems if word in name.lower()]
+        found = [name for name in found if name in fitting]
     # "xlm-r gao" means the plain one, rather than each that adds a head or a recipe to it.
     plainest = [one for one in found if all(_words(one) <= _words(other) for other in found)]
     if len(plainest) != 1:
