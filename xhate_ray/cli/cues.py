@@ -15,7 +15,8 @@ from xhate_ray.data.catalogue import Catalogue
 from xhate_ray.errors import XhateError, unknown
 from xhate_ray.files import write_text
 from xhate_ray.files.keeping import keep_aside
-from xhate_ray.schedule.display import Display, plural
+from xhate_ray.schedule.display import Display
+from xhate_ray.words import plural
 
 
 def add_commands(commands: Any) -> None:

@@ -7,11 +7,12 @@ from xhate_ray.planning.plans import PAPER
 from xhate_ray.report.formats import terminal
 from xhate_ray.report.table import Entry, ReportTable
 from xhate_ray.schedule.disk import gigabytes
-from xhate_ray.schedule.display import Display, duration, plural
+from xhate_ray.schedule.display import Display, duration
 from xhate_ray.schedule.forecasts import expectation
 from xhate_ray.schedule.preparation import Preparation, Preview
 from xhate_ray.schedule.throughputs import has_gpu_driver
 from xhate_ray.steps import Step
+from xhate_ray.words import plural
 
 _DOWNLOADS_LISTED = 4
 

@@ -8,10 +8,11 @@ from xhate_ray.cluster.capacity import Node
 from xhate_ray.cluster.cards import Card, Cards
 from xhate_ray.errors import XhateError
 from xhate_ray.pretrained import Pretrained
-from xhate_ray.schedule.display import Display, duration, plural
+from xhate_ray.schedule.display import Display, duration
 from xhate_ray.schedule.order import Slot
 from xhate_ray.spec.experiment import Experiment
 from xhate_ray.steps import Step
+from xhate_ray.words import plural
 
 # For a node to boot, or to install a CUDA build of torch.
 PATIENCE_SECONDS = 20 * 60

@@ -14,6 +14,7 @@ from xhate_ray.report.shots import source_of_labels
 from xhate_ray.report.table import number
 from xhate_ray.report.uncertainty import Score
 from xhate_ray.scoring.offsets import FEWEST_TEXTS
+from xhate_ray.words import plural
 
 _POSTS = 1000
 _MEANINGS = {
@@ -55,7 +56,7 @@ def answers(results: Results) -> Answers:
             first, *rest = _about(results, later)
             how = ", by cross-validation" if later.is_cross_validated else ""
             source = source_of_labels(later) or "this kind of text"
-            lines += [f"After {later.shots:,} labels of {source}{how}: {first}", *rest]
+            lines += [f"After {plural(later.shots, 'label')} of {source}{how}: {first}", *rest]
         answer = Answer(f"{test.domain} ({size}): {results.full_name(cell.system)}", lines)
         by_language.setdefault(language_name(test.language), []).append(answer)
     return Answers(

@@ -6,6 +6,7 @@ from xhate_ray.report.comparisons import HOW_TO_GET_A_VERDICT, Comparison, Compa
 from xhate_ray.report.entries import ONE_SEED, explained, margin
 from xhate_ray.report.results import Results
 from xhate_ray.report.table import Entry, ReportTable, signed
+from xhate_ray.words import plural
 
 
 def difference_tables(results: Results, comparisons: Comparisons) -> Iterator[ReportTable]:
@@ -33,7 +34,7 @@ def notes_on_tests(family: list[Comparison]) -> list[str]:
     if any(one.allows_verdict for one in family):
         notes.append(
             "A paired test over test texts and seeds. p is corrected by Holm's method for "
-            f"{len(family):,} comparisons, and ! marks p<0.05; ± is not corrected."
+            f"{plural(len(family), 'comparison')}, and ! marks p<0.05; ± is not corrected."
         )
     if not all(one.allows_verdict for one in family):
         notes.append(f"A difference without p speaks of these models alone. {HOW_TO_GET_A_VERDICT}")

@@ -14,6 +14,7 @@ from xhate_ray.report.results import METRIC_NAMES, OVERLAP_AT_MOST, Results
 from xhate_ray.report.table import number, signed
 from xhate_ray.report.winners import one_class_trials
 from xhate_ray.steps.baseline import BASELINE
+from xhate_ray.words import plural
 
 T = TypeVar("T")
 K = TypeVar("K")
@@ -117,7 +118,7 @@ def _against_baseline(results: Results, cells: list[ResultCell]) -> Iterator[str
     if leads:
         yield (
             f"The encoders score above {BASELINE}, a logistic regression on character n-grams, in "
-            f"{sum(x > 0 for x in leads):,} of {len(leads):,} cells, and differ from it by "
+            f"{sum(x > 0 for x in leads):,} of {plural(len(leads), 'cell')}, and differ from it by "
             f"{signed(fmean(leads))} on average."
         )
 

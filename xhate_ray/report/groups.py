@@ -10,6 +10,7 @@ from xhate_ray.report.entries import ONE_SEED, explained, span
 from xhate_ray.report.results import Results
 from xhate_ray.report.table import Entry, ReportTable, number
 from xhate_ray.report.uncertainty import Score
+from xhate_ray.words import plural
 
 NO_VALUE = "(empty)"
 _CLASSES = {"fpr": False, "recall": True}
@@ -48,7 +49,7 @@ def group_tables(results: Results, cells: Iterable[ResultCell]) -> Iterator[Repo
                 entry = Entry(number(rate.score.value), span(rate.score, cell.covers_seeds))
                 entries += [((rate.group,), count, Entry(f"{rate.texts:,}"))]
                 entries += [((rate.group,), share, entry)]
-            shots = f", with {cell.shots:,} labels" if cell.shots else ""
+            shots = f", with {plural(cell.shots, 'label')}" if cell.shots else ""
             notes = [
                 f"{results.full_name(cell.system)}{shots}. Wrongly flagged is the false-positive "
                 "rate, and found the recall, in percent and with 95% intervals.",

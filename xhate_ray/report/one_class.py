@@ -8,6 +8,7 @@ from xhate_ray.report.entries import legend, marks, span
 from xhate_ray.report.results import Results
 from xhate_ray.report.table import NOT_YET, Entry, ReportTable, number
 from xhate_ray.scoring.metrics import only_metric
+from xhate_ray.words import plural
 
 RATE_NAMES = {"fpr": "false-positive rate", "recall": "recall"}
 RATES_NOTE = (
@@ -27,7 +28,7 @@ def rate_tables(results: Results) -> Iterator[ReportTable]:
             entry = Entry(
                 number(score.value) + marks(results, cell), span(score, cell.covers_seeds)
             )
-        shots = f", with {cell.shots:,} labels" if cell.shots else ""
+        shots = f", with {plural(cell.shots, 'label')}" if cell.shots else ""
         row = results.full_name(cell.system) + shots, cell.test.language
         cells.append(cell)
         entries.append((row, f"{cell.test.domain}: {RATE_NAMES[metric]}", entry))

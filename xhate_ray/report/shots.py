@@ -7,6 +7,7 @@ from xhate_ray.report.entries import legend, score_entry
 from xhate_ray.report.results import METRIC_NAMES, Results
 from xhate_ray.report.table import ReportTable, number
 from xhate_ray.steps.few_shot import FOLDS
+from xhate_ray.words import plural
 
 
 def learning_curves(results: Results) -> Iterator[list[ResultCell]]:
@@ -54,6 +55,6 @@ def shot_tables(results: Results) -> Iterator[ReportTable]:
             f"labels each fold learns from {FOLDS - 1} in {FOLDS} of them."
         )
     entries.sort(key=lambda entry: entry[1])
-    named = ((row, f"{shots:,} labels", entry) for row, shots, entry in entries)
+    named = ((row, plural(shots, "label"), entry) for row, shots, entry in entries)
     title = "What labels in the new language buy"
     yield ReportTable.of("shots", title, ("set-up", "tested on"), named, notes)

@@ -14,6 +14,7 @@ from rich.progress_bar import ProgressBar
 from rich.text import Text
 
 from xhate_ray.schedule.progress import Running, Status
+from xhate_ray.words import plural
 
 _RUNNING_SHOWN = 12
 _PLAIN_EVERY_SECONDS = 60
@@ -148,10 +149,6 @@ def duration(seconds: float) -> str:
     if seconds < 5400:
         return f"{seconds / 60:.0f} min"
     return f"{seconds / 3600:.1f} h" if seconds < 36_000 else f"{seconds / 3600:,.0f} h"
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _running_line(running: Running) -> str:

@@ -9,7 +9,7 @@ from xhate_ray.cluster.cards import Card
 from xhate_ray.cluster.fleet import Fleet
 from xhate_ray.planning import pruning
 from xhate_ray.schedule import draws, forecasts, progress
-from xhate_ray.schedule.display import Display, duration, failure_lines, plural
+from xhate_ray.schedule.display import Display, duration, failure_lines
 from xhate_ray.schedule.order import Order
 from xhate_ray.schedule.preparation import Preparation
 from xhate_ray.schedule.progress import Running, Status
@@ -18,6 +18,7 @@ from xhate_ray.steps import Step
 from xhate_ray.store.folder import write_json
 from xhate_ray.store.records import Evaluation, Failure, Record, Training
 from xhate_ray.tracking.mirror import Mirror
+from xhate_ray.words import plural
 
 # A worker may be lost any number of times, as long as the step gets further now and then.
 _LOSSES_WITHOUT_PROGRESS = 6

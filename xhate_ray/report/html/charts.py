@@ -16,6 +16,7 @@ from xhate_ray.report.results import Results
 from xhate_ray.report.table import number, signed
 from xhate_ray.scoring.metrics import precision_at_rate, score_of_counts
 from xhate_ray.scoring.thresholds import outcomes_by_cut
+from xhate_ray.words import plural
 
 _MOST_POINTS, _MOST_RUNS = 120, 5
 
@@ -74,7 +75,7 @@ def against_published(results: Results) -> Chart | None:
     inside = sum(ours.low <= theirs <= ours.high for _, ours, theirs in cells)
     title = (
         f"Ours differ from the published scores by {gap} on average. "
-        f"In {inside} of {len(cells)} cells the published score lies inside our interval."
+        f"In {inside} of {plural(len(cells), 'cell')} the published score lies inside our interval."
     )
     return Chart(title, axis, axis, marks)
 

@@ -11,6 +11,7 @@ from xhate_ray.report.cells import ResultCell, System
 from xhate_ray.report.languages import language_name
 from xhate_ray.report.results import Results
 from xhate_ray.scoring.metrics import flagged
+from xhate_ray.words import plural
 
 _MOST_ROWS, _MOST_CHARACTERS = 2000, 2000
 
@@ -36,8 +37,8 @@ def _aligned_sets(results: Results, tests: list[TestSet]) -> dict[str, Any]:
             systems.append({"name": results.full_name(system), "percents": percents})
     for cell in results.few_shot_cells:
         if cell.test in tests and cell is with_most_labels(results, cell):
-            language = cell.test.language
-            name = f"{results.full_name(cell.system)}, with {cell.shots:,} labels in {language}"
+            language, labels = cell.test.language, plural(cell.shots, "label")
+            name = f"{results.full_name(cell.system)}, with {labels} in {language}"
             systems.append({"name": name, "percents": {language: _percents(cell, rows)}})
     return {
         "name": f"{tests[0].domain} ({', '.join(test.language for test in tests)})",
