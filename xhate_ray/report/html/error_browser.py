@@ -37,8 +37,8 @@ def _aligned_sets(results: Results, tests: list[TestSet]) -> dict[str, Any]:
             systems.append({"name": results.full_name(system), "percents": percents})
     for cell in results.few_shot_cells:
         if cell.test in tests and cell is with_most_labels(results, cell):
-            language, labels = cell.test.language, plural(cell.shots, "label")
-            name = f"{results.full_name(cell.system)}, with {labels} in {language}"
+            language, shots = cell.test.language, plural(cell.shots, "label")
+            name = f"{results.full_name(cell.system)}, with {shots} in {language}"
             systems.append({"name": name, "percents": {language: _percents(cell, rows)}})
     return {
         "name": f"{tests[0].domain} ({', '.join(test.language for test in tests)})",
