@@ -27,6 +27,7 @@ os.environ.update(
     HF_HUB_OFFLINE="1",
     CUDA_VISIBLE_DEVICES="",
     OMP_NUM_THREADS="1",  # Threads that spin for a busy core slow every test down.
+    OMP_WAIT_POLICY="PASSIVE",  # For trials that ask for more threads.
     MLFLOW_DISABLE_TELEMETRY="true",
     RAY_USAGE_STATS_ENABLED="0",
     RAY_USAGE_STATS_REPORT_URL="http://127.0.0.1:9",

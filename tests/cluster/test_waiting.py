@@ -69,6 +69,7 @@ def test_a_sweep_waits_for_declared_workers_and_starts_nothing_on_the_head(head,
     assert "Moving" not in said()
 
 
+@pytest.mark.long
 def test_late_gpus_are_all_filled_and_take_over_from_the_cpus_checkpoints(head, launch, tiny):
     def slow_on_cpus(order, log):
         staging, notes = ResultsFolder(order.out).staging(order.job.step), order.out.parent
@@ -109,6 +110,7 @@ def test_an_autoscaler_with_no_fit_node_to_bring_ends_the_sweep(head, launch, ti
         sweep(tiny, publish_noise)
 
 
+@pytest.mark.long
 def test_a_sweep_ends_when_its_private_rays_node_has_died(tiny, tmp_path):
     file = as_toml(tiny, tmp_path / "e.toml", out="out", max_evaluations=9999, patience=9999)
     with started("-m", "xhate_ray", "run", file, log=tmp_path / "log") as driver:

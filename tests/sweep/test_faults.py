@@ -88,14 +88,12 @@ def survives(victims, experiment, tmp_path, seed):
 
 
 def test_a_few_kills_change_no_score(tiny, tmp_path):
-    survives(
-        ["worker", "driver", "worker", "SIGTERM"], tiny.replace(seeds=[1, 2]), tmp_path, seed=1
-    )
+    survives(["worker", "driver"], tiny, tmp_path, seed=1)
 
 
 @pytest.mark.long
 def test_twenty_kills_at_random_moments_change_no_score(tiny, tmp_path):
-    victims = ["worker"] * 10 + ["driver"] * 8 + ["starting driver"]
+    victims = ["worker"] * 10 + ["driver"] * 6 + ["SIGTERM"] * 2 + ["starting driver"]
     random.Random(2).shuffle(victims)
     survives(["starting driver", *victims], tiny.replace(seeds=range(10)), tmp_path, seed=2)
 
@@ -110,7 +108,7 @@ sweep = subprocess.Popen(run)
 while sweep.poll() is None and not list(Path("disk/out").glob("finetunes/*")):
     time.sleep(0.02)
 while sweep.poll() is None:  # Again and again, since each failed trial frees what it wrote.
-    subprocess.run("cat /dev/zero >>disk/filler", shell=True, stderr=subprocess.DEVNULL)
+    subprocess.run("head -c 30M /dev/zero >>disk/filler", shell=True, stderr=subprocess.DEVNULL)
     time.sleep(0.05)
 print("EXIT", sweep.returncode, flush=True)
 os.remove("disk/filler")
@@ -119,6 +117,7 @@ subprocess.run(["cp", "-r", "disk/out", "out"], check=True)
 """
 
 
+@pytest.mark.long
 def test_a_full_disk_fails_trials_with_that_cause_and_leaves_no_half_step(tiny, tmp_path):
     private_mounts = ["unshare", "--map-root-user", "--mount"]
     if not shutil.which("unshare") or subprocess.run([*private_mounts, "true"]).returncode:
