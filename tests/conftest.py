@@ -1,5 +1,6 @@
 """Every test runs with a scratch home, and with Ray, MLflow and the hub kept off the network."""
 
+import gc
 import json
 import os
 import shutil
@@ -45,6 +46,13 @@ def pytest_unconfigure():
 @pytest.fixture(autouse=True)
 def _in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def _quick_collections():
+    """Every trial collects garbage, and would walk all that earlier tests have imported."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
