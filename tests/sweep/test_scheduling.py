@@ -137,6 +137,7 @@ def test_the_pace_between_evaluations_is_shown_and_is_no_part_of_a_curve(cluster
     assert len(client.get_metric_history(run.info.run_id, "train/loss")) == EVALUATIONS
 
 
+@pytest.mark.long
 def test_a_step_that_kills_every_worker_fails_in_the_end(cluster, tiny, monkeypatch):
     monkeypatch.setattr("xhate_ray.sweep.dispatch._LOSSES_WITHOUT_PROGRESS", 2)
 
@@ -196,6 +197,7 @@ def test_a_card_that_kills_every_process_is_set_aside(cluster, tiny):
     assert re.fullmatch("GPU 1 of .*: two processes in a row died on it.", *status.set_aside)
 
 
+@pytest.mark.long
 def test_a_node_that_comes_late_is_used_and_its_loss_loses_nothing(cluster, tiny, tmp_path):
     def hold_until_the_node_is_gone(order, log):
         is_on_late_node = arrive(order) == 4  # That worker outlives its node by a moment.
@@ -242,6 +244,7 @@ def test_a_node_with_other_code_is_named_and_gets_no_trial(
         cluster.remove_node(late)
 
 
+@pytest.mark.long
 def test_gpus_that_torch_cannot_use_and_resources_that_no_node_has_are_refused(cluster, tiny):
     import torch
 
