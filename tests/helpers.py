@@ -25,6 +25,7 @@ from xhate_ray.steps.finetune import Finetune
 from xhate_ray.store.folder import ResultsFolder
 
 PROJECT = Path(__file__).parents[1]
+FORMAT_1, FORMAT_2 = (PROJECT / f"tests/fixtures/format-{number}" for number in (1, 2))
 
 
 def a_finetune(**fields):

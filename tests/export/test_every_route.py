@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import xhate_ray
-from tests.helpers import command, run_here, sample_set, save_table
+from tests.helpers import FORMAT_1, command, run_here, sample_set, save_table
 from tests.serving.client import ANALYZE, call, comment, serving
 from tests.tiny import save_tiny_model
 from xhate_ray import XhateError, tracking
@@ -20,7 +20,6 @@ from xhate_ray.report.results import Results
 from xhate_ray.store.folder import ResultsFolder
 from xhate_ray.tracking.registry import register
 
-FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "format-1"
 EN, DE, TR = (sample_set(f"forum.{language}.test") for language in ("en", "de", "tr"))
 TEXTS = [*EN.texts[::8], *DE.texts[::8], *TR.texts[::8], " ".join(DE.texts[:9])]
 

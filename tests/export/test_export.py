@@ -14,12 +14,11 @@ import pytest
 import torch
 import transformers
 
-from tests.helpers import command, run_here
+from tests.helpers import FORMAT_1, command, run_here
 from tests.tiny import KINDS, save_tiny_model
 from xhate_ray.report.cells import Run
 from xhate_ray.report.results import Results
 
-FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "format-1"
 TEST = "reviews.tr.test"  # Its words are among the embedding rows that training left out.
 
 
@@ -87,14 +86,6 @@ def test_the_export_is_chosen_on_dev_or_the_user_is_asked(tiny, capsys):
     assert "exists" in command(capsys, "export", "out", "--train", "forum")[2]
     folder.weights(best).unlink()
     assert "were not kept" in command(capsys, "export", "out", "other", "--train", "forum")[2]
-
-
-def test_an_export_of_format_1_predicts_as_it_did(capsys):
-    texts = json.loads((FORMAT_1 / "out/data/forum.tr.test.json").read_bytes())["texts"]
-    (stored,) = FORMAT_1.glob("out/finetunes/tiny_filt*/predictions/forum.tr.test.npy")
-    np.testing.assert_allclose(
-        predicted(capsys, FORMAT_1 / "export", texts), np.load(stored), atol=1e-5
-    )
 
 
 def test_predict_reads_tables_keeps_texts_and_never_takes_a_table_for_lines(capsys):

@@ -15,7 +15,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.helpers import command
+from tests.helpers import FORMAT_1, command
 from xhate_ray.cli import answer_table
 from xhate_ray.data.tables.answers import read_answers
 from xhate_ray.data.tables.reading import Reading
@@ -27,7 +27,7 @@ from xhate_ray.models.loading import load_tokenizer
 from xhate_ray.training.batches import tokenise
 from xhate_ray.training.finetune import predict
 
-MODEL = Path(__file__).parents[1] / "fixtures" / "format-1" / "export"
+MODEL = FORMAT_1 / "export"
 MAX_TOKENS = read_manifest(MODEL).max_tokens
 WORDS = sorted(word for word in load_tokenizer(MODEL).get_vocab() if word.isalpha())
 

@@ -12,14 +12,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.torch import load_file, save_file
 
-from tests.helpers import command, order_for, run_here, settled
+from tests.helpers import FORMAT_1, command, order_for, run_here, settled
 from xhate_ray import XhateError, pretrained
 from xhate_ray.models.writing import save_tensors, save_tokenizer
 from xhate_ray.training.checkpoint import Checkpoints, State
 from xhate_ray.training.tryout import try_model
 from xhate_ray.work import execute
 
-EXPORT = Path(__file__).parents[1] / "fixtures" / "format-1" / "export"
+EXPORT = FORMAT_1 / "export"
 
 
 def cut_short(path):

@@ -25,8 +25,6 @@ from xhate_ray.report.transfer import transfer_tables
 from xhate_ray.schedule.preparation import Preparation
 from xhate_ray.store.folder import ResultsFolder, write_json, write_probabilities
 
-FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "format-1"
-
 
 @pytest.fixture(scope="module")
 def finished(tiny, tmp_path_factory):
@@ -189,22 +187,6 @@ def test_names_stay_text_in_every_format(tmp_path):
     assert next(iter(formats.terminal(table).columns[0].cells)).plain == name
     heat_map.draw(replace(table, title=r"$\frac{$"), [], tmp_path / "map.png")
     assert (tmp_path / "map.png").stat().st_size
-
-
-def test_a_folder_of_format_1_opens_whole(capsys):
-    shutil.copytree(FORMAT_1, "old")
-    expected = score_rows("old/out")
-    assert command(capsys, "report", "old/out")[0] == 0
-    metrics = {row["metric"] for row in expected}
-    found = [row for row in score_rows("old/out") if row["metric"] in metrics]
-    for old, new in zip(expected, found, strict=True):
-        ends = [[float(row.pop(end)) for end in ("low", "high")] for row in (old, new)]
-        assert old.items() <= new.items()
-        if ends[0][0] < ends[0][1]:  # Those that claimed certainty no longer do.
-            assert ends[1] == pytest.approx(ends[0], abs=2e-4)
-    assert command(capsys, "status", "old/out")[0] == 0
-    plan = xhate_ray.plan("old/experiment.toml")
-    assert (plan.done, plan.to_train, plan.to_retrain, plan.missing_inputs) == (4, 0, 0, [])
 
 
 def test_long_headings_wrap_on_a_terminal_and_labels_and_scores_stay_whole():

@@ -4,17 +4,16 @@ import signal
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import psutil
 import pytest
 
 import xhate_ray
-from tests.helpers import command, free_port, started, wait_for
+from tests.helpers import FORMAT_1, command, free_port, started, wait_for
 from tests.serving.client import ANALYZE, call, comment, serving
 from xhate_ray.serving import batcher
 
-MODEL = Path(__file__).parents[1] / "fixtures" / "format-1" / "export"
+MODEL = FORMAT_1 / "export"
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,79 @@
+"""Results folders, experiment files and exports that releases wrote open whole."""
+
+import csv
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import xhate_ray
+from tests.helpers import FORMAT_1, FORMAT_2, command, run_here, score_rows
+
+
+def test_a_folder_of_format_1_opens_whole(capsys):
+    shutil.copytree(FORMAT_1, "old")
+    expected = score_rows("old/out")
+    assert command(capsys, "report", "old/out")[0] == 0
+    metrics = {row["metric"] for row in expected}
+    found = [row for row in score_rows("old/out") if row["metric"] in metrics]
+    for old, new in zip(expected, found, strict=True):
+        ends = [[float(row.pop(end)) for end in ("low", "high")] for row in (old, new)]
+        assert old.items() <= new.items()
+        if ends[0][0] < ends[0][1]:  # Those that claimed certainty no longer do.
+            assert ends[1] == pytest.approx(ends[0], abs=2e-4)
+    assert command(capsys, "status", "old/out")[0] == 0
+    plan = xhate_ray.plan("old/experiment.toml")
+    assert (plan.done, plan.to_train, plan.to_retrain, plan.missing_inputs) == (4, 0, 0, [])
+
+
+def rows_in(path):
+    with open(path, newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def assert_scores_as_stored(out):
+    for stored in (FORMAT_2 / "out/report").iterdir():
+        found = rows_in(Path(out, "report", stored.name))
+        for old, new in zip(rows_in(stored), found, strict=True):
+            assert old.items() <= new.items(), stored.name
+
+
+def test_a_quick_folder_of_format_2_has_its_scores_offsets_and_learning_curve(capsys):
+    shutil.copytree(FORMAT_2 / "out", "out", ignore=shutil.ignore_patterns("report"))
+    assert command(capsys, "report", "out")[0] == 0
+    assert_scores_as_stored("out")
+    german = [row for row in score_rows("out") if (row["model"], row["language"]) == ("tiny", "de")]
+    assert {row["shots"] for row in german} == {"0", "10", "20"}
+    assert all(row["offset"] for row in german if row["shots"] == "0")
+    code, said, _ = command(capsys, "status", "out")
+    assert (code, said.startswith("11 of 11 steps done")) == (0, True)
+
+
+def test_its_experiment_file_finds_everything_done_without_the_model():
+    shutil.copytree(FORMAT_2, "old")
+    plan = xhate_ray.plan("old/experiment.toml")
+    assert (plan.done, plan.to_train, plan.other_jobs, plan.missing_inputs) == (1, 0, 0, [])
+    before = xhate_ray.scores("old/out")
+    assert run_here(xhate_ray.Experiment.load("old/experiment.toml"))[1] == []
+    assert xhate_ray.scores("old/out") == before
+
+
+@pytest.mark.filterwarnings("ignore:this model has no offset")
+@pytest.mark.parametrize("stated", [None, "en", "de", "tr"])
+def test_a_calibrated_export_of_format_2_answers_as_it_did(stated):
+    lines = (FORMAT_2 / "answers.jsonl").read_text(encoding="utf-8").splitlines()
+    stored = [one for one in map(json.loads, lines) if one["stated"] == stated]
+    answers = xhate_ray.load(FORMAT_2 / "export").predict([one["text"] for one in stored], stated)
+    assert {answer.abusive for answer in answers} == {True, False, None}
+    for one, answer in zip(stored, answers, strict=True):
+        found = {name: getattr(answer, name) for name in one["answer"]}
+        assert found == pytest.approx(one["answer"], abs=1e-5)
+
+
+def test_an_export_of_format_1_predicts_as_it_did():
+    texts = json.loads((FORMAT_1 / "out/data/forum.tr.test.json").read_bytes())["texts"]
+    (stored,) = FORMAT_1.glob("out/finetunes/tiny_filt*/predictions/forum.tr.test.npy")
+    found = [answer.probability for answer in xhate_ray.load(FORMAT_1 / "export").predict(texts)]
+    np.testing.assert_allclose(found, np.load(stored), atol=1e-5)
