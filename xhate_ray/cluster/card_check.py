@@ -27,13 +27,13 @@ def problem_of_own_card(precision: Precision = "auto", gpu_path: GpuPath = "stan
     """Empty if the GPU that this process sees is well."""
     import torch
 
-    from xhate_ray.training.rehearsal import rehearse
-
     if not torch.cuda.is_available():
         return (
             f"torch {torch.__version__} cannot use it. With NVIDIA's driver 525 or newer, `ray up` "
             "and `make setup` install a build that can; PyPI's needs 580. Or pass --device cpu."
         )
+    from xhate_ray.training.rehearsal import rehearse
+
     try:
         rehearse(gpu=True, precision=precision, gpu_path=gpu_path)
     except Exception as error:

@@ -6,6 +6,7 @@ import timeit
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -76,12 +77,16 @@ def guessed(has_gpu: bool, layer_weights: int) -> Throughput:
     """For a machine that has run no sweep. On a CPU it goes by the time of a matrix product."""
     hardware, flops = "one GPU", _FLOPS_OF_A_GPU
     if not has_gpu:
-        square = np.ones((_SIDE, _SIDE), dtype=np.float32)
-        seconds = min(timeit.repeat(lambda: square @ square, number=1, repeat=5))
-        hardware, flops = "this machine's CPUs", _SHARE_OF_PEAK * 2 * _SIDE**3 / seconds
+        hardware, flops = "this machine's CPUs", _SHARE_OF_PEAK * _peak_flops_of_cpus()
     seconds_a_token = _FLOPS_A_WEIGHT * layer_weights / flops
     place = Concurrency(1, int(has_gpu))
     return Throughput(0, hardware, place, "", layer_weights, "", 45, seconds_a_token, 5)
+
+
+@cache
+def _peak_flops_of_cpus() -> float:
+    square = np.ones((_SIDE, _SIDE), dtype=np.float32)
+    return 2 * _SIDE**3 / min(timeit.repeat(lambda: square @ square, number=1, repeat=5))
 
 
 def remember(folder: ResultsFolder, new: list[Throughput]) -> None:

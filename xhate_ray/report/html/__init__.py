@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import re
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -37,20 +38,23 @@ def _width_class(table: ReportTable) -> int:
     return next((width for width in _WIDTHS if needed <= width), _WIDTHS[-1])
 
 
+@cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
+    return environment.from_string((_HERE / "page.html").read_text(encoding="utf-8"))
+
+
 def page(
     results: Results,
     sentences: dict[str, Any],
     sections: dict[str, list[ReportTable]],
     with_texts: bool,
 ) -> str:
-    style, script, template = (
-        (_HERE / f"page.{kind}").read_text(encoding="utf-8") for kind in ("css", "js", "html")
-    )
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
-    return environment.from_string(template).render(
+    style, script = ((_HERE / f"page.{kind}").read_text(encoding="utf-8") for kind in ("css", "js"))
+    return _template().render(
         name=results.sweep.experiment["name"],
         said=sentences,
         sections=sections,
