@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import ray
 
 from xhate_ray.cluster import ray_internals
+from xhate_ray.errors import XhateError
 from xhate_ray.schedule.order import Slot
 from xhate_ray.spec.experiment import Experiment
 
@@ -71,7 +72,7 @@ class Supply:
 
 
 def live_nodes() -> list[Node]:
-    return [
+    nodes = [
         Node(
             id=node["NodeID"],
             host=node["NodeManagerHostname"],
@@ -83,10 +84,12 @@ def live_nodes() -> list[Node]:
         for node in ray.nodes()
         if node["Alive"]
     ]
-
-
-def own_node_id() -> str:
-    return ray.get_runtime_context().get_node_id()
+    if ray.get_runtime_context().get_node_id() not in {node.id for node in nodes}:
+        raise XhateError(
+            "Ray has died on this machine, perhaps for lack of memory. "
+            "Finished steps and checkpoints are kept: run the same command again."
+        )
+    return nodes
 
 
 def supply(on_cluster: bool) -> Supply:

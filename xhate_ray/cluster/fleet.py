@@ -1,7 +1,7 @@
 """The nodes and GPUs that a sweep runs on, as they come, go and fail."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from xhate_ray.cluster import capacity
 from xhate_ray.cluster.capacity import Node
@@ -25,14 +25,16 @@ class Fleet:
         models: list[Pretrained],
         address: str | None,
         display: Display,
+        live_nodes: Callable[[], list[Node]] = capacity.live_nodes,
     ) -> None:
+        self._live_nodes = live_nodes
         self._largest = max((model.layer_weights for model in models), default=0)
         self._experiment, self._address, self._display = experiment, address, display
         self.supply = capacity.supply(on_cluster=address is not None)
         self.cards = Cards()
         self.shunned: dict[str, str] = {}
         """By node id: its name and what is wrong with it."""
-        self.nodes = capacity.live_nodes()
+        self.nodes = live_nodes()
         self.slot = capacity.slot_for(experiment, self.nodes, self.supply.gpus, self._largest)
         self._has_worked = False
         self._idle_since = time.monotonic()
@@ -117,12 +119,7 @@ class Fleet:
     # Changes.
 
     def refresh(self) -> None:
-        before, self.nodes = {node.id: node for node in self.nodes}, capacity.live_nodes()
-        if not any(node.id == capacity.own_node_id() for node in self.nodes):
-            raise XhateError(
-                "Ray has died on this machine, perhaps for lack of memory. "
-                "Finished steps and checkpoints are kept: run the same command again."
-            )
+        before, self.nodes = {node.id: node for node in self.nodes}, self._live_nodes()
         for node in self.nodes:
             if before.pop(node.id, None) is None:
                 self._display.say(f"Node {node.name} has joined.")
