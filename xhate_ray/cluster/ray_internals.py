@@ -99,6 +99,13 @@ def stop_trial(tune_controller: Any, trial: Any) -> None:
     tune_controller.stop_trial(trial)
 
 
+def actors_by_trial(tune_controller: Any) -> dict[Any, Any]:
+    """Return the actor of each trial that holds its resources, even if it is still starting."""
+    live = tune_controller._actor_manager._live_actors_to_ray_actors_resources
+    tracked = tune_controller._trial_to_actor
+    return {trial: live[actor][0] for trial, actor in tracked.items() if actor in live}
+
+
 def error_of(trial: Any) -> object:
     """Tune tells callbacks no error, but has just written it to this driver's scratch folder."""
     if trial.pickled_error_file:

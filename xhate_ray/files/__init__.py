@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from xhate_ray import heartbeat
 from xhate_ray.errors import XhateError
 
 
@@ -59,7 +60,8 @@ def flush(path: Path) -> None:
     """Without this a power cut can leave a renamed file empty."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        with heartbeat.transfer(os.fstat(descriptor).st_size):
+            os.fsync(descriptor)
     finally:
         os.close(descriptor)
 
@@ -68,7 +70,7 @@ def digest_files(paths: Iterable[Path]) -> str:
     """SHA-256 of the files' contents, in the order of their paths."""
     total = hashlib.sha256()
     for path in sorted(paths):
-        with path.open("rb") as file:
+        with path.open("rb") as file, heartbeat.transfer(path.stat().st_size):
             total.update(hashlib.file_digest(file, "sha256").digest())
     return total.hexdigest()
 

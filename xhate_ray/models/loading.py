@@ -13,6 +13,7 @@ import transformers
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 
+from xhate_ray import heartbeat
 from xhate_ray.errors import XhateError
 from xhate_ray.pretrained import model_files
 from xhate_ray.pretrained.model_files import RESTORE, damaged, short_cause
@@ -107,6 +108,7 @@ def load_tokenizer(folder: Path) -> Any:
 @quiet_transformers()
 def load(auto_class: Any, folder: Path, **settings: Any) -> tuple[Any, set[str]]:
     """The model, and the names of the weights that the folder lacks."""
+    heartbeat.forget_pace()  # The first load also imports the architecture.
     config = load_config(folder)
     config.update(settings)
     if model_files.is_pickled(folder):
@@ -114,6 +116,13 @@ def load(auto_class: Any, folder: Path, **settings: Any) -> tuple[Any, set[str]]
     files = model_files.weight_files(folder)
     for path in files:
         model_files.weight_shapes(path)
+    with heartbeat.transfer(sum(path.stat().st_size for path in files)):
+        return _load_weights(auto_class, folder, config, files)
+
+
+def _load_weights(
+    auto_class: Any, folder: Path, config: Any, files: list[Path]
+) -> tuple[Any, set[str]]:
     try:
         stock, info = auto_class.from_pretrained(
             folder,
@@ -145,7 +154,8 @@ def load_tensors(path: Path, way_out: str = RESTORE) -> dict[str, torch.Tensor]:
         tensors = load_file(path)
     except (OSError, SafetensorError) as error:
         raise damaged(path, error, way_out) from None
-    _refuse_non_numbers(path, tensors, way_out)
+    with heartbeat.transfer(path.stat().st_size):  # The file is mapped, and read only now.
+        _refuse_non_numbers(path, tensors, way_out)
     return tensors
 
 

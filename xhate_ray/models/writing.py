@@ -12,20 +12,21 @@ from typing import Any
 from safetensors.torch import save_file
 from torch import Tensor
 
+from xhate_ray import heartbeat
 from xhate_ray.models.loading import load_tokenizer, quiet_transformers
 
 
 def save_tensors(
     tensors: dict[str, Tensor], path: Path, metadata: dict[str, str] | None = None
 ) -> None:
-    with _naming(path):
+    with _naming(path), heartbeat.transfer(sum(value.nbytes for value in tensors.values())):
         save_file({name: value.cpu() for name, value in tensors.items()}, path, metadata)
 
 
 @quiet_transformers()
 def save_model(stock: Any, target: Path) -> None:
     """The model is left on the CPU."""
-    with _naming(target):
+    with _naming(target), heartbeat.transfer(sum(weight.nbytes for weight in stock.parameters())):
         stock.cpu().save_pretrained(target)
 
 

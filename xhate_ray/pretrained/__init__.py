@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from xhate_ray import heartbeat
 from xhate_ray.errors import XhateError, first_line, unknown
 from xhate_ray.files import digest_files
 from xhate_ray.pretrained import model_files, pickles
@@ -30,6 +31,8 @@ _POSITIONS_FOLLOW_PADDING = {
 }
 _MLM_HEAD = re.compile(r"lm_head\.|\bpredictions\.|lm_predictions\.|vocab_transform\.|^head\.")
 _E5 = re.compile(r"\be5-(small|base|large)(-v2)?$")  # Their prompt stands only in their cards.
+# The hub's client ends a stalled download itself, and a trial may wait for another's download.
+_DOWNLOAD_SECONDS = 6 * 3600
 _TYPICAL_ROWS_IN_USE = 50_000
 
 
@@ -180,7 +183,8 @@ def _download(location: str, revision: str | None, allow_pickle: bool) -> Path:
             if not allow_pickle:
                 raise pickles.refusal(location)
             wanted += pickled
-        folder = Path(hub.snapshot_download(hub_id, revision=commit, allow_patterns=wanted))
+        with heartbeat.pause(_DOWNLOAD_SECONDS):
+            folder = Path(hub.snapshot_download(hub_id, revision=commit, allow_patterns=wanted))
     except XhateError:
         raise
     except Exception as error:  # The hub's client raises its HTTP library's errors too.

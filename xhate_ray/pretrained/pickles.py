@@ -10,6 +10,7 @@ import tempfile
 from functools import lru_cache
 from pathlib import Path
 
+from xhate_ray import heartbeat
 from xhate_ray.errors import XhateError
 from xhate_ray.files import cache_folder, digest_files, flush
 from xhate_ray.pretrained.model_files import NEEDED_SUFFIXES, SAFE_WEIGHTS, damaged, weight_files
@@ -60,7 +61,8 @@ def safe_copy(folder: Path, hub_revision: str | None) -> Path:
 def _unpickle(pickles: list[Path], target: Path) -> None:
     script = Path(__file__).with_name("unpickle.py")
     words = [sys.executable, "-P", str(script), str(target), *map(str, pickles)]
-    done = subprocess.run(words, capture_output=True, stdin=subprocess.DEVNULL)
+    with heartbeat.transfer(2 * sum(path.stat().st_size for path in pickles)):
+        done = subprocess.run(words, capture_output=True, stdin=subprocess.DEVNULL)
     if done.stdout:
         bad = pickles[int(done.stdout)]
         raise damaged(bad, "it is cut short, or holds more than plain weights")

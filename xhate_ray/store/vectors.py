@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from xhate_ray import heartbeat
 from xhate_ray.data.splits import encoded
 from xhate_ray.errors import XhateError
 from xhate_ray.files import shared_disk
@@ -21,7 +22,8 @@ def texts_to_encode(step: Encoding, folder: ResultsFolder) -> tuple[str, ...]:
 
 
 def write_vectors(step_folder: Path, vectors: NDArray[np.float32]) -> None:
-    np.save(step_folder / _FILE, vectors, allow_pickle=False)
+    with heartbeat.transfer(vectors.nbytes):
+        np.save(step_folder / _FILE, vectors, allow_pickle=False)
 
 
 class Vectors:
@@ -31,7 +33,9 @@ class Vectors:
             texts, path = texts_to_encode(step, folder), folder.of(step) / _FILE
             shared_disk.wait_for(folder.of(step))
             try:
-                self._of_text.update(zip(texts, np.load(path, allow_pickle=False), strict=True))
+                with heartbeat.transfer(path.stat().st_size):
+                    vectors = np.load(path, allow_pickle=False)
+                self._of_text.update(zip(texts, vectors, strict=True))
             except (ValueError, EOFError, FileNotFoundError):
                 raise XhateError(
                     f"{path} is missing or damaged. Move {path.parent.name} out of the results "

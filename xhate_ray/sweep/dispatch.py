@@ -14,6 +14,7 @@ from xhate_ray.schedule.order import Order
 from xhate_ray.schedule.preparation import Preparation
 from xhate_ray.schedule.progress import Running, Status
 from xhate_ray.schedule.queue import Job
+from xhate_ray.schedule.silence import Silence
 from xhate_ray.steps import Step
 from xhate_ray.store.folder import write_json
 from xhate_ray.store.records import Evaluation, Failure, Record, Training
@@ -42,9 +43,12 @@ class Dispatcher:
         self._failures: dict[str, Failure] = {}
         self._losses: Counter[str] = Counter()
         self._furthest: dict[str, float] = {}
-        self._heard: dict[str, list[Evaluation]] = {}
+        self._hangs: Counter[str] = Counter()
+        """These five are by step key."""
+        self._curves: dict[str, list[Evaluation]] = {}
+        self._silences: dict[str, Silence] = {}
         self._pruned: set[str] = set()
-        """Both by trial id."""
+        """These three are by trial id."""
         self._refreshed = 0.0
 
     @property
@@ -125,8 +129,24 @@ class Dispatcher:
             self._pruned.add(trial_id)
         return trial_id not in self._pruned
 
+    def heard(self, trial_id: str, next_within: float | None = None) -> None:
+        """The trial has given a sign of life, and may have said when to expect the next."""
+        self._silence_of(trial_id).end(next_within)
+
+    def give_up_if_hung(self, trial_id: str) -> bool:
+        """Return True if the trial has been silent too long, and its process is to be killed."""
+        if trial_id not in self.issued:
+            return False
+        silence = self._silence_of(trial_id)
+        silence.tick()
+        if not silence.is_hang:
+            return False
+        self._hangs[self.issued[trial_id].job.step.key] += 1
+        self.lost(trial_id, f"it hung, with no sign of life for {duration(silence.seconds)}", "")
+        return True
+
     def succeeded(self, trial_id: str) -> None:
-        pruned, curve = trial_id in self._pruned, self._heard.get(trial_id, [])
+        pruned, curve = trial_id in self._pruned, self._curves.get(trial_id, [])
         if card := self._cards.get(trial_id):
             self.fleet.cards.note_success(card)
         job, host = self._end(trial_id)
@@ -149,7 +169,7 @@ class Dispatcher:
         self._fail(job.step, Failure(cause, host, details))
 
     def lost(self, trial_id: str, cause: str, details: str) -> None:
-        """Its process or its node died."""
+        """Its process died or hung, or its node died."""
         fleet, card = self.fleet, self._cards.get(trial_id)
         if card and fleet.cards.note_death(card) > 1 and fleet.has_card_besides(card):
             key = self.issued[trial_id].job.step.key
@@ -226,6 +246,11 @@ class Dispatcher:
                 progress.record_set_aside(self.backlog.folder, lines)
             self._set_aside = lines
 
+    def _silence_of(self, trial_id: str) -> Silence:
+        if trial_id not in self._silences:
+            self._silences[trial_id] = Silence(self._hangs[self.issued[trial_id].job.step.key])
+        return self._silences[trial_id]
+
     def _draw(self, placeholder: Step) -> None:
         from xhate_ray.planning.studies import next_point
 
@@ -241,7 +266,7 @@ class Dispatcher:
             return False
         if job.action != "train":
             return False
-        (heard := self._heard.setdefault(trial_id, [])).append(point)
+        (heard := self._curves.setdefault(trial_id, [])).append(point)
         judged = len(backlog.finished.curves.get(step.key, ()))
         if len(heard) <= judged:  # A resumed trial repeats its curve.
             return False
@@ -257,7 +282,8 @@ class Dispatcher:
     def _end(self, trial_id: str) -> tuple[Job, str]:
         job = self.issued.pop(trial_id).job
         self._cards.pop(trial_id, None)
-        self._heard.pop(trial_id, None)
+        self._curves.pop(trial_id, None)
+        self._silences.pop(trial_id, None)
         self._pruned.discard(trial_id)
         return job, self._running.pop(job.step.key, Running("")).host
 

@@ -12,12 +12,14 @@ from typing import Any
 import ray
 from ray import tune
 
-from xhate_ray import work
+from xhate_ray import heartbeat, work
 from xhate_ray.cluster import card_check
 from xhate_ray.cluster.checks import Expectation, problems_here
 from xhate_ray.errors import XhateError, first_line
 from xhate_ray.planning.stored_step import codec
 from xhate_ray.schedule.order import Order
+from xhate_ray.schedule.silence import seconds_between_signs
+from xhate_ray.store.records import Evaluation
 from xhate_ray.work import Execute
 
 _FROM_A_GPU = re.compile(r"\b(CUDA|cuDNN|CUDNN|CUBLAS|HIP)(\b|_)")
@@ -40,24 +42,40 @@ class UnfitNodeError(Exception):
 
 
 def trainable(expected: Expectation, execute: Execute) -> Callable[[dict[str, Any]], None]:
+    every_seconds = seconds_between_signs()
+
     def trial(config: dict[str, Any]) -> None:
-        order: Order = codec(Order).validate_json(config["order"])
-        node_id, host = ray.get_runtime_context().get_node_id(), socket.gethostname()
-        if order.slot.gpu:  # If the card is set aside, the driver keeps the trial waiting here.
-            tune.report({"card": str(ray.get_gpu_ids()[0]), "node_id": node_id, "host": host})
-        # This node may have joined after the driver's own checks.
-        if problems := problems_here(expected):
-            raise UnfitNodeError(node_id, " ".join(problems))
-        uses_card = order.slot.gpu and execute is work.execute
-        if uses_card and (problem := card_check.problem_of_own_card()):
-            raise UnfitCardError(problem)
-        tune.report({"began_on": host})
-        try:
-            execute(order, lambda point: tune.report({"point": point}))
-        except Exception as error:
-            raise _classified(error, order) from None
+        with heartbeat.listening(heartbeat.Heartbeat(_report_life, every_seconds)):
+            _run(codec(Order).validate_json(config["order"]), expected, execute)
 
     return trial
+
+
+def _run(order: Order, expected: Expectation, execute: Execute) -> None:
+    node_id, host = ray.get_runtime_context().get_node_id(), socket.gethostname()
+    if order.slot.gpu:  # If the card is set aside, the driver keeps the trial waiting here.
+        tune.report({"card": str(ray.get_gpu_ids()[0]), "node_id": node_id, "host": host})
+    # This node may have joined after the driver's own checks.
+    if problems := problems_here(expected):
+        raise UnfitNodeError(node_id, " ".join(problems))
+    uses_card = order.slot.gpu and execute is work.execute
+    if uses_card and (problem := card_check.problem_of_own_card()):
+        raise UnfitCardError(problem)
+    heartbeat.forget_pace()  # The card's check has trained a tiny model.
+    tune.report({"began_on": host})
+    try:
+        execute(order, _report_point)
+    except Exception as error:
+        raise _classified(error, order) from None
+
+
+def _report_point(point: Evaluation) -> None:
+    with heartbeat.pause():  # It waits for the driver.
+        tune.report({"point": point})
+
+
+def _report_life(next_within_seconds: float) -> None:
+    tune.report({"next_within": next_within_seconds})
 
 
 def _classified(error: Exception, order: Order) -> Exception:

@@ -113,13 +113,20 @@ class _Scheduler(_Hook, tune.schedulers.FIFOScheduler):
         self._waiting: dict[Trial, Card] = {}
 
     def choose_trial_to_run(self, tune_controller: Any) -> Trial | None:
+        """Tune calls this at each of its steps, so here too waiting and hung trials are ended."""
         for trial, card in list(self._waiting.items()):
             if card not in self.dispatcher.fleet.cards.aside:
                 del self._waiting[trial]
                 ray_internals.stop_trial(tune_controller, trial)
+        for trial, actor in ray_internals.actors_by_trial(tune_controller).items():
+            if self.dispatcher.give_up_if_hung(trial.trial_id):
+                ray.kill(actor)
         return super().choose_trial_to_run(tune_controller)
 
     def on_trial_result(self, tune_controller: Any, trial: Trial, result: dict[str, Any]) -> str:
+        if trial.trial_id not in self.dispatcher.issued:  # It woke just as it was given up.
+            return self.STOP
+        self.dispatcher.heard(trial.trial_id, result.get("next_within"))
         if "card" in result:
             card = Card(result["node_id"], result["host"], result["card"])
             if not self.dispatcher.placed(trial.trial_id, card):

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from xhate_ray import heartbeat
 from xhate_ray.models.loading import load_tokenizer
 from xhate_ray.models.pack import Ints
 
@@ -23,6 +24,7 @@ def tokenise(tokenizer_folder: Path, texts: tuple[str, ...], max_tokens: int) ->
         chunk = list(texts[start : start + _TOKENISED_AT_ONCE])
         encoded = tokenizer(chunk, truncation=True, max_length=max_tokens)["input_ids"]
         tokens += [np.array(ids, dtype=np.int32) for ids in encoded]
+        heartbeat.beat()
     return tokens
 
 

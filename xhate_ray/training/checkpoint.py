@@ -12,6 +12,7 @@ import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
+from xhate_ray import heartbeat
 from xhate_ray.files import replacing, shared_disk
 from xhate_ray.models.writing import save_tensors
 from xhate_ray.pretrained.model_files import short_cause
@@ -121,7 +122,8 @@ class Checkpoints:
             return
         shared_disk.refresh(self._path)  # Another host may have replaced the one that we knew.
         try:
-            progress, groups = _read(self._path, state.model)
+            with heartbeat.transfer(self._path.stat().st_size):
+                progress, groups = _read(self._path, state.model)
         except (OSError, SafetensorError, ValueError, LookupError, TypeError) as error:
             _log.warning(
                 "%s is damaged (%s). The step starts over.", self._path, short_cause(error)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from xhate_ray import heartbeat
 from xhate_ray.models.classifier import Classifier
 from xhate_ray.models.loading import load_tensors
 from xhate_ray.models.pack import IGNORED, Batch, Ints, Pack, on_device
@@ -157,7 +158,8 @@ def predict(model: nn.Module, tokens: Tokens) -> NDArray[np.float32]:
     """Each text's probability of being abusive."""
     model.eval()
     batches = list(evaluation_batches(tokens, on_gpu=not next(model.parameters()).is_cpu))
-    logits = torch.cat([model(Pack.of([tokens[text] for text in batch])) for batch in batches])
+    packs = (Pack.of([tokens[text] for text in batch]) for batch in heartbeat.each(batches))
+    logits = torch.cat([model(pack) for pack in packs])
     probabilities = np.empty(len(tokens), dtype=np.float32)
     probabilities[np.concatenate(batches)] = logits.softmax(dim=1)[:, 1].cpu().numpy()
     return probabilities

@@ -10,6 +10,7 @@ from safetensors.numpy import load_file, save_file
 from scipy.optimize import minimize
 from scipy.special import expit
 
+from xhate_ray import heartbeat
 from xhate_ray.pretrained.model_files import damaged
 from xhate_ray.scoring.metrics import Floats
 
@@ -92,6 +93,7 @@ def _solve(
     features = features.astype(np.float64)
 
     def loss_and_gradient(weights: Floats) -> tuple[float, Floats]:
+        heartbeat.beat()
         logits = features @ weights + prior
         loss = importance @ (np.logaddexp(0, logits) - labels * logits) + penalties @ weights**2 / 2
         return float(loss), (importance * (expit(logits) - labels)) @ features + penalties * weights

@@ -10,6 +10,7 @@ import torch
 from accelerate import Accelerator
 from torch import Tensor, nn
 
+from xhate_ray import heartbeat
 from xhate_ray.errors import XhateError
 from xhate_ray.models.pack import Batch
 from xhate_ray.training import memory
@@ -108,7 +109,11 @@ def update(accelerator: Accelerator, state: State, task: Task, seed: int) -> Non
     """On one batch, whose gradient adds up over the accelerator's accumulation steps."""
     progress = state.progress
     # Dropout follows from the seed and the update alone, so a resumed run repeats it exactly.
-    torch.manual_seed(int(np.random.SeedSequence([seed, progress.updates]).generate_state(1)[0]))
+    own_seed = int(np.random.SeedSequence([seed, progress.updates]).generate_state(1)[0])
+    if accelerator.device.type == "cpu":  # Seeding each kind of absent device takes a millisecond.
+        torch.default_generator.manual_seed(own_seed)
+    else:
+        torch.manual_seed(own_seed)
 
     def learn(batch: Batch) -> None:
         steps = accelerator.gradient_accumulation_steps
@@ -171,9 +176,11 @@ def train(
     if schedule.evaluate_first and not curve:
         evaluate({})
     diverged = False
+    heartbeat.forget_pace()
     while progress.updates < (horizon := schedule.horizon(curve)):
         state.scale_rate(schedule.share_of_rate(progress.updates))
         update(accelerator, state, task, schedule.seed)
+        heartbeat.beat()
         if progress.updates % schedule.eval_every == 0 or progress.updates == horizon:
             since = progress.updates - (curve[-1]["update"] if curve else 0)
             loss = state.loss_sum.item() / since

@@ -11,6 +11,7 @@ import torch
 from accelerate import Accelerator
 from torch import Tensor, nn
 
+from xhate_ray import heartbeat
 from xhate_ray.models.loading import load_encoder, load_masked_lm, load_tokenizer
 from xhate_ray.models.masked_lm import MaskedLm
 from xhate_ray.models.pack import IGNORED, Batch, Pack, on_device
@@ -52,7 +53,7 @@ class MaskedModelling:
             self.masking(Pack.of(self.held_out[start : start + self.batch_size]), same_every_time)
             for start in range(0, len(self.held_out), self.batch_size)
         ]
-        total = torch.stack([model(*batch) for batch in batches]).sum().item()
+        total = torch.stack([model(*batch) for batch in heartbeat.each(batches)]).sum().item()
         return {"held_out/loss": total / max(1, sum(len(batch.wanted) for batch in batches))}
 
 

@@ -10,6 +10,7 @@ from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
+from xhate_ray import heartbeat
 from xhate_ray.data.benchmark import LabelledTexts
 from xhate_ray.steps.baseline import BASELINE, Baseline
 from xhate_ray.store.external import SYSTEM_RECORD, ExternalSystem
@@ -51,6 +52,6 @@ def _fit(data: LabelledTexts) -> Any:
 
 
 def _probabilities(model: Any, texts: Sequence[str]) -> np.ndarray:
-    starts = range(0, len(texts), _PREDICTED_AT_ONCE)
+    starts = heartbeat.each(range(0, len(texts), _PREDICTED_AT_ONCE))
     chunks = ([t[:_MOST_CHARACTERS] for t in texts[i : i + _PREDICTED_AT_ONCE]] for i in starts)
     return np.concatenate([model.predict_proba(chunk)[:, 1] for chunk in chunks], dtype=np.float32)

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from xhate_ray import heartbeat
 from xhate_ray.models.embedder import Embedder
 from xhate_ray.models.encoder import Encoder
 from xhate_ray.models.loading import load_encoder
@@ -34,7 +35,7 @@ def run(step: Encoding, work: Work, target: Path) -> Facts:
         np.random.default_rng(0).shuffle(batches)  # Longest first, the pace would mislead.
         began = logged_at = time.monotonic()
         done = read = 0
-        for batch in batches:
+        for batch in heartbeat.each(batches):
             pack = Pack.of([tokens[text] for text in batch])
             with accelerator.autocast():
                 vectors[batch] = model(pack).cpu().numpy()
