@@ -6,6 +6,8 @@ These names are the whole public interface. Every submodule is internal.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from xhate_ray import threads
+
 if TYPE_CHECKING:
     from xhate_ray.api import plan, run, scores
     from xhate_ray.cli import main
@@ -16,6 +18,8 @@ if TYPE_CHECKING:
 __all__ = ["Experiment", "XhateError", "load", "main", "plan", "run", "scores"]
 
 _HOMES = {"Experiment": "spec.experiment", "XhateError": "errors", "main": "cli", "load": "export"}
+
+threads.spin_briefly()  # Here, since every command, trial and program comes by before torch loads.
 
 
 def __getattr__(name: str) -> Any:
