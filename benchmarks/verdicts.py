@@ -1,12 +1,13 @@
 """How often the report's tests and intervals are right, on simulated systems whose truth is known.
 
 Systems find the same texts hard. Each seed moves a system's skill and its readiness to flag, and
-adds noise of its own.
+adds noise of its own. The exit code is 1 if a setting misses the bounds on errors.
 usage: python -m benchmarks.verdicts [--rounds N]
 """
 
 import argparse
 import json
+import sys
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -20,6 +21,7 @@ from xhate_ray.scoring.metrics import Floats, weighted_scores
 
 _METRIC, _ABUSIVE, _SKILL = "f1_abusive", 0.45, 0.6
 _SHARED_NOISE, _OWN_NOISE = 0.8, 0.6  # Together a standard deviation of 1.
+_MOST_FALSE_VERDICTS, _FEWEST_HELD = 7, 92  # Percent: 5 and 95, with room for chance.
 
 
 @dataclass(frozen=True)
@@ -82,9 +84,17 @@ def main() -> None:
     settings = [Setting(300, seeds, spread) for seeds in (3, 5) for spread in (0, 0.1, 0.15, 0.5)]
     settings += [Setting(99, 3, 0.15), Setting(1000, 3, 0.15)]
     settings += [Setting(300, 5, spread, gain=8) for spread in (0.05, 0.1, 0.15)]
+    missed = []
     for setting in settings:
         sd = round(float(_of_many_seeds(_SKILL, setting.spread).std()), 1)
-        print(json.dumps(vars(setting) | {"seed_sd": sd} | simulate(setting, rounds)), flush=True)
+        found = simulate(setting, rounds)
+        print(json.dumps(vars(setting) | {"seed_sd": sd} | found), flush=True)
+        false_verdicts = 0 if setting.gain else found["verdicts"]
+        held = min(found["scores_held"], found["gains_held"])
+        if false_verdicts > _MOST_FALSE_VERDICTS or held < _FEWEST_HELD:
+            missed.append(setting)
+    if missed:
+        sys.exit(f"These miss the bounds: {missed}")
 
 
 if __name__ == "__main__":
