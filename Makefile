@@ -1,4 +1,6 @@
 BIN := .venv/bin
+# The tests start a hundred Pythons, and each would compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo setup test test-quick test-long test-cluster lint constraints
 
@@ -11,10 +13,10 @@ setup:
 	@bash deploy/install.sh .venv dev
 	@$(BIN)/python -c "from xhate_ray import pretrained as p; p.fetch(p.DEMO_MODEL)"
 
-# A file's tests share their sweeps, so each file stays in one process. Reordered by their
-# number of tests, the slow fault tests would come last, and leave the other process idle.
+# A file's tests share their sweeps, so each file stays in one process, and conftest.py orders the
+# files. Three processes keep two cores busy, since tests often wait for Ray.
 test: setup
-	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
 
 test-quick: setup
 	$(BIN)/pytest -n 2 --dist loadfile -m 'not (ray or slow or cluster or long)'

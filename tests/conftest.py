@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import xhate_ray  # noqa: F401  Before any test imports torch, as in the product.
+
 # Short, since Ray's sockets lie below it.
 SCRATCH = Path(tempfile.mkdtemp(prefix="xt", dir="/tmp"))
 # Handed down, because pytest's workers start from the environment as it is changed below.
@@ -27,8 +29,7 @@ os.environ.update(
     HF_HOME=str(SCRATCH / "huggingface"),
     HF_HUB_OFFLINE="1",
     CUDA_VISIBLE_DEVICES="",
-    OMP_NUM_THREADS="1",  # Threads that spin for a busy core slow every test down.
-    OMP_WAIT_POLICY="PASSIVE",  # For trials that ask for more threads.
+    OMP_NUM_THREADS="1",  # The test processes share the cores. A trial sets its own number.
     MLFLOW_DISABLE_TELEMETRY="true",
     RAY_USAGE_STATS_ENABLED="0",
     RAY_USAGE_STATS_REPORT_URL="http://127.0.0.1:9",
@@ -37,6 +38,13 @@ os.environ.update(
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that no process is left alone with one at the end."""
+    with_ray = {item.path for item in items if item.get_closest_marker("ray")}
+    slow = {item.path for item in items if item.get_closest_marker("slow")}
+    items.sort(key=lambda item: (item.path not in with_ray, item.path not in slow))
 
 
 def pytest_unconfigure():
@@ -53,6 +61,28 @@ def _quick_collections():
     """Every trial collects garbage, and would walk all that earlier tests have imported."""
     gc.collect()
     gc.freeze()
+
+
+@pytest.fixture
+def one_cpu(monkeypatch):
+    """A Ray that a command starts has one CPU. Each further worker would import torch again."""
+    monkeypatch.setenv("RAY_OVERRIDE_RESOURCES", '{"CPU": 1}')
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _spare_figures():
+    """Drawing takes most of a small report's time, so only tests that ask for `figures` do it."""
+    from xhate_ray.report import writing
+
+    with pytest.MonkeyPatch.context() as patch:
+        draw = writing._heat_maps
+        patch.setattr(writing, "_heat_maps", lambda *_: {})
+        yield draw
+
+
+@pytest.fixture
+def figures(_spare_figures, monkeypatch):
+    monkeypatch.setattr("xhate_ray.report.writing._heat_maps", _spare_figures)
 
 
 @pytest.fixture(scope="session")
@@ -90,6 +120,12 @@ def tiny(tiny_models):
         cpus_per_trial=1,
         baseline=False,
     )
+
+
+@pytest.fixture(scope="session")
+def brief(tiny):
+    """One trial of six updates, for a test that needs trained weights but not good ones."""
+    return tiny.replace(lr=3e-3, max_evaluations=1)
 
 
 @pytest.fixture(scope="session")

@@ -1,31 +1,30 @@
-"""Ways to run a sweep in a test."""
+"""Small helpers that many tests share."""
 
 import csv
 import json
 import os
-import socket
-import subprocess
-import sys
-import time
-from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import psutil
 import pytest
 
 from xhate_ray import tracking
 from xhate_ray.cli import xhate
 from xhate_ray.data.benchmarks import sample
-from xhate_ray.schedule.display import Display
-from xhate_ray.schedule.order import Order, Slot
-from xhate_ray.schedule.preparation import Preparation
-from xhate_ray.schedule.settling import settle_inputs
 from xhate_ray.steps import Input
 from xhate_ray.steps.finetune import Finetune
 from xhate_ray.store.folder import ResultsFolder
 
 PROJECT = Path(__file__).parents[1]
 FORMAT_1, FORMAT_2 = (PROJECT / f"tests/fixtures/format-{number}" for number in (1, 2))
+
+
+class Clock:
+    """It stands still until a test moves it."""
+
+    now = 0.0
+
+    def __call__(self):
+        return self.now
 
 
 def a_finetune(**fields):
@@ -53,33 +52,6 @@ def save_table(path, texts, labels, header=("text", "label"), **more_columns):
     return str(Path(path).absolute())
 
 
-def settled(experiment, **settings):
-    preparation = Preparation(experiment.replace(**settings))
-    preparation.folder.create()
-    settle_inputs(preparation, Display())
-    return preparation
-
-
-def order_for(preparation, job):
-    experiment, folder = preparation.experiment, preparation.folder
-    models, slot = folder.pins().models, Slot(gpu=False, cpus=1)
-    keep, minutes = experiment.keep_weights, experiment.checkpoint_minutes
-    parts = experiment.accumulation_steps
-    return Order(job, folder.path, slot, models, keep, minutes, accumulation_steps=parts)
-
-
-def run_here(experiment, at_most=None, **settings):
-    """A sweep's jobs one after the other in this process, which spares Ray's start-up."""
-    from xhate_ray.work import execute
-
-    preparation, jobs = settled(experiment, **settings), []
-    while preparation.backlog.queue.peek() and len(jobs) != at_most:
-        jobs.append(preparation.backlog.queue.take())
-        execute(order_for(preparation, jobs[-1]), lambda point: None)
-        preparation.backlog.finish(jobs[-1])
-    return preparation, jobs
-
-
 def command(capsys, *words):
     """Run `xhate` in this process: (exit code, standard output, standard error)."""
     capsys.readouterr()
@@ -93,55 +65,6 @@ def as_toml(experiment, path, **settings):
     lines = (f"{key} = {json.dumps(v)}\n" for key, v in values.items() if v is not None)
     path.write_text("".join(lines))
     return path
-
-
-@contextmanager
-def started(*words, log, **arguments):
-    """A Python command in the background. It and its children are gone afterwards."""
-    with open(log, "a") as output:
-        words = [sys.executable, *map(str, words)]
-        arguments = {"stdout": output, "stderr": output, "stdin": subprocess.DEVNULL} | arguments
-        process = psutil.Popen(words, start_new_session=True, **arguments)
-    try:
-        yield process
-    finally:
-        with suppress(psutil.NoSuchProcess):
-            kill([*process.children(recursive=True), process])
-        process.wait()
-
-
-def kill(processes):
-    for process in processes:
-        with suppress(psutil.NoSuchProcess):
-            process.kill()
-
-
-def is_alive(process):
-    with suppress(psutil.NoSuchProcess):
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    return False
-
-
-def trial_processes(driver):
-    found = []
-    for child in driver.children(recursive=True):
-        with suppress(psutil.Error):
-            if "".join(child.cmdline()).startswith("ray::ImplicitFunc"):
-                found.append(child)
-    return found
-
-
-def wait_for(condition, seconds=180):
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.05)
-    return value
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
 
 
 def score_rows(out):

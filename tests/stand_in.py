@@ -12,7 +12,7 @@ import torch
 from accelerate.state import PartialState
 from torch.utils import backend_registration
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves, tree_map_only
+from torch.utils._pytree import tree_map_only
 
 from xhate_ray.training import loop
 
@@ -72,7 +72,7 @@ class _Device(TorchDispatchMode):
 
 
 def _compute(operation, args, kwargs):
-    tensors = [leaf for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, torch.Tensor)]
+    tensors = [*_tensors_in([*args, *kwargs.values()])]
     from_device = any(isinstance(tensor, OnDevice) for tensor in tensors)
     target = kwargs.get("device")
     to_device = target.type == NAME if target else from_device
@@ -84,14 +84,30 @@ def _compute(operation, args, kwargs):
         raise HostWaits(f"{operation} makes the host wait for the device")
     if operation.overloadpacket in (aten.mm, aten.addmm):
         computed[args[-1].dtype] += 1
-    host_args, host_kwargs = tree_map_only(OnDevice, lambda t: t.on_host, (args, kwargs))
+    host_args = _mapped(OnDevice, lambda tensor: tensor.on_host, args)
+    host_kwargs = {k: _mapped(OnDevice, lambda t: t.on_host, v) for k, v in kwargs.items()}
     if target:
         host_kwargs["device"] = torch.device("cpu")
     result = operation(*host_args, **host_kwargs)
     returns = operation._schema.returns
     if returns and returns[0].alias_info and returns[0].alias_info.is_write:
         return kwargs.get("out", args[0])
-    return tree_map_only(torch.Tensor, OnDevice, result) if to_device else result
+    return _mapped(torch.Tensor, OnDevice, result) if to_device else result
+
+
+# torch's own `tree_map` would take a third of the device's time.
+def _tensors_in(values):
+    for value in values:
+        if isinstance(value, torch.Tensor):
+            yield value
+        elif type(value) in (list, tuple):
+            yield from _tensors_in(value)
+
+
+def _mapped(kind, function, value):
+    if type(value) in (list, tuple):
+        return type(value)(_mapped(kind, function, item) for item in value)
+    return function(value) if isinstance(value, kind) else value
 
 
 def _mixes_devices(operation, args, tensors):

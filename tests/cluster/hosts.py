@@ -11,8 +11,8 @@ from contextlib import suppress
 
 import psutil
 
-from tests.helpers import wait_for
 from tests.mounts import LIKE_NFS
+from tests.processes import wait_for
 
 ADDRESSES = {"laptop": "10.77.0.1", "head": "10.77.0.2", "one": "10.77.0.3", "two": "10.77.0.4"}
 HOME, SHARED = "/home/lab", "/mnt/shared"

@@ -12,7 +12,8 @@ import ray
 import yaml
 from ray.autoscaler._private.util import prepare_config, validate_config
 
-from tests.helpers import PROJECT, command, free_port
+from tests.helpers import PROJECT, command
+from tests.processes import free_port
 from xhate_ray import XhateError, pretrained
 from xhate_ray.cluster import capacity, checks
 from xhate_ray.cluster.submission import find_cluster

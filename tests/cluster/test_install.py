@@ -5,7 +5,9 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
+import pip
 import pytest
 
 from tests.helpers import PROJECT
@@ -19,6 +21,13 @@ case $1 in
 esac
 test -n "$CARDS"
 """
+# Putting pip into each new environment would take seconds, so they borrow this one's.
+PYTHON = f"""#!/bin/sh
+test "$2" = venv || exec {os.path.realpath(sys.executable)} "$@"
+{os.path.realpath(sys.executable)} -m venv --without-pip "$3"
+ln -s {Path(pip.__file__).parent} "$3"/lib/python*/site-packages/
+ln -s python "$3/bin/pip"
+"""
 BACKEND = """
 import shutil
 def build_editable(folder, *arguments, **keywords):
@@ -30,7 +39,8 @@ def build_editable(folder, *arguments, **keywords):
 def on_node(tmp_path):
     shutil.copytree(PROJECT / "deploy", tmp_path / "project/deploy")
     (programs := tmp_path / "bin").mkdir()
-    for name, script in [("nvidia-smi", NVIDIA_SMI), ("hostname", "#!/bin/sh\necho $NODE")]:
+    scripts = {"nvidia-smi": NVIDIA_SMI, "hostname": "#!/bin/sh\necho $NODE", "a-python": PYTHON}
+    for name, script in scripts.items():
         (programs / name).write_text(script)
         (programs / name).chmod(0o755)
 
@@ -38,7 +48,7 @@ def on_node(tmp_path):
         environment = {"PATH": f"{programs}:{os.defpath}", "HOME": str(tmp_path)}
         environment |= {"NODE": node, "DRIVER": driver, "CARDS": cards}
         environment |= {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(tmp_path / "wheels")}
-        environment |= {"PYTHON": os.path.realpath(sys.executable)}
+        environment |= {"PYTHON": "a-python"}
         words = ["bash", "-ec", command]
         ended = subprocess.run(words, env=environment, capture_output=True, text=True)
         assert ended.returncode == 0, ended.stderr

@@ -14,7 +14,8 @@ from pathlib import Path
 import pytest
 
 from tests.cluster.hosts import ADDRESSES, SHARED, Lab
-from tests.helpers import PROJECT, published_steps, wait_for
+from tests.helpers import PROJECT, published_steps
+from tests.processes import wait_for
 
 pytestmark = pytest.mark.cluster
 

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.helpers import run_here, settled
+from tests.sweeps import run_here, settled
 from xhate_ray import XhateError
 from xhate_ray.data import corpus_sources
 from xhate_ray.data.corpus_sampling import draw

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import settled
+from tests.sweeps import settled
 from xhate_ray import Experiment
 from xhate_ray.data.benchmarks import sample
 from xhate_ray.report.results import Results

@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 from sklearn.metrics import f1_score
 
 import xhate_ray
-from tests.helpers import PROJECT, command, run_here, settled
+from tests.helpers import PROJECT, command
+from tests.sweeps import run_made_up, settled
 from xhate_ray import Experiment, XhateError
 from xhate_ray.data.benchmark import LabelledTexts
 from xhate_ray.data.benchmarks import hasoc
@@ -78,7 +79,7 @@ def test_rounded_ids_shared_texts_and_the_papers_scores_are_reported(tiny, tmp_p
     (tmp_path / "german_test_1509.csv").write_text(test)
     settings = {"languages": "de", "hasoc_2020_only": True, "epochs": 1, "folds": 2, "head": "cnn"}
     preset = Experiment.load("hasoc").replace(models=tiny.models, data_dir=tmp_path, **settings)
-    report = write_report(run_here(preset)[0].folder)
+    report = write_report(run_made_up(preset)[0].folder)
     notes = " ".join(report.notes)
     assert "30 of the ids of hasoc_2020_de_train.xlsx look rounded" in notes
     assert "1 of the texts of hasoc2020.de.test also stand in hasoc2020-de.train" in notes
@@ -112,7 +113,7 @@ def test_all_heads_and_seeds_get_the_same_folds(tiny):
 
 
 def test_an_ensemble_averages_its_folds_probabilities(tiny):
-    preparation, _ = run_here(tiny, folds=3, lr=3e-3, out="out")
+    preparation, _ = run_made_up(tiny, folds=3, lr=3e-3, out="out")
     folder, steps = preparation.folder, preparation.plan.candidates
 
     def macro(labels, probabilities):

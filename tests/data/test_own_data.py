@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 import xhate_ray
-from tests.helpers import command, run_here, sample_set, save_table, score_rows, settled
+from tests.helpers import command, sample_set, save_table, score_rows
+from tests.sweeps import run_made_up, run_once, settled
 from xhate_ray import Experiment, XhateError
 from xhate_ray.data.benchmarks import sample
 from xhate_ray.data.splits import train_and_dev
@@ -27,7 +28,7 @@ def test_init_writes_an_experiment_that_runs_from_anywhere(tiny, capsys, monkeyp
     assert "exists" in command(capsys, "init", *files, "--out", "work/e.toml")[2]
     monkeypatch.chdir("in")
     experiment = Experiment.load("../work/e.toml").replace(models=tiny.models, out="out")
-    preparation, _ = run_here(experiment)
+    preparation, _ = run_once(experiment)
     cells = {(r["model"], r["train"], r["test"], r["language"]) for r in xhate_ray.scores("out")}
     assert cells == {(m, "posts", "chat", "de") for m in ("tiny-xlm-roberta", "tfidf-logreg")}
     train, dev = train_and_dev(preparation.plan.candidates[0], preparation.folder.texts)
@@ -69,7 +70,7 @@ def test_a_built_in_domain_takes_a_new_language_from_one_table(quick):
     with pytest.raises(XhateError, match='add translation_of = "en"'):
         xhate_ray.plan(quick, data=[table])
     table["translation_of"] = "en"
-    report = write_report(run_here(quick, data=[table], test="forum")[0].folder)
+    report = write_report(run_made_up(quick, data=[table], test="forum")[0].folder)
     by_language = {r["language"]: r["score"] for r in report.scores if r["metric"] == "auroc"}
     assert (by_language["az"], len(by_language)) == (by_language["tr"], 4)
     assert "in Azerbaijani" in " ".join(report.findings)
@@ -89,7 +90,7 @@ def test_own_sets_mix_with_built_in_ones_in_any_language(tiny, capsys):
         | {"translation_of": "en"},
     ]
     settings = {"train": ["mine", "mine+reviews"], "test": ["mine", "forum"], "eval_every": 2}
-    preparation, _ = run_here(tiny, data=data, lr=3e-3, **settings)
+    preparation, _ = run_made_up(tiny, data=data, lr=3e-3, **settings)
     assert "40 of the texts of forum.de.test also stand in mine.train" in capsys.readouterr().out
     report = write_report(preparation.folder)
     assert len(report.scores) == 2 * 5 * 7
@@ -118,7 +119,7 @@ def test_a_faulty_data_table_is_named(table, message, tiny):
 
 
 def test_the_baseline_learns_and_is_fitted_once(tiny):
-    (job,) = run_here(tiny, at_most=1, out="out", baseline=True)[1]
+    (job,) = run_made_up(tiny, at_most=1, out="out", baseline=True)[1]
     assert job.step.label == "tfidf-logreg_forum"
     assert xhate_ray.plan(tiny, out="out", baseline=True).other_jobs == 0
     cell = {"model": "tfidf-logreg", "test": "forum", "language": "en", "metric": "auroc"}

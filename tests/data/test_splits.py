@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import xhate_ray
-from tests.helpers import a_finetune, run_here, settled
+from tests.helpers import a_finetune
+from tests.sweeps import run_made_up, settled
 from xhate_ray import XhateError
 from xhate_ray.data.benchmark import LabelledTexts
 from xhate_ray.data.repeats import normalised
@@ -83,8 +84,8 @@ def test_a_folder_keeps_the_split_that_it_began_with(tiny, monkeypatch):
     experiment = experiment_on(tiny, posts(20, 40))
     with monkeypatch.context() as first_release:
         first_release.setattr("xhate_ray.planning.planner.NEWEST_SPLIT", 1)
-        run_here(experiment)
-    preparation, jobs = run_here(experiment, seeds=[1, 2])
+        run_made_up(experiment)
+    preparation, jobs = run_made_up(experiment, seeds=[1, 2])
     assert [(job.step.seed, job.step.split) for job in jobs] == [(2, 1)]
     results = Results(preparation.folder)
     for step in preparation.plan.candidates:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.helpers import settled
+from tests.sweeps import settled
 from xhate_ray import XhateError
 from xhate_ray.data.benchmarks import sample, xhate
 from xhate_ray.data.download import git_blob_digest

@@ -11,8 +11,9 @@ import numpy as np
 import pytest
 
 import xhate_ray
-from tests.helpers import FORMAT_1, command, run_here, sample_set, save_table
+from tests.helpers import FORMAT_1, command, sample_set, save_table
 from tests.serving.client import ANALYZE, call, comment, serving
+from tests.sweeps import run_once, with_mlflow
 from tests.tiny import save_tiny_model
 from xhate_ray import XhateError, tracking
 from xhate_ray.export import agreement
@@ -43,7 +44,12 @@ def test_every_route_gives_the_same_probabilities_and_flags(kind, tiny, quick, c
     monkeypatch.setattr(agreement, "MOST_POINTS_LOST", 100)
     if kind == "format 1":
         shutil.copytree(FORMAT_1 / "export", "model")
-        register(ResultsFolder(shutil.copytree(FORMAT_1 / "out", "out")), Path("model"), "filter")
+        shutil.copytree(FORMAT_1 / "out", "out")
+        register(
+            ResultsFolder(with_mlflow("out")),
+            Path("model"),
+            "filter",
+        )
     else:
         labelled = sample_set("reviews.de.test")
         adapt = save_table("de.csv", labelled.texts, labelled.labels)
@@ -52,7 +58,7 @@ def test_every_route_gives_the_same_probabilities_and_flags(kind, tiny, quick, c
         experiment = {"fine-tune": tiny, "ensemble": tiny.replace(**ensemble)}.get(
             kind, quick.replace(data=[table], test="forum")
         )
-        run_here(experiment, threshold="dev", out="out")
+        run_once(experiment, threshold="dev", out=with_mlflow("out"))
         options = ["--force", "--register", "filter", *(["--int8"] if kind == "int8" else [])]
         assert "models:/filter/1" in command(capsys, "export", "out", *options)[1]
     assert not [*Path("out").rglob("*.pkl")]
@@ -89,7 +95,7 @@ def test_every_route_gives_the_same_probabilities_and_flags(kind, tiny, quick, c
 
 @pytest.mark.slow
 def test_loading_and_predicting_leave_the_callers_process_as_it_was(quick, capsys):
-    run_here(quick, out="out")
+    run_once(quick, out="out")
     assert command(capsys, "export", "out", "--force", "--onnx")[0] == 0
     script = f"""
 import gc, logging, os, random, signal, sys, warnings
@@ -126,7 +132,7 @@ def test_predict_takes_empty_cells_and_refuses_what_is_no_list_of_texts():
 
 
 def test_a_quick_model_tells_the_language_and_says_when_it_has_no_offset(quick, capsys):
-    folder = run_here(quick, test="forum", languages=["en", "de"], out="out")[0].folder
+    folder = run_once(quick, test="forum", languages=["en", "de"], out="out")[0].folder
     assert command(capsys, "export", "out", "--force")[0] == 0
     (cell,) = [cell for cell in Results(folder).cells if cell.test.language == "de"]
     rows, error = by_command(capsys, "model", DE.texts)
@@ -141,7 +147,7 @@ def test_a_quick_model_tells_the_language_and_says_when_it_has_no_offset(quick, 
     Path("few.txt").write_text("\n".join(TR.texts[:9]), encoding="utf-8")
     assert "needs 30 texts" in command(capsys, "calibrate", "model", "few.txt", "--language=tr")[2]
     assert "offset of tr" in command(capsys, "calibrate", "model", "texts.txt", "--language=tr")[1]
-    folder = run_here(quick, test="forum", out="out")[0].folder
+    folder = run_once(quick, test="forum", out="out")[0].folder
     (cell,) = [cell for cell in Results(folder).cells if cell.test.language == "tr"]
     with warnings.catch_warnings(action="error"):
         found = probabilities("model", TR.texts)
@@ -168,7 +174,7 @@ def test_calibrate_sets_a_threshold_for_a_target_on_labels(capsys):
 )
 def test_onnx_gives_the_exact_probabilities_under_any_head(kind, settings, tiny, capsys):
     model = save_tiny_model(kind, Path("base").absolute())
-    run_here(tiny, models=model, lr=3e-3, max_evaluations=1, out="out", **settings)
+    run_once(tiny, models=model, lr=3e-3, max_evaluations=1, out="out", **settings)
     assert command(capsys, "export", "out", "exact", "--force")[0] == 0
     assert "changes 0 of" in command(capsys, "export", "out", "fast", "--force", "--onnx")[1]
     for weights in Path("fast").rglob("model.safetensors"):
@@ -178,7 +184,7 @@ def test_onnx_gives_the_exact_probabilities_under_any_head(kind, settings, tiny,
 
 @pytest.mark.slow
 def test_int8_is_measured_in_the_card_and_refused_where_dev_loses(tiny, capsys, monkeypatch):
-    run_here(tiny, lr=3e-3, max_evaluations=12, out="out")
+    run_once(tiny, lr=3e-3, max_evaluations=12, out="out")
     monkeypatch.setattr(agreement, "MOST_POINTS_LOST", -50)
     code, _, error = command(capsys, "export", "out", "--int8")
     assert (code, "loses more than a point" in error) == (2, True)

@@ -14,7 +14,8 @@ import pytest
 import torch
 import transformers
 
-from tests.helpers import FORMAT_1, command, run_here
+from tests.helpers import FORMAT_1, command
+from tests.sweeps import run_once
 from tests.tiny import KINDS, save_tiny_model
 from xhate_ray.report.cells import Run
 from xhate_ray.report.results import Results
@@ -31,7 +32,7 @@ def predicted(capsys, model, texts):
 
 def exported(capsys, experiment, **settings):
     """The test texts and their stored probabilities. The folders that made the model are gone."""
-    folder = run_here(experiment, out="out", **settings)[0].folder
+    folder = run_once(experiment, out="out", **settings)[0].folder
     assert command(capsys, "export", "out", "model", "--force")[0] == 0
     (cell,) = [cell for cell in Results(folder).cells if cell.test.name == TEST]
     texts = folder.texts(TEST).texts
@@ -40,8 +41,8 @@ def exported(capsys, experiment, **settings):
 
 
 @pytest.mark.parametrize("kind", [*KINDS, "electra"])
-def test_an_export_gives_the_stored_probabilities_in_plain_transformers_too(kind, tiny, capsys):
-    texts, stored = exported(capsys, tiny, models=save_tiny_model(kind, Path("base").absolute()))
+def test_an_export_gives_the_stored_probabilities_in_plain_transformers_too(kind, brief, capsys):
+    texts, stored = exported(capsys, brief, models=save_tiny_model(kind, Path("base").absolute()))
     shutil.rmtree("base")
     np.testing.assert_allclose(predicted(capsys, "model", texts), stored, atol=2e-6)
     model, info = transformers.AutoModelForSequenceClassification.from_pretrained(
@@ -67,8 +68,8 @@ def test_an_export_gives_the_stored_probabilities_in_plain_transformers_too(kind
         {"head": "pooler", "mlm": "filt"},
     ],
 )
-def test_other_heads_ensembles_and_adapted_models_are_exported(settings, tiny, capsys):
-    texts, stored = exported(capsys, tiny, lr=3e-3, max_evaluations=2, **settings)
+def test_other_heads_ensembles_and_adapted_models_are_exported(settings, brief, capsys):
+    texts, stored = exported(capsys, brief, **settings)
     np.testing.assert_allclose(predicted(capsys, "model", texts), stored, atol=2e-6)
     card = Path("model/README.md").read_text(encoding="utf-8")
     assert f"| {TEST} | 40 |" in card
@@ -76,7 +77,8 @@ def test_other_heads_ensembles_and_adapted_models_are_exported(settings, tiny, c
 
 
 def test_the_export_is_chosen_on_dev_or_the_user_is_asked(tiny, capsys):
-    folder = run_here(tiny, train=["forum", "reviews"], seeds=[1, 2], out="out")[0].folder
+    experiment = tiny.replace(train=["forum", "reviews"], seeds=[1, 2], max_evaluations=1)
+    folder = run_once(experiment, out="out")[0].folder
     assert "--train forum or --train reviews" in command(capsys, "export", "out")[2]
     assert 'Did you mean "forum"' in command(capsys, "export", "out", "--train", "form")[2]
     results = Results(folder)
@@ -102,6 +104,7 @@ def test_predict_reads_tables_keeps_texts_and_never_takes_a_table_for_lines(caps
     assert "has no xhate.json" in command(capsys, "predict", ".", "a.txt")[2]
 
 
+@pytest.mark.slow
 def test_predict_answers_each_line_of_a_pipe_before_the_next_comes():
     words = [sys.executable, "-m", "xhate_ray", "predict", FORMAT_1 / "export", "--json"]
     with subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:

@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.helpers import a_finetune, command, run_here
+from tests.helpers import a_finetune, command
+from tests.sweeps import run_once
 from xhate_ray.export.dev_check import check_on_dev
 from xhate_ray.planning.plans import Group
 from xhate_ray.report.predictions import Predictions
@@ -38,7 +39,7 @@ def test_the_bar_is_the_better_constant_at_the_exports_threshold(
 
 
 def test_a_useless_model_needs_force_and_its_card_says_so(tiny, capsys):
-    run_here(tiny, lr=1e-7, max_evaluations=1, threshold=0.99, out="out")
+    run_once(tiny, lr=1e-7, max_evaluations=1, threshold=0.99, out="out")
     code, _, error = command(capsys, "export", "out")
     assert (code, Path("model").exists()) == (2, False)
     assert "on dev is 0.0 at threshold 0.99, and always answering abusive scores 66.7" in error
@@ -49,6 +50,6 @@ def test_a_useless_model_needs_force_and_its_card_says_so(tiny, capsys):
 
 
 def test_a_model_that_has_learnt_needs_no_force(tiny, capsys):
-    run_here(tiny, lr=3e-3, max_evaluations=12, threshold="dev", out="out")
+    run_once(tiny, lr=3e-3, max_evaluations=12, threshold="dev", out="out")
     assert command(capsys, "export", "out")[0] == 0
     assert "it beats the trivial answer" in Path("model/README.md").read_text(encoding="utf-8")

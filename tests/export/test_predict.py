@@ -172,6 +172,7 @@ def in_an_ascii_locale(*words, **arguments):
     return subprocess.run(words, env=os.environ | locale, capture_output=True, **arguments)
 
 
+@pytest.mark.slow
 def test_a_piped_table_is_read_and_written_as_utf_8_in_an_ascii_locale():
     content = "Größe,Beiträge\nçok,größer\n".encode()
     ended = in_an_ascii_locale("predict", MODEL, "--text-column", "Beiträge", input=content)
@@ -180,6 +181,7 @@ def test_a_piped_table_is_read_and_written_as_utf_8_in_an_ascii_locale():
 
 
 @pytest.mark.parametrize("options", [(), ("--text-column", "1")])
+@pytest.mark.slow
 def test_a_piped_line_without_end_is_refused(options):
     forever = [sys.executable, "-c", "import os\nwhile True: os.write(1, b'a' * 65536)"]
     with subprocess.Popen(forever, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as source:

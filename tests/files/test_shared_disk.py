@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import pytest
 
-from tests.helpers import order_for, settled
 from tests.mounts import caching_mount
+from tests.sweeps import order_for, settled
 from xhate_ray.cluster import checks
 from xhate_ray.files import shared_disk
 from xhate_ray.store import lock

@@ -12,7 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.torch import load_file, save_file
 
-from tests.helpers import FORMAT_1, command, order_for, run_here, settled
+from tests.helpers import FORMAT_1, command
+from tests.sweeps import order_for, run_once, settled
 from xhate_ray import XhateError, pretrained
 from xhate_ray.models.writing import save_tensors, save_tokenizer
 from xhate_ray.training.checkpoint import Checkpoints, State
@@ -102,8 +103,8 @@ def test_an_exports_damaged_file_is_named(name, damage, tmp_path, capsys):
 
 
 @pytest.mark.parametrize("damage", [*KINDS_OF_DAMAGE, fill_with_nan])
-def test_a_steps_damaged_weights_are_named_and_the_way_out_works(damage, tiny, capsys):
-    run = run_here(tiny, lr=3e-3, out="out")[0]
+def test_a_steps_damaged_weights_are_named_and_the_way_out_works(damage, brief, capsys):
+    run = run_once(brief, out="out")[0]
     weights = run.folder.weights(run.plan.candidates[0])
     damage(weights)
     code, _, error = command(capsys, "export", "out", "model", "--force")
@@ -111,7 +112,7 @@ def test_a_steps_damaged_weights_are_named_and_the_way_out_works(damage, tiny, c
     assert f"{weights} is damaged" in error
     assert not Path("model").exists()
     weights.rename("aside")
-    run_here(tiny, lr=3e-3, out="out")
+    run_once(brief, out="out")
     assert command(capsys, "export", "out", "model", "--force")[0] == 0
 
 
@@ -121,7 +122,7 @@ class Stopped(Exception):
 
 def test_a_damaged_checkpoint_costs_time_but_changes_no_result(tiny, caplog):
     experiment = tiny.replace(lr=3e-3, eval_every=2)
-    whole, (job,) = run_here(experiment, out="whole")
+    whole, (job,) = run_once(experiment, out="whole")
     cut = settled(experiment, out="cut", checkpoint_minutes=1e-9)
 
     def stop(point):

@@ -7,8 +7,8 @@ from safetensors.torch import load_file
 from torch.nn import functional as F
 from transformers import AutoModel
 
-from tests.helpers import run_here
 from tests.models.test_fast_path import examples
+from tests.sweeps import run_here
 from tests.tiny import save_tiny_model
 from xhate_ray.models.classifier import Classifier
 from xhate_ray.models.encoder import Encoder

@@ -14,7 +14,8 @@ import torch
 import transformers
 from safetensors.torch import load_file, save_file
 
-from tests.helpers import PROJECT, command, run_here
+from tests.helpers import PROJECT, command
+from tests.sweeps import run_here
 from tests.tiny import save_tiny_model, save_untried_model, tiny_tokenizer, tried
 from xhate_ray import XhateError, pretrained
 from xhate_ray.data.benchmarks import sample
@@ -77,6 +78,7 @@ def test_other_encoders_pass(kind, folder):
     model_check.check_model(pretrained.inspect(str(folder), folder), mlm=True)
 
 
+@pytest.mark.slow
 def test_the_check_names_the_model_and_leaves_the_driver_without_torch(folder):
     save_untried_model("gpt2", folder)
     script = (
@@ -163,8 +165,8 @@ WITH_TYPES = ["input_ids", "token_type_ids", "attention_mask"]
     ],
     ids=["left", "no pad", "no mask", "types", "six labels", "bertweet", "adapted bertweet"],
 )
-def test_a_pipeline_gives_the_stored_answers_alone_and_in_a_batch(save, mlm, tiny, folder, capsys):
-    run = run_here(tiny, models=tried(save(folder)), mlm=mlm, lr=3e-3, out="out")[0]
+def test_a_pipeline_gives_the_stored_answers_alone_and_in_a_batch(save, mlm, brief, folder, capsys):
+    run = run_here(brief, models=tried(save(folder)), mlm=mlm, out="out")[0]
     code, _, error = command(capsys, "export", "out", "model", "--force")
     assert code == 0, error
     texts = list(run.folder.texts("forum.en.test").texts)
@@ -224,6 +226,7 @@ def pickle_weights(folder, **more):
     return weights
 
 
+@pytest.mark.slow
 def test_a_pickle_is_fetched_only_on_request_and_its_revision_carries_the_consent(folder, hub):
     weights = pickle_weights(save_untried_model("bert", folder))
     with pytest.raises(XhateError, match="--allow-pickle"):
@@ -248,6 +251,7 @@ class MakesFolder:
         return os.mkdir, (os.path.abspath("made"),)
 
 
+@pytest.mark.slow
 def test_an_allowed_pickle_still_runs_no_code(folder):
     pickle_weights(save_untried_model("bert", folder), extra=MakesFolder())
     with pytest.raises(XhateError, match=r"pytorch_model\.bin .*more than plain weights"):
@@ -283,11 +287,11 @@ def test_a_models_own_code_is_not_run_and_its_choice_of_kernel_is_passed_over(fo
 
 
 def test_nothing_asks_the_hub_for_kernels_when_the_device_is_cuda(
-    tiny, folder, capsys, monkeypatch
+    brief, folder, capsys, monkeypatch
 ):
     monkeypatch.delenv("USE_HUB_KERNELS", raising=False)
     monkeypatch.setattr("transformers.integrations.hub_kernels.get_device_type", lambda *_: "cuda")
-    run_here(tiny, mlm="filt", lr=3e-3, out="out")
+    run_here(brief, mlm="filt", out="out")
     assert command(capsys, "export", "out", "model", "--force")[0] == 0
     Path("texts.txt").write_text("a calm reply\n")
     code, said, _ = command(capsys, "predict", "model", "texts.txt", "--json")
@@ -302,14 +306,15 @@ def test_only_the_loader_calls_from_pretrained():
     assert callers == ["loading.py"]
 
 
-def test_an_allowed_pickle_trains_and_exports_without_being_allowed_again(tiny, folder, capsys):
+@pytest.mark.slow
+def test_an_allowed_pickle_trains_and_exports_without_being_allowed_again(brief, folder, capsys):
     pickle_weights(save_untried_model("bert", folder))
     with pytest.raises(XhateError, match="--allow-pickle"):
-        run_here(tiny, models=folder, out="out")
+        run_here(brief, models=folder, out="out")
     copy = pretrained.fetch(str(folder), allow_pickle=True)
     try_model(copy, mlm=False)
     model_check.remember_pass(pretrained.inspect(str(folder), copy), mlm=False)
-    run_here(tiny, models=folder, lr=3e-3, allow_pickle=True, out="out")
+    run_here(brief, models=folder, allow_pickle=True, out="out")
     code, _, error = command(capsys, "export", "out", "model", "--force")
     assert code == 0, error
     assert Path("model/model.safetensors").exists()

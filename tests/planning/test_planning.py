@@ -22,6 +22,7 @@ STEP = a_finetune(model=Input("m", "r"), train="gao", train_data=DATA[0], dev_da
     ("options", "finetunes", "mlm_runs"),
     [(["--mlm", "none"], 192, 0), ([], 768, 12), (["--adapt-mbert"], 1248, 22)],
 )
+@pytest.mark.slow
 def test_the_full_grid_has_the_protocols_size(options, finetunes, mlm_runs, tmp_path):
     # With Ray, torch and MLflow out of reach, since a plan needs none of them.
     script = f"""import runpy, sys

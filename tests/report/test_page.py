@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from tests.browser import opened
-from tests.helpers import command, run_here
+from tests.helpers import command
+from tests.sweeps import run_made_up
 from xhate_ray.report.writing import write_report
 
 MARKUP = "</script><img src=x onerror=\"document.title='run'\"><!-- &amp; <b>bold</b>"
@@ -40,7 +41,7 @@ def report(tiny, tmp_path_factory):
         data[-1]["translation_of"] = original
     model = shutil.copytree(tiny.models[0], place / "<i>model")
     settings = {"models": model, "test": "mine", "mlm_languages": [], "out": place / "out"}
-    return write_report(run_here(tiny, data=data, **settings)[0].folder).folder / "report.html"
+    return write_report(run_made_up(tiny, data=data, **settings)[0].folder).folder / "report.html"
 
 
 def test_the_page_is_one_file_and_names_stay_text(report):
@@ -85,8 +86,10 @@ def test_a_folder_remembers_no_texts_and_earlier_pages_lose_theirs(report, capsy
     assert len(list(Path("out/report").glob("*kept*"))) == 1
 
 
+@pytest.mark.usefixtures("figures")
 def test_a_report_keeps_the_users_files_and_changes(report, capsys):
     shutil.copytree(report.parents[1], "out")
+    command(capsys, "report", "out")
     mine = [Path("out/report", name) for name in ("figures/mine.png", "notes.md", "tables.tex")]
     for path in mine:
         path.write_text("mine")
@@ -97,6 +100,7 @@ def test_a_report_keeps_the_users_files_and_changes(report, capsys):
     assert "toprule" in mine[2].read_text()
 
 
+@pytest.mark.slow
 def test_a_browser_shows_a_text_with_markup_as_text_beside_its_translation(report):
     with opened(report, 1280) as page:
         page.click("#browser summary")

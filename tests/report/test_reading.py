@@ -11,7 +11,8 @@ import pytest
 import transformers
 
 from tests.browser import opened
-from tests.helpers import command, run_here, sample_set, save_table, score_rows
+from tests.helpers import command, sample_set, save_table, score_rows
+from tests.sweeps import run_made_up
 from tests.tiny import save_untried_model
 from xhate_ray.report import latex
 from xhate_ray.report.best import best_cells
@@ -40,8 +41,8 @@ def finished(tiny, quick, tiny_models, tmp_path_factory):
     models = [shutil.copytree(tiny_models["bert"], place / LONG_NAME), tiny_models["xlm-roberta"]]
     both = {"data": data, "test": ["forum", "chat"], "models": models, "out": place / "out"}
     both |= {"train": ["forum", "reviews"], "baseline": True}
-    run_here(tiny, lr=3e-3, seeds=[1, 2, 3], max_evaluations=1, shots=0, **both)
-    folder = run_here(quick, shots=[0, 10, 20], draws=3, abuse_rate=0.05, **both)[0].folder
+    run_made_up(tiny, lr=3e-3, seeds=[1, 2, 3], max_evaluations=1, shots=0, **both)
+    folder = run_made_up(quick, shots=[0, 10, 20], draws=3, abuse_rate=0.05, **both)[0].folder
     write_report(folder)
     return folder.path
 
@@ -125,7 +126,7 @@ def test_seeds_that_disagree_widen_the_interval_and_one_seed_gives_no_verdict(fo
     score = Results(folder).cell(group, group.tests[0]).scores["f1_abusive"]
     assert (score.value, score.low, score.high) == (pytest.approx(200 / 3), 0, 100)
 
-    run_here(tiny, lr=3e-3, head=["linear", "mean"], max_evaluations=1, out="one")
+    run_made_up(tiny, lr=3e-3, head=["linear", "mean"], max_evaluations=1, out="one")
     said = command(capsys, "compare", "one", "mean", "roberta")[1]
     assert ("too few seeds" in said, "p=" in said, "--seeds 1 2 3" in said) == (True, False, True)
 
@@ -159,21 +160,21 @@ def test_a_ready_classifier_joins_the_tables_and_any_two_systems_compare(folder,
 
 def test_a_recipe_can_be_named_beside_one_whose_name_begins_with_it(quick, capsys):
     for offsets in (True, False):
-        run_here(quick, offsets=offsets, out="out")
+        run_made_up(quick, offsets=offsets, out="out")
     said = command(capsys, "compare", "out", "roberta quick", "no_offsets")[1]
     assert said.startswith("First: tiny-xlm-roberta (quick), trained on forum")
 
 
 def test_the_notes_give_the_thresholds_that_were_used(tiny):
-    folder = run_here(tiny, lr=3e-3, threshold=0.737, baseline=True)[0].folder
+    folder = run_made_up(tiny, lr=3e-3, threshold=0.737, baseline=True)[0].folder
     notes = " ".join(write_report(folder).notes)
     assert "probability of 0.737 with the recipe paper+threshold=0.737, 0.5 otherwise." in notes
     assert "threshold 0.5" not in notes
 
 
 def test_filt_is_not_compared_with_a_rand_that_was_adapted_otherwise(tiny):
-    run_here(tiny, lr=3e-3, mlm="rand", mlm_epochs=1, max_evaluations=1)
-    report = write_report(run_here(tiny, lr=3e-3, mlm="filt", max_evaluations=1)[0].folder)
+    run_made_up(tiny, lr=3e-3, mlm="rand", mlm_epochs=1, max_evaluations=1)
+    report = write_report(run_made_up(tiny, lr=3e-3, mlm="filt", max_evaluations=1)[0].folder)
     assert {"filt-against-rand", "cue-words"}.isdisjoint(table.name for table in report.tables)
     assert "filtered" not in " ".join(report.findings)
 
@@ -200,6 +201,7 @@ _COLOURS = """() => [...new Set([...document.querySelectorAll("body *")]
 
 
 @pytest.mark.parametrize("width", [1280, 700, 390])
+@pytest.mark.slow
 def test_nothing_on_the_page_is_cut_off_or_faint(finished, width):
     with opened(finished / "report" / "report.html", width) as page:
         page.evaluate("document.querySelectorAll('details').forEach((one) => one.open = true)")
@@ -213,6 +215,7 @@ def test_nothing_on_the_page_is_cut_off_or_faint(finished, width):
             assert light / dark >= 4.5, pair
 
 
+@pytest.mark.slow
 def test_the_error_browser_keeps_its_system_and_filters_by_language(finished):
     with opened(finished / "report" / "report.html", 390) as page:
         page.click("#browser summary")

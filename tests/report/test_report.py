@@ -12,7 +12,8 @@ from rich.console import Console
 from sklearn.metrics import f1_score
 
 import xhate_ray
-from tests.helpers import command, run_here, score_rows, settled
+from tests.helpers import command, score_rows
+from tests.sweeps import run_made_up, settled
 from xhate_ray import Experiment
 from xhate_ray.data.benchmark import LabelledTexts
 from xhate_ray.data.benchmarks import xhate
@@ -30,7 +31,7 @@ from xhate_ray.store.folder import ResultsFolder, write_json, write_probabilitie
 def finished(tiny, tmp_path_factory):
     settings = {"train": ["forum", "reviews", "both"], "mlm": ["none", "rand", "filt"]}
     out = tmp_path_factory.mktemp("report") / "out"
-    return run_here(tiny, seeds=[1, 2], max_evaluations=2, out=out, **settings)[0].folder.path
+    return run_made_up(tiny, seeds=[1, 2], max_evaluations=2, out=out, **settings)[0].folder.path
 
 
 @pytest.fixture
@@ -125,10 +126,11 @@ def test_the_two_analyses_count_what_the_paper_counts(folder):
     assert str(tables["cue-words"].rows["tiny-xlm-roberta", "both"]["tr"]) == "50% of 4"
 
 
+@pytest.mark.usefixtures("figures")
 def test_a_part_finished_sweep_reports_what_it_has_and_marks_the_rest(tiny, capsys):
     settled(tiny, train=["forum", "reviews"], mlm=["none", "rand"], out="out")
     assert "8 of its trials are missing" in command(capsys, "report", "out")[1]
-    run_here(tiny, train=["forum", "reviews"], at_most=1, out="out")
+    run_made_up(tiny, train=["forum", "reviews"], at_most=1, out="out")
     assert command(capsys, "report", "out")[0] == 0
     rows = tables_of(ResultsFolder("out"))["domains"].rows
     assert rows["tiny-xlm-roberta", "forum"]["forum"].main.endswith("*")
@@ -139,14 +141,14 @@ def test_a_part_finished_sweep_reports_what_it_has_and_marks_the_rest(tiny, caps
 
 
 def test_groups_of_earlier_runs_stay_in_the_tables(tiny):
-    run_here(tiny, lr=3e-3, out="out")
-    run_here(tiny, lr=3e-3, train="reviews", out="out")
+    run_made_up(tiny, lr=3e-3, out="out")
+    run_made_up(tiny, lr=3e-3, train="reviews", out="out")
     assert {row["train"] for row in xhate_ray.scores("out")} == {"forum", "reviews"}
 
 
 def test_no_gain_is_shown_between_groups_that_were_tuned_differently(tiny):
-    run_here(tiny, lr=1e-4)
-    table = tables_of(run_here(tiny, lr=3e-3, mlm="filt")[0].folder)[
+    run_made_up(tiny, lr=1e-4)
+    table = tables_of(run_made_up(tiny, lr=3e-3, mlm="filt")[0].folder)[
         "mlm-languages-tiny-xlm-roberta"
     ]
     assert len(table.rows["SAME", "tr", "filt (reduced)"]["forum"].aside.split()) == 1
@@ -168,7 +170,7 @@ def test_the_papers_tables_4_and_5_show_published_scores(real_data, tiny, tmp_pa
     settings = {"models": models, "english_only": models[0], "languages": ["en", "tr"], "lr": 1e-3}
     settings |= {"mlm": ["none", "filt"], "mlm_languages": [], "corpus": [], "mlm_sentences": 20}
     experiment = tiny.replace(train="gao", test="gao", max_evaluations=1, eval_every=1, **settings)
-    tables = tables_of(run_here(experiment, data_dir=real_data)[0].folder)
+    tables = tables_of(run_made_up(experiment, data_dir=real_data)[0].folder)
     table_4, table_5 = tables["mlm-domains-roberta-base"], tables["mlm-languages-xlm-roberta-base"]
     assert table_4.rows["gao", "none"]["gao"].aside.endswith("(70.3)")
     assert table_5.rows["SAME", "tr", "filt (reduced)"]["gao"].aside.endswith("(63.6)")

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import f1_score
 
 from benchmarks.verdicts import Setting, simulate
-from tests.helpers import run_here
+from tests.sweeps import run_made_up
 from xhate_ray.report.comparisons import compare
 from xhate_ray.report.results import Results
 from xhate_ray.report.uncertainty import Score, difference, holm
@@ -14,9 +14,9 @@ from xhate_ray.report.writing import write_report
 from xhate_ray.store.folder import write_probabilities
 
 
-@pytest.mark.parametrize(("seeds", "spread"), [(3, 0), (3, 0.15), (3, 0.5), (5, 0.15)])
-def test_equal_systems_are_seldom_told_apart_and_intervals_hold_the_truth(seeds, spread):
-    found = simulate(Setting(300, seeds, spread), rounds=400)
+def test_equal_systems_are_seldom_told_apart_and_intervals_hold_the_truth():
+    """`python -m benchmarks.verdicts` holds many more settings to the same bounds."""
+    found = simulate(Setting(300, seeds=3, spread=0.15), rounds=200)
     assert found["verdicts"] <= 7
     assert min(found["scores_held"], found["gains_held"]) >= 92
 
@@ -61,7 +61,7 @@ def test_holms_correction_rejects_what_its_procedure_rejects(p_values):
 def scripted(tiny):
     """A folder in which each model gets the listed rows wrong, all of them abusive ones."""
     settings = {"train": ["forum", "reviews"], "test": "forum", "mlm": ["none", "rand", "filt"]}
-    folder = run_here(tiny, lr=3e-3, seeds=[1, 2, 3], max_evaluations=1, **settings)[0].folder
+    folder = run_made_up(tiny, lr=3e-3, seeds=[1, 2, 3], max_evaluations=1, **settings)[0].folder
     labels = np.array(folder.texts("forum.en.test").labels, dtype=np.float32)
     for group in folder.sweep().groups:
         for step, test in ((step, test) for step in group.candidates for test in group.tests):
@@ -111,7 +111,7 @@ def test_a_model_trained_in_the_target_language_is_in_no_loss_of_translation(tin
     data = [{"domain": "chat", "language": "de", "train": file}]
     axes = {"train": ["forum", "chat"], "test": "forum", "languages": ["en", "de"]}
     no_mlm = {"mlm_languages": [], "corpus": []}
-    folder = run_here(tiny, data=data, lr=3e-3, max_evaluations=1, **axes, **no_mlm)[0].folder
+    folder = run_made_up(tiny, data=data, lr=3e-3, max_evaluations=1, **axes, **no_mlm)[0].folder
     labels = np.array(folder.texts("forum.en.test").labels, dtype=np.float32)
     half = labels * (np.arange(40) >= 10)
     for group in folder.sweep().groups:

@@ -8,7 +8,8 @@ import pytest
 import scipy.stats
 
 import xhate_ray
-from tests.helpers import command, mlflow_runs, run_here, save_table, score_rows, step_runs
+from tests.helpers import command, mlflow_runs, save_table, score_rows, step_runs
+from tests.sweeps import run_made_up, run_once, with_mlflow
 from xhate_ray.data.benchmark import LabelledTexts, TestSet, TrainSet
 from xhate_ray.data.benchmarks import sample
 from xhate_ray.data.overlaps import overlaps
@@ -36,8 +37,8 @@ def one_class(tiny, tmp_path_factory):
     settings = {"data": data, "test": ["forum", "calm", "rude"], "languages": ["en", "de"]}
     settings |= {"lr": 3e-3, "seeds": [1, 2], "folds": 2, "max_evaluations": 1, **NO_MLM}
     experiment = tiny.replace(out=place / "out", **settings)
-    run_here(experiment)
-    folder = run_here(experiment, threshold=0.6)[0].folder
+    run_once(experiment)
+    folder = run_once(experiment, threshold=0.6)[0].folder
     for step in folder.sweep().groups[0].candidates:
         for name, flagged in FLAGGED.items():
             write_probabilities(folder.of(step), name, np.float32(np.arange(8) < flagged))
@@ -68,9 +69,10 @@ def test_a_set_of_one_class_gets_its_rate_and_is_in_no_mean_or_comparison(one_cl
         assert ("forum" in written, "calm" in written, "rude" in written) == (True, False, False)
 
 
+@pytest.mark.slow
 def test_mlflow_the_card_and_score_give_such_a_set_no_f1(one_class, capsys):
     shutil.copytree(one_class, "out")
-    assert command(capsys, "mirror", "out")[0] == 0
+    assert command(capsys, "mirror", with_mlflow("out"))[0] == 0
     metrics = step_runs(mlflow_runs("out")[1])[0].data.metrics
     assert {name: value for name, value in metrics.items() if "calm" in name or "rude" in name} == {
         "test/en/calm/fpr": 25,
@@ -92,9 +94,10 @@ def test_mlflow_the_card_and_score_give_such_a_set_no_f1(one_class, capsys):
     assert (row["metric"], row["overlap"]) == ("fpr", "")
 
 
+@pytest.mark.usefixtures("figures")
 def test_a_sweep_whose_only_test_set_has_one_class_is_reported(tiny, capsys, tmp_path):
     data = [as_test_set(tmp_path, "calm", "en", ["Hello", "Thanks"], [0, 0])]
-    run_here(tiny, data=data, test="calm", lr=3e-3, max_evaluations=1, out="out", **NO_MLM)
+    run_made_up(tiny, data=data, test="calm", lr=3e-3, max_evaluations=1, out="out", **NO_MLM)
     code, said, _ = command(capsys, "report", "out")
     assert (code, "of the harmless texts" in said, "always" in said) == (0, True, False)
 
@@ -102,7 +105,7 @@ def test_a_sweep_whose_only_test_set_has_one_class_is_reported(tiny, capsys, tmp
 def test_by_macro_f1_a_model_is_set_against_always_answering_harmless(tiny, tmp_path):
     data = [as_test_set(tmp_path, "rare", "en", [f"Post {n}" for n in range(8)], [1] + [0] * 7)]
     settings = {"test": "rare", "metric": "f1_macro", "lr": 3e-3, "max_evaluations": 1, **NO_MLM}
-    folder = run_here(tiny, data=data, **settings)[0].folder
+    folder = run_made_up(tiny, data=data, **settings)[0].folder
     (step,) = folder.sweep().groups[0].candidates
     write_probabilities(folder.of(step), "rare.en.test", np.float32(np.arange(8) == 7))
     report = write_report(folder)
@@ -133,7 +136,7 @@ def test_scores_count_the_test_texts_in_training_dev_and_the_models_own_corpus(t
     (tmp_path / "tr.txt").write_text("\n".join(lines))
     settings = {"corpus": ["tr=tr.txt"], "mlm": ["none", "filt"], "lr": 3e-3, "mlm_epochs": 1}
     experiment = tiny.replace(max_evaluations=1, out="out", **settings)
-    run_here(experiment)  # The corpus is drawn before anyone knows of the next test set.
+    run_made_up(experiment)  # The corpus is drawn before anyone knows of the next test set.
     texts = [
         f"{train} ",
         dev.upper(),
@@ -142,7 +145,7 @@ def test_scores_count_the_test_texts_in_training_dev_and_the_models_own_corpus(t
         "Bu 3 aptal. Yeni.",
     ]
     data = [as_test_set(tmp_path, "late", "tr", texts, [0, 0, 1, 1, 1])]
-    folder = run_here(experiment, data=data, test=["forum", "late"])[0].folder
+    folder = run_made_up(experiment, data=data, test=["forum", "late"])[0].folder
     counts = {(row["mlm"], row["test"]): row["overlap"] for row in xhate_ray.scores("out")}
     assert (counts["none", "late"], counts["filt", "late"], counts["filt", "forum"]) == (2, 4, 0)
     note = "2 of the texts of late.tr.test also stand in the filt corpus of tr, and are kept."

@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import xhate_ray
-from tests.helpers import command, mlflow_runs, run_here, sample_set, save_table
+from tests.helpers import command, sample_set, save_table
+from tests.sweeps import run_here, run_once
 from xhate_ray import XhateError
 from xhate_ray.report.results import Results
 from xhate_ray.report.writing import write_report
@@ -36,10 +37,11 @@ def curve(out="out"):
     return [(row["shots"], row["draws"]) for row in rows]
 
 
+@pytest.mark.usefixtures("figures")
 def test_by_default_there_are_none_and_all_and_later_sizes_join_them(quick, capsys):
-    run_here(quick, **chat())
+    run_once(quick, **chat())
     assert curve() == [(0, 0), (40, 1)]
-    preparation, jobs = run_here(quick, shots=[0, 10, 500], draws=3, **chat())
+    preparation, jobs = run_once(quick, shots=[0, 10, 500], draws=3, **chat())
     assert "take the place of 500 shots" in capsys.readouterr().out
     assert ([step.draw for step in few_shot(jobs)], len(jobs)) == ([1, 2, 3], 3)
     assert curve() == [(0, 0), (10, 3), (40, 1)]
@@ -50,15 +52,15 @@ def test_by_default_there_are_none_and_all_and_later_sizes_join_them(quick, caps
 
 
 def test_a_report_says_when_few_shot_runs_are_missing(quick):
-    report = write_report(run_here(quick, at_most=7, shots=[10], **chat())[0].folder)
+    report = write_report(run_once(quick, at_most=7, shots=[10], **chat())[0].folder)
     assert "This sweep is unfinished: 4 of its few-shot runs are missing." in report.urgent
     assert {row["complete"] for row in report.scores if row["shots"]} == {False}
 
 
 def test_more_labels_in_the_file_replace_the_earlier_runs(quick):
-    run_here(quick, **chat(ADAPT.rows(range(15, 25))))
+    run_once(quick, **chat(ADAPT.rows(range(15, 25))))
     assert curve() == [(0, 0), (10, 1)]
-    run_here(quick, **chat())
+    run_once(quick, **chat())
     assert curve() == [(0, 0), (40, 1)]
 
 
@@ -100,7 +102,7 @@ def test_cross_validation_scores_no_text_by_its_own_label(threshold, quick, monk
 
 def test_ten_labels_without_a_test_file_are_cross_validated_and_all_exported(quick, capsys):
     ten = ADAPT.rows([*range(2), *range(30, 38)])
-    _, jobs = run_here(quick, shots=[0, 5], **chat(ten, test=None))
+    _, jobs = run_once(quick, shots=[0, 5], **chat(ten, test=None))
     assert curve() == [(0, 0), (5, 5), (10, 5)]
     assert [step.shots for step in few_shot(jobs) if not step.cross_validated] == [10]
     assert "all 10 labels in de" in command(capsys, "export", "out", "--force")[1]
@@ -111,13 +113,14 @@ def test_ten_labels_without_a_test_file_are_cross_validated_and_all_exported(qui
 @pytest.mark.parametrize("ensemble", [False, True])
 def test_a_fine_tune_goes_on_from_its_winner_and_is_exported_so(ensemble, tiny, capsys):
     settings = chat() | {"seeds": [1, 2], "ensemble": ensemble, "mlm_languages": []}
-    preparation, jobs = run_here(tiny, shots=[0, 10, "all"], draws=2, **settings)
+    tiny = tiny.replace(max_evaluations=1)
+    preparation, jobs = run_once(tiny, shots=[0, 10, "all"], draws=2, **settings)
     results = Results(preparation.folder)
     (winner,) = results.winners.values()
     assert {step.parent for step in few_shot(jobs)} == set(winner)
     assert len(few_shot(jobs)) == (6 if ensemble else 4)
     assert all(preparation.folder.has_weights(step) == step.uses_all for step in few_shot(jobs))
-    assert not run_here(tiny, shots=[0, 10, "all"], draws=2, **settings)[1]
+    assert not run_once(tiny, shots=[0, 10, "all"], draws=2, **settings)[1]
 
     for model, adapt, cell in [
         ("de", "de", results.few_shot_cells[-1]),
@@ -132,8 +135,8 @@ def test_a_fine_tune_goes_on_from_its_winner_and_is_exported_so(ensemble, tiny, 
 
 def test_few_shot_runs_follow_a_new_winner(tiny):
     settings = chat() | {"max_evaluations": 12, "mlm_languages": []}
-    run_here(tiny, lr=1e-7, **settings)
-    _, jobs = run_here(tiny, lr=3e-3, **settings)
+    run_once(tiny, lr=1e-7, **settings)
+    _, jobs = run_once(tiny, lr=3e-3, **settings)
     assert [step.parent.lr for step in few_shot(jobs)] == [3e-3]
     assert {(row["shots"], row["lr"]) for row in xhate_ray.scores("out")} == {(0, 3e-3), (40, 3e-3)}
 
@@ -151,15 +154,3 @@ def test_few_shot_runs_follow_a_new_winner(tiny):
 def test_what_cannot_be_learnt_or_scored_is_refused(files, settings, message, tiny):
     with pytest.raises(XhateError, match=message):
         xhate_ray.plan(tiny, mlm_languages=[], **chat(*files), **settings)
-
-
-@pytest.mark.ray
-def test_encodings_and_few_shot_runs_go_through_tune_into_mlflow(quick):
-    xhate_ray.run(quick, local=True, shots=[0, 10], draws=2, **chat())
-    assert curve() == [(0, 0), (10, 2)]
-    runs = mlflow_runs("out")[1]
-    kinds = sorted(run.data.tags["kind"] for run in runs if run.info.status == "FINISHED")
-    assert kinds == ["encoding"] * 4 + ["group", "probe"] + ["refit"] * 3 + ["summary"]
-    (group,) = [run for run in runs if run.data.tags["kind"] == "group"]
-    assert "test/de/chat/f1_macro/shots10" in group.data.metrics
-    assert "penalty" in group.data.params

@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import xhate_ray
-from tests.helpers import as_toml, command, published_steps, run_here, settled
+from tests.helpers import as_toml, command, published_steps
+from tests.sweeps import run_here, run_made_up, run_once, settled
 from xhate_ray import Experiment, XhateError
 from xhate_ray.planning import selection
 from xhate_ray.schedule import forecasts
@@ -28,16 +29,17 @@ def winner(preparation):
 
 def test_the_same_command_trains_only_what_is_missing(tiny, tiny_models):
     experiment = tiny.replace(lr=3e-3, mlm=["none", "filt"])
-    assert len(run_here(experiment, at_most=3)[1]) == 3
-    assert len(run_here(experiment)[1]) == 1
-    assert run_here(experiment)[1] == []
-    assert [job.step.seed for job in run_here(experiment, seeds=[1, 2])[1]] == [2, 2]
-    _, jobs = run_here(experiment, models=[*tiny.models, tiny_models["bert"]])
+    assert len(run_made_up(experiment, at_most=3)[1]) == 3
+    assert len(run_made_up(experiment)[1]) == 1
+    assert run_made_up(experiment)[1] == []
+    assert [job.step.seed for job in run_made_up(experiment, seeds=[1, 2])[1]] == [2, 2]
+    _, jobs = run_made_up(experiment, models=[*tiny.models, tiny_models["bert"]])
     assert [job.step.model.name for job in jobs] == ["tiny-bert"] * 3
 
 
 @pytest.mark.parametrize(("keep", "kept"), [("winners", 1), ("all", 2), ("none", 0)])
 def test_whose_weights_are_kept(keep, kept, tiny):
+    tiny = tiny.replace(max_evaluations=1)
     preparation, _ = run_here(tiny, keep_weights=keep)
     assert len(with_weights(preparation)) == kept
     assert keep == "none" or set(winner(preparation)) <= set(with_weights(preparation))
@@ -46,7 +48,7 @@ def test_whose_weights_are_kept(keep, kept, tiny):
 
 
 def test_a_later_test_set_is_predicted_by_the_winner_alone(tiny, capsys, tmp_path):
-    experiment = tiny.replace(mlm="filt")
+    experiment = tiny.replace(mlm="filt", max_evaluations=1)
     run_here(experiment, test="forum", out="grown")
     before = published_steps("grown")
     plan = command(capsys, "run", as_toml(experiment, tmp_path / "e.toml", out="grown"), "--plan")[
@@ -65,24 +67,24 @@ def test_a_later_test_set_is_predicted_by_the_winner_alone(tiny, capsys, tmp_pat
 
 
 def test_a_later_test_set_retrains_the_winner_if_no_weights_were_kept(tiny):
-    first, _ = run_here(tiny, test="forum", keep_weights="none")
+    first, _ = run_once(tiny, test="forum", keep_weights="none")
     assert xhate_ray.plan(tiny, test="reviews", keep_weights="none").to_retrain == 1
-    grown, (job,) = run_here(tiny, test="reviews", keep_weights="none")
+    grown, (job,) = run_once(tiny, test="reviews", keep_weights="none")
     assert (job.action, [job.step]) == ("retrain", winner(first))
     assert len(grown.folder.predicted(job.step)) == 6
 
 
 def test_a_seed_that_makes_a_dropped_point_the_best_retrains_that_one_step(tiny):
-    first, _ = run_here(tiny)
+    first, _ = run_once(tiny)
     assert xhate_ray.plan(tiny, seeds=[1, 2]).may_retrain == 1
     (loser,) = set(first.plan.candidates) - set(winner(first))
-    second, _ = run_here(tiny, seeds=[2], keep_weights="all")
+    second, _ = run_once(tiny, seeds=[2], keep_weights="all")
     for step in second.plan.candidates:  # Let the second seed speak clearly for the loser.
         record = second.folder.record(step)
         record.training.best["dev/f1_abusive"] = 1000 * (step.point == loser.point)
         write_json(second.folder.of(step) / RECORD, record)
     stored = first.folder.probabilities(loser, "dev")
-    both, jobs = run_here(tiny, seeds=[1, 2])
+    both, jobs = run_once(tiny, seeds=[1, 2])
     assert [(job.action, job.step) for job in jobs] == [("retrain", loser)]
     assert [step for step in with_weights(both) if step.seed == 1] == [loser]
     np.testing.assert_array_equal(both.folder.probabilities(loser, "dev"), stored)
@@ -105,7 +107,7 @@ def test_the_plan_of_a_finished_sweep_needs_no_model_and_the_folder_may_move(tin
     shutil.copytree(tiny.models[0], "encoder")
     experiment = tiny.replace(models=tmp_path / "encoder")
     assert 1e5 < xhate_ray.plan(experiment).disk_bytes < 1e6
-    run_here(experiment, out="here")
+    run_made_up(experiment, out="here")
     shutil.rmtree("encoder")
     shutil.move("here", "there")
     plan = xhate_ray.plan(experiment, out="there")
@@ -126,14 +128,14 @@ def test_inputs_that_have_changed_are_refused(tiny, tmp_path):
 
 def test_the_time_left_waits_for_a_step_that_trains(tiny):
     def seconds_left_after_one_more_step():
-        return seconds_left(run_here(tiny, at_most=1, mlm="filt")[0])
+        return seconds_left(run_made_up(tiny, at_most=1, mlm="filt")[0])
 
     assert seconds_left_after_one_more_step() is None, "only the corpus is drawn"
     assert seconds_left_after_one_more_step() > 0
 
 
 def test_predicting_a_new_test_set_is_not_forecast_as_a_training(tiny):
-    run_here(tiny, lr=3e-3, test="forum")
+    run_made_up(tiny, lr=3e-3, test="forum")
     preparation = settled(tiny, lr=3e-3)
     backlog = preparation.backlog
     assert [job.action for job in backlog.queue.open.values()] == ["predict"]

@@ -10,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import xhate_ray
-from tests.helpers import command, order_for, run_here, settled
+from tests.helpers import command
+from tests.sweeps import execute_made_up, order_for, run_made_up, settled
 from xhate_ray import Experiment, XhateError
 from xhate_ray.export.choice import choose
 from xhate_ray.planning import selection
@@ -22,7 +23,6 @@ from xhate_ray.schedule.preparation import Preparation
 from xhate_ray.store.folder import RECORD, write_json, write_probabilities
 from xhate_ray.store.preferences import shows_texts
 from xhate_ray.store.records import Failure
-from xhate_ray.work import execute
 
 GOOD, BAD = 3e-3, 1e-9
 (GRID,) = Preparation(
@@ -66,8 +66,8 @@ def test_no_weights_are_dropped_for_a_point_that_wins_with_other_seeds(order, sc
 
 
 def test_a_worse_rate_leaves_the_winner_and_another_test_set_joins_the_first(quick):
-    run_here(quick, test="forum", seeds=[1, 2])
-    preparation, jobs = run_here(quick, test="reviews", lr=BAD)
+    run_made_up(quick, test="forum", seeds=[1, 2])
+    preparation, jobs = run_made_up(quick, test="reviews", lr=BAD)
     assert [job.action for job in jobs] == ["train", "predict", "predict"]
     rows = {(r["test"], r["lr"], r["seeds"], r["complete"]) for r in xhate_ray.scores("out")}
     assert rows == {("forum", GOOD, 2, True), ("reviews", GOOD, 2, True)}
@@ -77,20 +77,20 @@ def test_a_worse_rate_leaves_the_winner_and_another_test_set_joins_the_first(qui
 
 def test_a_later_point_that_only_ties_does_not_win(tiny):
     for lr in (2e-9, 1e-9, 3e-9):
-        preparation, _ = run_here(tiny, lr=lr, max_evaluations=1, out="out")
+        preparation, _ = run_made_up(tiny, lr=lr, max_evaluations=1, out="out")
     assert len(set(preparation.backlog.finished.dev.values())) == 1
     assert winning_rates() == {2e-9}
 
 
 def test_recipes_that_share_steps_share_the_winner_and_its_weights(quick):
-    run_here(quick, lr=BAD)
-    results = Results(run_here(quick, threshold="dev")[0].folder)
+    run_made_up(quick, lr=BAD)
+    results = Results(run_made_up(quick, threshold="dev")[0].folder)
     for recipe in ("paper", "paper+threshold=dev"):
         assert choose(results, {"recipe": recipe}, None).steps[0].lr == GOOD
 
 
 def test_a_study_competes_with_a_grid_and_may_draw_its_point(quick):
-    run_here(quick, seeds=2)
+    run_made_up(quick, seeds=2)
     preparation = settled(quick, search="optuna", trials=2, lr=[BAD, GOOD])
     (group,) = preparation.plan.groups
     for lr in (BAD, GOOD):
@@ -102,16 +102,16 @@ def test_a_study_competes_with_a_grid_and_may_draw_its_point(quick):
 
 
 def test_results_that_cannot_compete_leave_with_a_word_and_can_come_back(quick):
-    run_here(quick)
+    run_made_up(quick)
     (notice,) = xhate_ray.plan(quick, lr=BAD, eval_every=1).notices
     assert "eval_every was 40 and is 1" in notice
-    run_here(quick, lr=BAD, eval_every=1)
-    assert run_here(quick)[1] == []
+    run_made_up(quick, lr=BAD, eval_every=1)
+    assert run_made_up(quick)[1] == []
     assert winning_rates() == {GOOD}
 
 
 def test_a_failed_point_blocks_neither_a_new_test_set_nor_the_export(quick):
-    run_here(quick, test="forum")
+    run_made_up(quick, test="forum")
     preparation = settled(quick, lr=0.9)
     backlog, folder = preparation.backlog, preparation.folder
     with pytest.raises(XhateError, match="1 trials are missing"):
@@ -120,7 +120,7 @@ def test_a_failed_point_blocks_neither_a_new_test_set_nor_the_export(quick):
     write_json(folder.failure_file(failed), Failure("the loss was no longer a number", "", ""))
     backlog.give_up(failed)
     job = backlog.queue.take()
-    execute(order_for(preparation, job), lambda point: None)
+    execute_made_up(order_for(preparation, job), lambda point: None)
     backlog.finish(job)
     assert {(r["test"], r["lr"]) for r in xhate_ray.scores("out")} == {
         ("forum", GOOD),
@@ -130,7 +130,7 @@ def test_a_failed_point_blocks_neither_a_new_test_set_nor_the_export(quick):
 
 
 def test_a_point_whose_results_are_no_numbers_blocks_no_table(quick):
-    preparation, _ = run_here(quick, lr=[BAD, GOOD])
+    preparation, _ = run_made_up(quick, lr=[BAD, GOOD])
     folder, step = preparation.folder, preparation.plan.candidates[0]
     record = folder.record(step)
     for point in (record.training.best, *record.training.curve):

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 import xhate_ray
-from tests.helpers import command, published_steps, run_here, settled
+from tests.helpers import command, published_steps
+from tests.sweeps import run_made_up, run_once, settled
 from xhate_ray import Experiment, XhateError
 from xhate_ray.data.benchmark import LabelledTexts
 from xhate_ray.data.benchmarks import sample
@@ -78,11 +79,11 @@ def test_a_mistyped_model_corpus_cue_list_or_data_folder_is_refused_when_all_is_
     paths = {"models": "./{}/encoder", "corpus": "tr={}/tr.txt", "cues": "tr={}/cues.txt"}
     paths["data_dir"] = "{}"
     experiment = tiny.replace(mlm="rand", lr=3e-3, **{k: v.format(here) for k, v in paths.items()})
-    run_here(experiment)
+    run_made_up(experiment)
     shutil.rmtree(here)
     for setting, path in paths.items():
         refused_alike(experiment, "typo", **{setting: path.format("typo")})
-    assert run_here(experiment)[1] == []
+    assert run_made_up(experiment)[1] == []
 
 
 def test_a_plan_refuses_bad_data_and_writes_nothing(mine, capsys):
@@ -101,10 +102,10 @@ def test_a_plan_refuses_bad_data_and_writes_nothing(mine, capsys):
 
 
 def test_a_corrected_label_is_scored_anew_without_a_job(mine, capsys):
-    folder = run_here(mine)[0].folder
+    folder = run_made_up(mine)[0].folder
     (text, label), *rest = rows_of("forum.en.test")
     save("b.csv", [(text, 1 - label), *rest])
-    assert run_here(mine)[1] == []
+    assert run_made_up(mine)[1] == []
     assert "so it is scored anew" in capsys.readouterr().out
     results = Results(folder)
     (cell,) = results.cells
@@ -112,14 +113,14 @@ def test_a_corrected_label_is_scored_anew_without_a_job(mine, capsys):
 
 
 def test_corrected_texts_are_predicted_by_the_winners_of_every_run(mine, tiny_models):
-    run_here(mine, models=tiny_models["bert"])
+    run_once(mine, models=tiny_models["bert"])
     mine = mine.replace(baseline=True)
-    preparation, _ = run_here(mine)
+    preparation, _ = run_once(mine)
     before, trained = Results(preparation.folder).cells, published_steps("out")
     save("b.csv", rows_of("forum.en.test")[::-1])
     unchanged, plan = contents("out"), xhate_ray.plan(mine)
     assert (plan.to_predict, plan.to_train, contents("out")) == (2, 0, unchanged)
-    preparation, jobs = run_here(mine)
+    preparation, jobs = run_once(mine)
     assert ([job.action for job in jobs], published_steps("out")) == (["predict"] * 3, trained)
     after = {cell.system.model: cell for cell in Results(preparation.folder).cells}
     assert len(after) == 3
@@ -127,12 +128,12 @@ def test_corrected_texts_are_predicted_by_the_winners_of_every_run(mine, tiny_mo
         ((old, _),), ((new, _),) = cell.runs.values(), after[cell.system.model].runs.values()
         np.testing.assert_allclose(new, old[::-1], atol=1e-5)
     save("b.csv", rows_of("forum.en.test"))
-    assert run_here(mine)[1] == [], "the earlier predictions were kept"
+    assert run_once(mine)[1] == [], "the earlier predictions were kept"
 
 
 @pytest.mark.parametrize("written", [False, True])
 def test_a_kill_while_texts_are_replaced_leaves_no_stale_prediction(written, mine, monkeypatch):
-    folder, write = run_here(mine)[0].folder, corrections.write_json
+    folder, write = run_made_up(mine)[0].folder, corrections.write_json
 
     def killed(path, value):
         if written:
@@ -145,17 +146,17 @@ def test_a_kill_while_texts_are_replaced_leaves_no_stale_prediction(written, min
         with pytest.raises(KeyboardInterrupt):
             settled(mine)
     assert xhate_ray.scores("out") == []
-    assert [job.action for job in run_here(mine)[1]] == ["predict"]
+    assert [job.action for job in run_made_up(mine)[1]] == ["predict"]
     assert folder.pins().data["mine.en.test"] == folder.texts("mine.en.test").digest
 
 
 def test_a_corrected_test_set_leaves_the_corpus_and_mlm_as_they_are(mine):
     save("b.csv", rows_of("forum.tr.test"))
     data = [*own(test=None), *own(language="tr", train=None)]
-    run_here(mine, data=data, mlm="rand")
+    run_made_up(mine, data=data, mlm="rand")
     save("b.csv", rows_of("forum.tr.test")[1:])
-    assert [job.action for job in run_here(mine, data=data, mlm="rand")[1]] == ["predict"]
-    assert run_here(mine, data=data, mlm="rand")[1] == []
+    assert [job.action for job in run_made_up(mine, data=data, mlm="rand")[1]] == ["predict"]
+    assert run_made_up(mine, data=data, mlm="rand")[1] == []
 
 
 STUDY = {"search": "optuna", "trials": 3}
@@ -198,12 +199,12 @@ def test_a_released_folder_whose_file_has_rows_without_a_text_needs_no_training(
     save("a.csv", rows["a.csv"])
     with monkeypatch.context() as patch:
         patch.setattr("xhate_ray.data.own._File.read", as_released)
-        run_here(mine, max_evaluations=1)
-    assert run_here(mine, max_evaluations=1)[1] == []
+        run_made_up(mine, max_evaluations=1)
+    assert run_made_up(mine, max_evaluations=1)[1] == []
 
 
 def test_a_run_without_report_texts_takes_them_from_the_last_report_at_once(mine):
-    folder, text = run_here(mine, max_evaluations=1)[0].folder, rows_of("forum.en.test")[0][0]
+    folder, text = run_made_up(mine, max_evaluations=1)[0].folder, rows_of("forum.en.test")[0][0]
     write_report(folder)
     assert text[:20] in (folder.report / "report.html").read_text()
     settled(mine, report_texts=False)

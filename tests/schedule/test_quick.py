@@ -11,8 +11,9 @@ import transformers
 from sklearn.linear_model import LogisticRegression
 
 import xhate_ray
-from tests.helpers import command, run_here, sample_set, save_table, settled
-from tests.tiny import save_tiny_model
+from tests.helpers import command, sample_set, save_table
+from tests.sweeps import run_here, run_once, settled
+from tests.tiny import save_untried_model, tried
 from xhate_ray import Experiment, XhateError, pretrained
 from xhate_ray.data.splits import train_and_dev
 from xhate_ray.report.results import Results
@@ -27,10 +28,10 @@ def kinds_of(jobs):
 
 @pytest.mark.parametrize("kind", ["xlm-roberta", "distilbert"])
 def test_a_vector_is_the_mean_of_its_layer_after_the_models_prompt(kind, quick, capsys):
-    model = save_tiny_model(kind, Path("model").absolute(), num_hidden_layers=3)
+    model = save_untried_model(kind, Path("model").absolute(), num_hidden_layers=3)
     prompts = {"prompts": {"query": "the idea ", "document": "a "}}
     (model / "config_sentence_transformers.json").write_text(json.dumps(prompts))
-    preparation, _ = run_here(quick, models=model, test="forum", languages="en")
+    preparation, _ = run_once(quick, models=tried(model), test="forum", languages="en")
     (step,), folder = preparation.plan.candidates, preparation.folder
     texts = folder.texts("forum.dev").texts
     inputs = transformers.AutoTokenizer.from_pretrained(model)(
@@ -63,14 +64,14 @@ def test_a_head_is_scikit_learns_balanced_regression_on_standardised_vectors():
 
 
 def test_each_set_is_encoded_once_for_every_head_and_later_run(quick):
-    _, jobs = run_here(quick, train=["forum", "reviews", "both"], test="forum", languages="en")
+    _, jobs = run_once(quick, train=["forum", "reviews", "both"], test="forum", languages="en")
     assert kinds_of(jobs) == ["encoding"] * 5 + ["probe"] * 3
-    preparation, jobs = run_here(quick, train="both", test="forum", languages=["en", "tr"])
+    preparation, jobs = run_once(quick, train="both", test="forum", languages=["en", "tr"])
     assert [(job.step.kind, job.action) for job in jobs] == [
         ("encoding", "train"),
         ("probe", "predict"),
     ]
-    assert not run_here(quick, train="both", test="forum", languages="tr", threshold="dev")[1]
+    assert not run_once(quick, train="both", test="forum", languages="tr", threshold="dev")[1]
     record = preparation.folder.record(preparation.plan.candidates[0])
     assert record.dev_score == max(record.dev_curve)
 
@@ -79,7 +80,7 @@ def test_only_a_sample_of_a_large_file_is_encoded(quick):
     texts = [f"{text} {n}" for n in range(5) for text in sample_set("forum.train").texts]
     file = save_table("big.csv", texts, sample_set("forum.train").labels * 5)
     data = [{"domain": "big", "language": "en", "train": file}]
-    preparation, jobs = run_here(quick, data=data, train="big", languages="en", max_texts=100)
+    preparation, jobs = run_once(quick, data=data, train="big", languages="en", max_texts=100)
     train, dev = train_and_dev(preparation.plan.candidates[0], preparation.folder.texts)
     assert (len(train.texts), set(train.texts) & set(dev.texts)) == (100, set())
     assert (
@@ -115,8 +116,8 @@ def test_flipping_every_test_label_changes_no_choice_or_probability(quick, capsy
 
 
 def test_other_languages_are_shifted_by_default_and_the_tables_say_so(quick):
-    run_here(quick, offsets=False, out="out")
-    folder = run_here(quick, out="out")[0].folder
+    run_once(quick, offsets=False, out="out")
+    folder = run_once(quick, out="out")[0].folder
     cells = {(c.system.recipe, c.test.name): c for c in Results(folder).cells}
     plain, shifted = (cells[recipe, "forum.tr.test"] for recipe in ("quick+no_offsets", "quick"))
     (before, _), (after, _) = (*plain.runs.values(), *shifted.runs.values())

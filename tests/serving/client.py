@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 
 import uvicorn
 
-from tests.helpers import free_port, wait_for
+from tests.processes import free_port, wait_for
 from xhate_ray.serving.app import create_app
 
 ANALYZE = "/v1alpha1/comments:analyze"

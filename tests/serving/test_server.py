@@ -9,7 +9,8 @@ import psutil
 import pytest
 
 import xhate_ray
-from tests.helpers import FORMAT_1, command, free_port, started, wait_for
+from tests.helpers import FORMAT_1, command
+from tests.processes import free_port, started, wait_for
 from tests.serving.client import ANALYZE, call, comment, serving
 from xhate_ray.serving import batcher
 

@@ -5,7 +5,8 @@ import sys
 import pytest
 
 import xhate_ray
-from tests.helpers import command, settled
+from tests.helpers import command
+from tests.sweeps import settled
 from xhate_ray import Experiment, XhateError, pretrained
 from xhate_ray.cli import exit_with
 from xhate_ray.files import replacing
@@ -151,6 +152,7 @@ def test_a_file_without_end_is_not_read_to_it(capsys, tmp_path):
     ("content", "code", "said"),
     [('name = "çalışma"\nout = "out"', 0, "çalışma: "), ('out = "çalışma"', 2, "PYTHONUTF8=1")],
 )
+@pytest.mark.slow
 def test_an_ascii_locale_gets_no_traceback(content, code, said, tmp_path):
     (tmp_path / "mine.toml").write_text(content, encoding="utf-8")
     locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}

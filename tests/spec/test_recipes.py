@@ -11,7 +11,8 @@ import pytest
 from sklearn.metrics import f1_score
 
 import xhate_ray
-from tests.helpers import a_finetune, command, mlflow_runs, run_here, score_rows, settled
+from tests.helpers import a_finetune, command, mlflow_runs, score_rows
+from tests.sweeps import run_made_up, run_once, settled, with_mlflow
 from xhate_ray import Experiment, XhateError
 from xhate_ray.data.benchmark import LabelledTexts
 from xhate_ray.data.splits import train_and_dev
@@ -32,8 +33,8 @@ NAME = "paper+ensemble+threshold=dev+flag_rate=source,tr=0.2"
 @pytest.fixture(scope="module")
 def finished(tiny, tmp_path_factory):
     experiment = tiny.replace(seeds=[1, 2], out=tmp_path_factory.mktemp("recipes") / "out")
-    run_here(experiment)
-    _, jobs = run_here(experiment, **RULES)
+    run_once(experiment)
+    _, jobs = run_once(experiment, **RULES)
     assert not jobs, "thresholds and ensembles cost no training"
     return experiment.out
 
@@ -131,7 +132,7 @@ def test_the_ensemble_is_tuned_on_dev_and_each_language_flagged_at_its_rate(fold
 
 
 def test_folds_tune_their_threshold_on_the_texts_that_they_held_out(tiny):
-    folder = run_here(tiny, lr=3e-3, folds=2, threshold="dev", max_evaluations=1)[0].folder
+    folder = run_made_up(tiny, lr=3e-3, folds=2, threshold="dev", max_evaluations=1)[0].folder
     cell = cells_of(folder, "paper+threshold=dev")["forum.de.test"]
     labels = np.concatenate([train_and_dev(step, folder.texts)[1].labels for step in cell.steps])
     held_out = np.concatenate([folder.probabilities(step, "dev") for step in cell.steps])
@@ -143,15 +144,16 @@ def test_a_language_without_a_source_set_copies_the_rate_on_dev(tiny):
         "text,label\n" + "".join(f"du {'so ' * n},{n % 2}\n" for n in range(24))
     )
     data = [{"domain": "chat", "language": "de", "test": "chat.csv"}]
-    folder = run_here(tiny, lr=3e-3, data=data, test="chat", mlm_languages=[], flag_rate="source")[
-        0
-    ].folder
+    folder = run_made_up(
+        tiny, lr=3e-3, data=data, test="chat", mlm_languages=[], flag_rate="source"
+    )[0].folder
     (cell,) = cells_of(folder, "paper+flag_rate=source").values()
     on_dev = (folder.probabilities(cell.steps[0], "dev") >= 0.5).mean()
     assert cell.runs[Run(1)].flags.mean() == pytest.approx(on_dev, abs=1 / 47)
     assert {row["threshold_from"] for row in xhate_ray.scores(folder.path)} == {"rate of dev"}
 
 
+@pytest.mark.slow
 def test_both_recipes_stand_in_the_tables_which_say_when_test_texts_were_used(folder, capsys):
     said = command(capsys, "report", "out", "--tables")[1]
     assert "Marked §: its offset or threshold was set on the unlabelled test texts." in said
@@ -165,7 +167,7 @@ def test_both_recipes_stand_in_the_tables_which_say_when_test_texts_were_used(fo
         (NAME, "de", "2", "True", "rate of forum.en.test"),
         (NAME, "tr", "2", "True", "rate 0.2"),
     }
-    assert command(capsys, "mirror", "out")[0] == 0
+    assert command(capsys, "mirror", with_mlflow("out"))[0] == 0
     kinds = [run.data.tags["kind"] for run in mlflow_runs(folder.path)[1]]
     assert sorted(kinds) == ["finetune"] * 4 + ["group", "summary"]
 
@@ -208,7 +210,7 @@ def test_only_gains_that_used_test_texts_say_so(folder, tiny):
 
 
 def test_a_gain_is_marked_where_the_recipes_were_tuned_otherwise(folder, tiny):
-    run_here(tiny, lr=3e-3, max_evaluations=1, threshold=0.4, out="out")
+    run_made_up(tiny, lr=3e-3, max_evaluations=1, threshold=0.4, out="out")
     alike = {gain.group.recipe: gain.tuned_alike for gain in recipe_gains(Results(folder))}
     assert alike == {NAME: True, "paper+threshold=0.4": False}
 

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 import xhate_ray
-from tests.helpers import FORMAT_1, FORMAT_2, command, run_here, score_rows
+from tests.helpers import FORMAT_1, FORMAT_2, command, score_rows
+from tests.sweeps import run_made_up
 
 
 def test_a_folder_of_format_1_opens_whole(capsys):
@@ -56,7 +57,7 @@ def test_its_experiment_file_finds_everything_done_without_the_model():
     plan = xhate_ray.plan("old/experiment.toml")
     assert (plan.done, plan.to_train, plan.other_jobs, plan.missing_inputs) == (1, 0, 0, [])
     before = xhate_ray.scores("old/out")
-    assert run_here(xhate_ray.Experiment.load("old/experiment.toml"))[1] == []
+    assert run_made_up(xhate_ray.Experiment.load("old/experiment.toml"))[1] == []
     assert xhate_ray.scores("old/out") == before
 
 

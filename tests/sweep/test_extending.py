@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.helpers import PROJECT, as_toml, mlflow_runs, score_rows, step_runs
+from tests.sweeps import with_mlflow
 
 TOYS = {"word_count.py": "steps", "weather.py": "data/benchmarks", "last.py": "models/heads"}
 
@@ -28,11 +29,12 @@ def xhate(package, *words):
 
 
 @pytest.mark.ray
+@pytest.mark.usefixtures("one_cpu")
 def test_toys_go_through_the_plan_the_store_tune_and_mlflow(package, tiny):
     for name, place in TOYS.items():
         shutil.copy(PROJECT / "tests/toys" / name, package / place)
     settings = {"train": "weather", "test": "weather", "head": ["linear", "last"], "lr": 3e-3}
-    file = as_toml(tiny, Path("e.toml"), out="out", **settings)
+    file = as_toml(tiny, Path("e.toml"), out=with_mlflow("out"), **settings)
     assert "1 to count" in xhate(package, "run", file, "--plan")
 
     said = xhate(package, "run", file)
@@ -52,6 +54,7 @@ def test_toys_go_through_the_plan_the_store_tune_and_mlflow(package, tiny):
     assert xhate(package, "status", "out").startswith("3 of 3 steps done")
 
 
+@pytest.mark.slow
 def test_a_training_option_is_one_field_and_names_its_system(package):
     file = package / "steps/training_options.py"
     field = '    smoothing: float = option(0.0, "Smooth the labels.")\n'

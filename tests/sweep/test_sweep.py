@@ -15,18 +15,9 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from tests.helpers import (
-    as_toml,
-    command,
-    is_alive,
-    mlflow_runs,
-    published_steps,
-    score_rows,
-    started,
-    step_runs,
-    trial_processes,
-    wait_for,
-)
+from tests.helpers import as_toml, command, mlflow_runs, published_steps, score_rows, step_runs
+from tests.processes import is_alive, started, trial_processes, wait_for
+from tests.sweeps import with_mlflow
 
 pytestmark = pytest.mark.ray
 
@@ -66,7 +57,7 @@ def sweep(tiny, tmp_path_factory):
                         children.update(driver.children(recursive=True))
                 pids = {process.pid for process in (one, two, *children)}
                 addresses.update(c.laddr.ip for c in psutil.net_connections("tcp") if c.pid in pids)
-                time.sleep(0.5)
+                time.sleep(1)
                 return one.poll() is not None and two.poll() is not None
 
             wait_for(watch, 600)
@@ -164,7 +155,7 @@ xhate_ray.run({str(sweep.file)!r}, out={str(sweep.out)!r})"""
 
 def test_a_ray_that_cannot_start_is_an_error_without_a_traceback(tiny, tmp_path):
     (deep := tmp_path / ("too long for a socket " * 5)).mkdir()
-    file = as_toml(tiny, tmp_path / "tiny.toml")
+    file = as_toml(tiny, tmp_path / "tiny.toml", out=with_mlflow("out"))
     words = [sys.executable, *XHATE, "run", file]
     run = subprocess.run(words, env=os.environ | {"RAY_TMPDIR": str(deep)}, capture_output=True)
     assert run.returncode == 2
@@ -174,7 +165,7 @@ def test_a_ray_that_cannot_start_is_an_error_without_a_traceback(tiny, tmp_path)
 
 def test_a_sweep_shows_live_progress_survives_logout_and_stops_cleanly(tiny, tmp_path, capsys):
     endless = {"max_evaluations": 10**6, "patience": 10**6, "lr": 3e-3}
-    file = as_toml(tiny, tmp_path / "endless.toml", out="out", **endless)
+    file = as_toml(tiny, tmp_path / "endless.toml", out=with_mlflow("out"), **endless)
     ours, theirs = pty.openpty()
     terminal = {"stdout": theirs, "stderr": theirs, "env": os.environ | {"TERM": "xterm"}}
 

@@ -8,17 +8,9 @@ import psutil
 import pytest
 
 from tests.browser import opened
-from tests.helpers import (
-    command,
-    free_port,
-    is_alive,
-    mlflow_runs,
-    run_here,
-    score_rows,
-    started,
-    step_runs,
-    wait_for,
-)
+from tests.helpers import command, mlflow_runs, score_rows, step_runs
+from tests.processes import free_port, is_alive, started, wait_for
+from tests.sweeps import run_made_up, with_mlflow
 from xhate_ray import tracking
 from xhate_ray.tracking.mirror import Mirror
 from xhate_ray.tracking.run_store import NOTE
@@ -32,7 +24,7 @@ def snapshot(out):
 
 
 def test_the_mirror_can_be_rebuilt_after_the_folder_has_moved(tiny, capsys, tmp_path):
-    run_here(tiny, out="odd %20 ?name")
+    run_made_up(tiny, out="odd %20 ?name")
     command(capsys, "report", "odd %20 ?name")
     assert command(capsys, "mirror", "odd %20 ?name")[0] == 0
     before = snapshot("odd %20 ?name")
@@ -46,7 +38,7 @@ def test_the_mirror_can_be_rebuilt_after_the_folder_has_moved(tiny, capsys, tmp_
 
 def test_the_winner_tag_moves_to_a_better_point_alone(tiny, capsys):
     for lr, best in ((1e-7, 1e-7), (3e-3, 3e-3), (1e-7, 3e-3)):
-        run_here(tiny, lr=lr, max_evaluations=12, out="out")
+        run_made_up(tiny, lr=lr, out=with_mlflow("out"))
         command(capsys, "mirror", "out")
         winners = [run for run in mlflow_runs("out")[1] if "winner" in run.data.tags]
         assert [run.data.params["lr"] for run in winners] == [str(best)]
@@ -56,7 +48,7 @@ def test_the_winner_tag_moves_to_a_better_point_alone(tiny, capsys):
 
 
 def test_a_groups_run_has_the_reports_scores_and_names_begin_with_what_differs(tiny, capsys):
-    run_here(tiny, train=["forum", "reviews"], seeds=[1, 2], max_evaluations=1, out="out")
+    run_made_up(tiny, train=["forum", "reviews"], seeds=[1, 2], out=with_mlflow("out"))
     command(capsys, "report", "out")
     command(capsys, "mirror", "out")
     runs = {run.info.run_name: run for run in mlflow_runs("out")[1]}
@@ -73,7 +65,7 @@ def test_a_groups_run_has_the_reports_scores_and_names_begin_with_what_differs(t
 
 
 def test_a_renamed_copy_keeps_its_runs_and_artifacts_without_rebuilding(tiny, capsys):
-    run_here(tiny, lr=3e-3, out="out")
+    run_made_up(tiny, lr=3e-3, out=with_mlflow("out"))
     command(capsys, "report", "out")
     command(capsys, "mirror", "out")
     before = {run.info.run_id for run in mlflow_runs("out")[1]}
@@ -91,8 +83,8 @@ def test_a_dead_server_warns_once_and_is_filled_in_when_it_comes(
 ):
     monkeypatch.setattr("xhate_ray.tracking.mirror._PAUSE_AFTER_ERROR_SECONDS", 0.5)
     monkeypatch.setenv("no_proxy", "127.0.0.1,127.1")
-    run_here(tiny, lr=3e-3, out="served")
-    folder, port, warnings = run_here(tiny, out="out")[0].folder, free_port(), []
+    run_made_up(tiny, lr=3e-3, out="served")
+    folder, port, warnings = run_made_up(tiny, out="out")[0].folder, free_port(), []
     command(capsys, "report", "out")
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://me:secret@127.0.0.1:{port}")
     code, _, error = command(capsys, "mirror", "out")
@@ -125,7 +117,7 @@ def test_a_dead_server_warns_once_and_is_filled_in_when_it_comes(
 
 
 def test_the_bare_address_opens_the_runs_also_after_rebuilding(tiny, capsys, tmp_path):
-    run_here(tiny, lr=3e-3, out="out")
+    run_made_up(tiny, lr=3e-3, out=with_mlflow("out"))
     for words in (["report"], ["mirror"], ["mirror", "--rebuild"]):
         assert command(capsys, *words, "out")[0] == 0
     port, log = free_port(), tmp_path / "log"
@@ -140,7 +132,7 @@ def test_the_bare_address_opens_the_runs_also_after_rebuilding(tiny, capsys, tmp
 
 
 def test_runs_beyond_the_first_page_are_found_again(tiny, capsys):
-    folder = run_here(tiny, lr=3e-3, out="out")[0].folder
+    folder = run_made_up(tiny, lr=3e-3, out=with_mlflow("out"))[0].folder
     command(capsys, "mirror", "out")
     client, (run, *_) = mlflow_runs("out")
     for _ in range(210):  # Newer, so they come first.

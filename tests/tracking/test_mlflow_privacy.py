@@ -8,7 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import command, free_port, mlflow_runs, run_here, started, step_runs, wait_for
+from tests.helpers import command, mlflow_runs, step_runs
+from tests.processes import free_port, started, wait_for
+from tests.sweeps import run_made_up, with_mlflow
 from xhate_ray import tracking
 from xhate_ray.report.writing import write_report
 from xhate_ray.store.folder import ResultsFolder, write_json
@@ -26,10 +28,11 @@ def finished(tiny, tmp_path_factory):
     (place / "chat.csv").write_text(f"text,label\nHi {SECRET},0\nGo away {SECRET},1\n")
     data = [{"domain": "chat", "language": "en", "test": place / "chat.csv"}]
     settings = {"test": "chat", "mlm_languages": [], "corpus": [], "max_evaluations": 1}
-    preparation, _ = run_here(tiny, at_most=1, data=data, out=place / "out", **settings)
+    preparation, _ = run_made_up(tiny, at_most=1, data=data, out=place / "out", **settings)
     folder, step = preparation.folder, preparation.backlog.queue.take().step
     write_json(folder.failure_file(step), Failure(f"KeyError: '{SECRET}'", "host", SECRET))
     write_report(folder)
+    with_mlflow(folder.path)
     (folder.report / "my errors.csv").write_text(f"Hi {SECRET}")
     assert holders(folder.report) == ["my errors.csv", "report.html"]
     return folder.path
@@ -109,6 +112,7 @@ def test_no_text_reaches_a_server_and_earlier_ones_leave_it(
 ):
     folder, port = ResultsFolder(shutil.copytree(finished, "out")), free_port()
     shutil.copytree(finished, "host")
+    assert command(capsys, "mirror", "host")[0] == 0
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with started("-m", "xhate_ray", "ui", "host", "--port", port, log=tmp_path / "log"):
         wait_for(lambda: "MLflow is at" in (tmp_path / "log").read_text())

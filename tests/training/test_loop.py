@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from tests.helpers import order_for, run_here, settled
+from tests.sweeps import order_for, run_here, run_once, settled
 from xhate_ray import XhateError
 from xhate_ray.models.pack import Batch, Pack
 from xhate_ray.training.checkpoint import Checkpoints
@@ -94,9 +94,9 @@ class Killed(BaseException):
 @pytest.mark.parametrize(("kind", "file"), [("mlm", "model/model"), ("finetune", "weights")])
 def test_killed_and_resumed_equals_uninterrupted_bit_for_bit(kind, file, tiny):
     experiment = tiny.replace(mlm="filt", lr=3e-3, mlm_epochs=4, mlm_batch_size=8)
-    whole, jobs = run_here(experiment, out="whole")
+    whole, jobs = run_once(experiment, out="whole")
     job = next(job for job in jobs if job.step.kind == kind)
-    run_here(experiment, at_most=jobs.index(job), out="cut")
+    run_once(experiment, at_most=jobs.index(job), out="cut")
     cut = settled(experiment, out="cut", checkpoint_minutes=1e-9)
     heard = []
 
@@ -118,6 +118,7 @@ def test_killed_and_resumed_equals_uninterrupted_bit_for_bit(kind, file, tiny):
     assert not cut.folder.staging(job.step).checkpoint.exists()
 
 
+@pytest.mark.slow
 def test_training_imports_without_ray_mlflow_or_pydantic():
     blocked = "import sys; sys.modules.update(ray=None, mlflow=None, pydantic=None)"
     imports = "import xhate_ray.training.finetune, xhate_ray.training.mlm"

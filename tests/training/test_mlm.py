@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.torch import load_file
 
-from tests.helpers import run_here, settled
+from tests.sweeps import run_here, settled
 from tests.tiny import KINDS, save_tiny_model, tiny_tokenizer, without_dropout
 from xhate_ray.models.loading import load_masked_lm
 from xhate_ray.models.masked_lm import MaskedLm

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from safetensors.torch import load_file
 from torch.nn import functional as F
 
-from tests.helpers import run_here, settled
 from tests.models.test_fast_path import both_paths, examples, pairs, token_lists
+from tests.sweeps import run_here, settled
 from tests.tiny import KINDS, save_tiny_model, without_dropout
 from tests.training.test_loop import Scripted
 from xhate_ray import XhateError
@@ -109,9 +109,9 @@ def test_a_resumed_run_goes_on_with_its_schedule(tmp_path):
 
 
 @pytest.mark.parametrize("kind", [*KINDS, "modernbert", "deberta-v2"])
-def test_frozen_weights_stay_and_are_not_stored(kind, tiny, tmp_path):
+def test_frozen_weights_stay_and_are_not_stored(kind, brief, tmp_path):
     base, settings = save_tiny_model(kind, tmp_path / "base"), {"accumulation_steps": 2}
-    preparation, (job,) = run_here(tiny, models=base, lr=3e-3, freeze_layers=1, **settings)
+    preparation, (job,) = run_here(brief, models=base, freeze_layers=1, **settings)
     file = preparation.folder.weights(job.step)
     trained = load_finetuned(job.step, base, file).encoder.stock.state_dict()
     before = load_encoder(base).state_dict()

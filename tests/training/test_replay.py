@@ -10,8 +10,9 @@ import pytest
 import torch
 
 from benchmarks.agreement import TOLERANCE, gaps
-from tests.helpers import PROJECT, settled
+from tests.helpers import PROJECT
 from tests.models.test_fast_path import examples
+from tests.sweeps import settled
 from xhate_ray.models.fixed_attention import FixedAttention
 from xhate_ray.models.pack import FixedPack
 from xhate_ray.training import cached_model

@@ -14,7 +14,8 @@ import torch
 from safetensors.numpy import load_file
 
 from tests import stand_in
-from tests.helpers import command, order_for, run_here, sample_set, save_table, settled
+from tests.helpers import command, sample_set, save_table
+from tests.sweeps import order_for, run_once, settled
 from tests.tiny import save_tiny_model
 from xhate_ray import XhateError
 from xhate_ray.cli import xhate
@@ -56,7 +57,8 @@ def models(tmp_path_factory):
 @pytest.fixture(scope="module")
 def short(tiny, models):
     schedule = {"eval_every": 2, "max_evaluations": 3, "mlm_epochs": 1, "mlm_lr": 1e-3}
-    return tiny.replace(models=models["packed"], lr=1e-3, dropout=0, **schedule)
+    one_test_set = {"test": "reviews", "languages": "tr"}
+    return tiny.replace(models=models["packed"], lr=1e-3, dropout=0, **schedule, **one_test_set)
 
 
 def gpu_order(preparation, job, gpu_path="standard"):
@@ -128,7 +130,7 @@ def assert_agree(ours, theirs, tolerance):
 def test_training_on_the_device_agrees_with_the_cpu(model, settings, short, models, on_device):
     experiment = short.replace(models=models[model], **settings)
     ours = run_on_device(on_device, experiment, out="device")
-    assert_agree(ours, run_here(experiment, out="cpu")[0], 2e-4)
+    assert_agree(ours, run_once(experiment, out="cpu")[0], 2e-4)
 
 
 @pytest.mark.parametrize("recipe", ["paper", "quick"])
@@ -137,7 +139,7 @@ def test_encodings_and_few_shot_runs_on_the_device_agree_with_the_cpu(recipe, sh
     adapt = save_table("tr.csv", labelled.texts, labelled.labels)
     data = [{"domain": "reviews", "language": "tr", "adapt": adapt}]
     experiment = short.replace(recipe=recipe, data=data, test="reviews", languages="tr")
-    runs = run_on_device(on_device, experiment, out="device"), run_here(experiment, out="cpu")[0]
+    runs = run_on_device(on_device, experiment, out="device"), run_once(experiment, out="cpu")[0]
     found = [Results(run.folder).few_shot_cells[0].runs.popitem()[1] for run in runs]
     np.testing.assert_allclose(found[0].probabilities, found[1].probabilities, atol=1e-3)
 
@@ -145,7 +147,7 @@ def test_encodings_and_few_shot_runs_on_the_device_agree_with_the_cpu(recipe, sh
 def test_the_fixed_shapes_of_graphs_agree_with_the_cpu_trial_after_trial(short, on_device):
     experiment = short.replace(mlm="filt", seeds=[1, 2])
     ours = run_on_device(on_device, experiment, "graphs", out="device")
-    assert_agree(ours, run_here(experiment, out="cpu")[0], 2e-4)
+    assert_agree(ours, run_once(experiment, out="cpu")[0], 2e-4)
 
 
 @pytest.mark.parametrize(
@@ -154,7 +156,7 @@ def test_the_fixed_shapes_of_graphs_agree_with_the_cpu_trial_after_trial(short, 
 def test_bf16_on_the_device_is_near_fp32_on_the_cpu(settings, short, on_device):
     experiment = short.replace(max_evaluations=1, lr=1e-4, **settings)
     ours = run_on_device(on_device, experiment, precision="auto", out="device")
-    theirs = run_here(experiment, out="cpu")[0]
+    theirs = run_once(experiment, out="cpu")[0]
     (step,), (in_fp32,) = ours.plan.candidates, theirs.plan.candidates
     assert ours.folder.record(step).training.precision == "bf16"
     gaps = abs(ours.folder.probabilities(step, TEST) - theirs.folder.probabilities(in_fp32, TEST))
@@ -183,9 +185,9 @@ def test_a_step_goes_on_from_its_checkpoint_on_another_device(
 ):
     adapted = {"mlm": "filt", "mlm_epochs": 3} if kind == "mlm" else {}
     experiment = short.replace(precision=precision, **adapted)
-    whole, jobs = run_here(experiment, out="whole")
+    whole, jobs = run_once(experiment, out="whole")
     job = next(job for job in jobs if job.step.kind == kind)
-    run_here(experiment, at_most=jobs.index(job), out="cut")
+    run_once(experiment, at_most=jobs.index(job), out="cut")
     cut = settled(experiment, out="cut", checkpoint_minutes=1e-9)
 
     def attempt(place, stop_at=None):
@@ -229,9 +231,9 @@ def test_an_export_of_the_devices_weights_predicts_there_as_on_the_cpu(
 
 
 def test_a_later_test_set_is_predicted_on_the_device_from_kept_weights(short, on_device):
-    run_here(short, test="forum", out="device")
+    run_once(short, test="forum", out="device")
     ours = run_on_device(on_device, short, out="device")
-    assert_agree(ours, run_here(short, out="cpu")[0], 1e-5)
+    assert_agree(ours, run_once(short, out="cpu")[0], 1e-5)
 
 
 @pytest.mark.parametrize(
