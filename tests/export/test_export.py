@@ -15,8 +15,9 @@ import torch
 import transformers
 
 from tests.helpers import FORMAT_1, command
-from tests.sweeps import run_once
+from tests.sweeps import run_made_up, run_once
 from tests.tiny import KINDS, save_tiny_model
+from xhate_ray.export.choice import choose
 from xhate_ray.report.cells import Run
 from xhate_ray.report.results import Results
 
@@ -113,3 +114,9 @@ def test_predict_answers_each_line_of_a_pipe_before_the_next_comes():
             process.stdin.flush()
             assert json.loads(process.stdout.readline())["text"] == text
     assert process.returncode == 0
+
+
+def test_of_several_models_the_best_on_dev_is_chosen(tiny, tiny_models):
+    for kind, lr in [("bert", 1e-9), ("xlm-roberta", 3e-3), ("roberta", 1e-9)]:
+        folder = run_made_up(tiny, models=tiny_models[kind], lr=lr, out="out")[0].folder
+    assert choose(Results(folder), {}, None).group.model == "tiny-xlm-roberta"

@@ -235,6 +235,21 @@ def test_a_hopeless_trial_is_stopped_and_its_other_seeds_never_start(tiny):
     assert sweep.dispatcher.status().pruned == 2
 
 
+def test_a_pruned_point_that_was_later_trained_to_its_end_counts_as_finished(tiny):
+    pruning = {"prune": True, "prune_grace": 1}
+    sweep = Sweep(tiny, node(), **pruning)
+    good, bad = sweep.start(), sweep.start()
+    sweep.evaluate(good, 1, score=80)
+    sweep.evaluate(bad, 1, score=10)
+    sweep.dispatcher.succeeded(bad)
+    sweep.finish(good)
+    assert Sweep(tiny, node(), **pruning).dispatcher.status().pruned == 1
+    unpruned = Sweep(tiny, node())
+    unpruned.finish(unpruned.start())
+    status = Sweep(tiny, node(), **pruning).dispatcher.status()
+    assert (status.done, status.pruned) == (2, 0)
+
+
 # Cards.
 
 
