@@ -75,11 +75,11 @@ def test_a_join_is_balanced_for_every_recipe_and_dev_is_the_mean_over_sources(re
 
 
 def test_only_the_papers_own_joins_are_left_as_they_are():
-    joins = ("all", "wul+gao", "hasoc-all", "hasoc-en+gao", "gao+cold", "public")
+    joins = ("all", "wul+gao", "hasoc-all", "hasoc-en+gao", "gao+cold", "public", "gao+phrasebook")
     balanced = [
         name for name, one in trains(*joins, test=["gao", "hasoc2020"]).items() if one.is_balanced
     ]
-    assert balanced == ["gao+cold", "public"]
+    assert balanced == ["gao+cold", "public", "gao+phrasebook"]
 
 
 def test_a_folder_whose_sets_were_concatenated_goes_on_so(tiny, monkeypatch):
@@ -115,7 +115,7 @@ def test_without_own_training_sets_they_take_the_public_ones():
     assert len(trains("each", "public", data=SETS)) == 4 + 12 + 1
 
 
-@pytest.mark.parametrize("name", ["hatecheck", "davidson", "public", "each"])
+@pytest.mark.parametrize("name", ["hatecheck", "davidson", "public", "phrasebook", "each"])
 def test_a_users_set_keeps_its_name_against_the_catalogue(name):
     experiment = Experiment(recipe="quick", data=[SETS[0] | {"domain": name}])
     assert Preparation(experiment).plan.data_names == [f"{name}.train", f"{name}.de.test"]

@@ -33,7 +33,7 @@ format = {FORMAT}
 # A frozen encoder with a logistic head, which takes minutes and needs no GPU.
 recipe = "quick"
 
-# With few labels or none, learn from the public sets: recipe = "filter" and train = ["public"].
+# With few labels or none, use recipe = "filter" and train = ["public+phrasebook"].
 
 # To fine-tune on your labels instead, put these in its place. The best on dev wins.
 # recipe = "paper"

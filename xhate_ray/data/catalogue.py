@@ -9,7 +9,7 @@ from pathlib import Path
 
 from xhate_ray.data import benchmarks, own
 from xhate_ray.data.benchmark import Benchmark, TrainSet
-from xhate_ray.data.benchmarks import public, sample
+from xhate_ray.data.benchmarks import phrasebook, public, sample
 from xhate_ray.data.benchmarks.public import PUBLIC
 
 _ALL = "all"
@@ -27,15 +27,17 @@ class Catalogue:
         modules = [m.name for m in pkgutil.iter_modules(benchmarks.__path__, _PREFIX)]
         if not self._keeps_demo(own_data, asked):
             modules.remove(sample.__name__)
-        modules.remove(public.__name__)
+        modules = [name for name in modules if name not in (public.__name__, phrasebook.__name__)]
         shipped = [import_module(module).benchmark(data_dir) for module in modules]
         users = own.benchmark(own_data, shipped)
         self.shipped_names: set[str] = {name for one in shipped for name in one.names}
         """A user's own set cannot have one of these names."""
         self.own = users
-        self.public = public.benchmark(data_dir, without={entry.domain for entry in own_data})
-        """These sets give way to a user's own of the same name."""
-        self.benchmarks: list[Benchmark] = [*shipped, self.public, users]
+        # The public sets and the phrasebook give way to a user's own set of the same name.
+        own_domains = {entry.domain for entry in own_data}
+        self.public = public.benchmark(data_dir, without=own_domains)
+        self._unlike = [self.public, phrasebook.benchmark(without=own_domains), users]
+        self.benchmarks: list[Benchmark] = [*shipped, *self._unlike]
         self.train_sets = {train.name: train for one in self.benchmarks for train in one.train_sets}
         self.test_sets = [test for one in self.benchmarks for test in one.test_sets]
         self.adapt_sets = [adapt for one in self.benchmarks for adapt in one.adapt_sets]
@@ -58,7 +60,7 @@ class Catalogue:
             return sets[0]
         name = self._public_name(sets) or "+".join(one.name for one in sets)
         joined = TrainSet.joined(name, [*sets], max(one.eval_every for one in sets))
-        unlike = self.public.sources.keys() | self.own.sources.keys()
+        unlike = {part for one in self._unlike for part in one.sources}
         return replace(joined, is_balanced=not unlike.isdisjoint(joined.train_parts))
 
     def test_domains(self, names: Sequence[str]) -> list[str]:
