@@ -20,11 +20,10 @@ def words(text):
 
 
 @pytest.mark.parametrize("language", phrases())
-def test_every_phrase_is_used_and_groups_and_remarks_occur_in_both_classes(language):
+def test_every_group_occurs_in_both_classes_and_every_frame_has_one_gap(language):
     own = phrases()[language]
     abusive, harmless = "\n".join(own.abusive()), "\n".join(own.harmless())
-    assert all(phrase in abusive for phrase in own.groups + own.remarks + own.insults)
-    assert all(phrase in harmless for phrase in own.groups + own.remarks + own.selves)
+    assert all(group in abusive and group in harmless for group in own.groups)
     assert all(
         x.count("{}") == 1 for x in own.hateful + own.fair + own.rebuttals + own.endorsements
     )

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from xhate_ray.errors import XhateError
+from xhate_ray.models.glossary import glossed
 from xhate_ray.models.passage import Ids, Passage, Spans
 from xhate_ray.models.spelling import respelled
 from xhate_ray.models.texts import Place, sentences_in
@@ -97,4 +98,4 @@ class SentenceCutter(WindowCutter):
 def _respelled_pieces(text: str, places: list[Place]) -> list[str]:
     """Cut the text before each sentence but the first, so that emojis stay with theirs."""
     cuts = [0, *(start for start, _ in places[1:]), len(text)]
-    return [respelled(text[start:end]) for start, end in itertools.pairwise(cuts)]
+    return [glossed(respelled(text[start:end])) for start, end in itertools.pairwise(cuts)]

@@ -1,7 +1,7 @@
 """Sentences in many languages, put together from phrases that a language model wrote and labelled.
 
-They teach what the public sets leave out: the insults of other languages, and that naming a group
-is no abuse. Groups, remarks and ways of writing occur in both classes, so they give no label away.
+They teach what most public sets leave out: naming a group, or defending it, is no abuse. Each group
+and each way of writing occurs in both classes, so that neither gives a label away.
 A results folder refuses a training set that has changed, so released phrases must stay as they are.
 """
 
@@ -18,9 +18,9 @@ from xhate_ray.steps.set_names import MIXED
 PHRASEBOOK = "phrasebook"
 FOLDER = Path(__file__).with_name("phrases")
 
-_GROUPS_A_FRAME, _QUOTES_A_FRAME = 4, 3
+_GROUPS_AN_ATTACK, _GROUPS_A_MENTION, _QUOTES_A_FRAME = 7, 4, 3  # These balance the classes.
 _EVAL_EVERY = 100
-_ABOUT = "short sentences in many languages: insults, hate against groups, and harmless near misses"
+_ABOUT = "short sentences in many languages: hate against groups, and harmless near misses"
 _CREDIT = "It comes with xhate-ray, and is model-written and model-labelled."
 
 
@@ -39,32 +39,22 @@ class Phrases:
     """These frames quote one and agree, so that quotation marks alone excuse nothing."""
     selves: list[str]
     """In these sentences, people say who they or their relatives are."""
-    insults: list[str]
-    addresses: list[str]
-    """These harmless words can stand where an insult would."""
     remarks: list[str]
     """These are harmless, though many complain or contradict."""
 
     def abusive(self) -> Iterator[str]:
         yield from self._hate
         yield from _filled(self.endorsements, self._hate[::5], _QUOTES_A_FRAME)
-        yield from self._with_remarks(self.insults)
 
     def harmless(self) -> Iterator[str]:
-        yield from _filled(self.fair, self.groups, _GROUPS_A_FRAME)
+        yield from _filled(self.fair, self.groups, _GROUPS_A_MENTION)
         yield from _filled(self.rebuttals, self._hate[::5], _QUOTES_A_FRAME)
         yield from self.selves * 2  # Each is written in two ways.
-        yield from self._with_remarks(self.addresses)
         yield from self.remarks
 
     @property
     def _hate(self) -> list[str]:
-        return [*_filled(self.hateful, self.groups, _GROUPS_A_FRAME)]
-
-    def _with_remarks(self, words: Sequence[str]) -> Iterator[str]:
-        remarks = itertools.cycle(self.remarks)
-        for word in words:
-            yield from (word, f"{next(remarks)}, {word}", f"{word}, {next(remarks)}")
+        return [*_filled(self.hateful, self.groups, _GROUPS_AN_ATTACK)]
 
 
 def _filled(frames: Sequence[str], phrases: Sequence[str], times: int) -> Iterator[str]:
