@@ -85,7 +85,7 @@ def _rate(run: Callable[[list[str]], object], texts: list[str]) -> float:
 
 
 def measure(folder: Path, manifest: Manifest, texts: list[str]) -> dict[str, Any]:
-    write_onnx(folder, int8=True, max_tokens=manifest.max_tokens)
+    write_onnx(folder, int8=True, max_tokens=manifest.max_tokens, with_parts=True)
     stock = load(transformers.AutoModelForSequenceClassification, folder)[0].eval()
     tokenizer = load_tokenizer(folder)
     pipeline = transformers.pipeline(

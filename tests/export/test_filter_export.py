@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from fastapi.testclient import TestClient
+from scipy.special import logit
 
 import xhate_ray
 from tests.helpers import command, sample_set, save_table
@@ -82,6 +83,15 @@ def test_an_answer_and_the_perspective_route_place_sentences_in_the_text_as_writ
     worst = sentences[np.argmax([span["score"]["value"] for span in spans])]
     assert text[answer.sentence_start : answer.sentence_end] == worst
     assert (single.sentence_start, single.sentence_end, empty.sentence_start) == (1, 7, None)
+
+
+def test_calm_sentences_cost_an_insult_no_more_than_the_length_discount(trained):
+    predictor, insult = xhate_ray.load(trained[1]), "You are an idiot!"
+    text = " ".join(["Thanks for the idea."] * 9 + [insult] + ["It is good."] * 9)
+    alone, amid = predictor.predict([insult, text], "en")
+    assert text[amid.sentence_start : amid.sentence_end] == insult
+    discount = predictor.manifest.rule.length_discount * np.log(19)
+    assert logit(amid.probability) >= logit(alone.probability) - discount - 1e-4
 
 
 def test_a_disguised_insult_is_answered_like_the_plain_one(trained):

@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +30,19 @@ def test_a_sliding_window_holds_in_texts_that_are_longer_than_it(sliding):
     found = Graph(sliding).states(ids[0].numpy())
     exact = load_encoder(sliding).eval()(input_ids=ids).last_hidden_state.detach()
     np.testing.assert_allclose(found, exact, atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["bert", "xlm-roberta", "modernbert"])
+def test_each_part_of_a_call_is_read_as_if_it_stood_alone(kind, tiny_models, request):
+    if kind in tiny_models:
+        folder = shutil.copytree(tiny_models[kind], Path("model"))
+    else:
+        folder = request.getfixturevalue("sliding")
+    write_onnx(folder, int8=False, max_tokens=40, with_parts=True)
+    parts, stock = np.split(np.arange(5, 35), [4, 20]), load_encoder(folder).eval()
+    alone = [stock(input_ids=torch.tensor(part)[None]).last_hidden_state[0] for part in parts]
+    found = Graph(folder).last_states(parts)
+    np.testing.assert_allclose(found, torch.cat(alone).detach(), atol=1e-4)
 
 
 def test_a_graph_that_departs_from_torch_is_refused_before_it_is_quantised(sliding, monkeypatch):

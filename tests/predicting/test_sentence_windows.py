@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 
 from xhate_ray.models.tokenizing import SavedTokenizer, StockTokenizer
 from xhate_ray.predicting.sentence_windows import SentenceCutter
-from xhate_ray.training.filter import Example, rows_of
 
 WORDS = st.sampled_from(["you", "are", "the", "idea", "good"])
 SENTENCES = st.lists(WORDS, min_size=1, max_size=20).map(lambda words: " ".join(words) + ".")
@@ -19,8 +18,8 @@ def tokenizer(tiny_models):
 
 
 @given(st.lists(SENTENCES, min_size=2, max_size=8), st.sampled_from(["", "the "]))
-def test_each_sentence_is_scored_on_its_own_tokens(tokenizer, sentences, prompt):
-    text, size = " ".join(sentences), 16 - 2 - len(prompt.split())
+def test_each_sentence_has_the_tokens_that_it_would_have_alone(tokenizer, sentences, prompt):
+    text = " ".join(sentences)
     (found,) = SentenceCutter(tokenizer, 16, prompt).passages([text])
     assert all(len(window.ids) <= 16 for window in found.windows)
     parts = {}
@@ -29,9 +28,8 @@ def test_each_sentence_is_scored_on_its_own_tokens(tokenizer, sentences, prompt)
         parts.setdefault(place, []).append(ids.tolist())
     assert [text[slice(*place)] for place in parts] == sentences
     for sentence, read in zip(sentences, parts.values(), strict=True):
-        own = tokenizer([sentence])[0].ids[1:-1].tolist()
-        assert (read[0], read[-1]) == (own[:size], own[-size:])
-        assert (len(read) == 1) == (len(own) <= size)
+        (alone,) = SentenceCutter(tokenizer, 16, prompt).passages([sentence])
+        assert read == [window.ids.tolist() for window in alone.windows]
 
 
 @pytest.mark.parametrize("text", ["", "\u200b", "!!!", "you " * 40, "\ud83d. Good."])
@@ -47,19 +45,10 @@ def test_any_text_has_a_window_with_or_without_transformers(tokenizer, tiny_mode
         np.testing.assert_array_equal(ours.spans, theirs.spans)
 
 
-@given(
-    st.lists(st.lists(SENTENCES, min_size=1, max_size=2).map(" ".join), min_size=20, max_size=40)
-)
-def test_texts_that_share_a_row_keep_their_own_tokens_and_one_source(tokenizer, texts):
-    cut = SentenceCutter(tokenizer, 40).truncated(texts)
-    examples = [Example(*one, label=index, source=index % 2) for index, one in enumerate(cut)]
-    rows = list(rows_of(examples, 40, seed=1))
-    assert sorted(text.label for row in rows for text in row.texts) == list(range(len(texts)))
-    for row in rows:
-        assert len(row.ids) <= 40
-        assert len({text.source for text in row.texts}) == 1
-        for text, spans in zip(row.texts, row.spans, strict=True):
-            for here, alone in zip(spans[1:], text.passage.sentences, strict=True):
-                np.testing.assert_array_equal(
-                    row.ids[slice(*here)], text.passage.ids[slice(*alone)]
-                )
+@given(st.lists(SENTENCES, min_size=1, max_size=8))
+def test_training_reads_about_one_window_of_a_texts_first_sentences(tokenizer, sentences):
+    (found,) = SentenceCutter(tokenizer, 24).beginnings([" ".join(sentences)])
+    alone = [one.ids.tolist() for one in tokenizer(sentences)]
+    assert [part.tolist() for part in found.parts] == alone[: len(found.parts)]
+    assert len(found.parts) == len(sentences) or len(found.ids) > 24 / 2
+    assert len(found.ids) <= 24 * 1.5

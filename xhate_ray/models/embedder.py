@@ -1,12 +1,15 @@
-"""An encoder that gives one vector to each text, or to each span of tokens."""
+"""An encoder that gives one vector to each passage, and to each of its sentences."""
 
+from collections.abc import Sequence
+
+import numpy as np
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from xhate_ray.models.encoder import Encoder
 from xhate_ray.models.heads.mean import span_means
 from xhate_ray.models.pack import Pack
-from xhate_ray.models.passage import Spans
+from xhate_ray.models.passage import Passage
 
 
 class Embedder(nn.Module):
@@ -14,6 +17,9 @@ class Embedder(nn.Module):
         super().__init__()
         self.encoder = encoder
 
-    def forward(self, pack: Pack, spans: Spans | None = None) -> Tensor:
+    def forward(self, passages: Sequence[Passage]) -> Tensor:
         """Return unit vectors, (spans, width). Without scaling, longer spans get smaller norms."""
-        return F.normalize(span_means(self.encoder, pack, pack.spans if spans is None else spans))
+        pack = Pack.of([part for passage in passages for part in passage.parts])
+        starts = np.cumsum([0, *(len(passage.ids) for passage in passages[:-1])])
+        spans = [passage.spans + start for passage, start in zip(passages, starts, strict=True)]
+        return F.normalize(span_means(self.encoder, pack, np.concatenate(spans)))

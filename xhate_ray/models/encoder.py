@@ -30,11 +30,7 @@ class Encoder(nn.Module):
         config = stock.config
         self.width: int = config.hidden_size
         self.pad_id: int = config.pad_token_id or 0
-        self.packs = (
-            config.model_type in _PACKABLE
-            and not getattr(config, "is_decoder", False)
-            and getattr(config, "position_embedding_type", "absolute") == "absolute"
-        )
+        self.packs = is_packable(config)
         self._finish: Callable[[Any, Tensor, Tensor], Tensor] = _finish
 
     def forward(self, pack: Pack | FixedPack, wanted: Ints | Tensor) -> Tensor:
@@ -119,6 +115,15 @@ class Encoder(nn.Module):
 
     def _tensor(self, values: np.ndarray | Tensor) -> Tensor:
         return on_device(values, self.stock.device)
+
+
+def is_packable(config: Any) -> bool:
+    """Return whether the encoder can read several texts in one row, each as if it stood alone."""
+    return (
+        config.model_type in _PACKABLE
+        and not getattr(config, "is_decoder", False)
+        and getattr(config, "position_embedding_type", "absolute") == "absolute"
+    )
 
 
 def _finish(layer: Any, context: Tensor, hidden: Tensor) -> Tensor:

@@ -16,9 +16,10 @@ from onnxruntime.quantization import QuantType, quantize_dynamic
 from torch import Tensor, nn
 
 from xhate_ray.errors import XhateError
+from xhate_ray.models.encoder import is_packable
 from xhate_ray.models.heads import LAST_LAYERS
 from xhate_ray.models.loading import load_encoder
-from xhate_ray.models.onnx_graph import GRAPH
+from xhate_ray.models.onnx_graph import GRAPH, PARTS
 from xhate_ray.pretrained.model_files import short_cause
 
 _SHORT = 3
@@ -30,21 +31,36 @@ class _LastLayers(nn.Module):
         super().__init__()
         self.stock = stock
 
-    def forward(self, ids: Tensor) -> tuple[Tensor, ...]:
-        output = self.stock(input_ids=ids, output_hidden_states=True)
+    def forward(self, ids: Tensor, parts: Tensor | None = None) -> tuple[Tensor, ...]:
+        apart = {} if parts is None else self._kept_apart(ids, parts)
+        output = self.stock(input_ids=ids, output_hidden_states=True, **apart)
         return (*output.hidden_states[1:-1], output.last_hidden_state)[-LAST_LAYERS:]
 
+    def _kept_apart(self, ids: Tensor, parts: Tensor) -> dict[str, Tensor]:
+        """Return a mask and positions under which each part is read as `Encoder` reads a text."""
+        config = self.stock.config
+        together = parts[:, :, None] == parts[:, None, :]  # (1, tokens, tokens)
+        so_far = together.long().tril()
+        if config.model_type == "bert":
+            positions = so_far.sum(dim=2) - 1
+        else:
+            counted = (ids != config.pad_token_id).long()
+            positions = (so_far * counted).sum(dim=2) * counted + config.pad_token_id
+        mask = torch.where(together[:, None], 0.0, -torch.inf)
+        return {"attention_mask": mask, "position_ids": positions}
 
-def write_onnx(folder: Path, int8: bool, max_tokens: int) -> None:
+
+def write_onnx(folder: Path, int8: bool, max_tokens: int, with_parts: bool = False) -> None:
     """Export the encoder in `folder` as an ONNX graph, into the same folder.
 
     A graph that does not answer as torch does, for texts of up to `max_tokens`, is refused.
+    `with_parts` lets a BERT-like encoder read several sentences apart in one call.
     """
     with tempfile.TemporaryDirectory(dir=folder) as scratch, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         logging.disable(logging.WARNING)
         try:
-            traced = _traced(folder, Path(scratch, GRAPH), max_tokens)
+            traced = _traced(folder, Path(scratch, GRAPH), max_tokens, with_parts)
             if int8:
                 _quantise(traced, folder / GRAPH)
             else:
@@ -56,23 +72,25 @@ def write_onnx(folder: Path, int8: bool, max_tokens: int) -> None:
             logging.disable(logging.NOTSET)
 
 
-def _traced(folder: Path, path: Path, max_tokens: int) -> Path:
+def _traced(folder: Path, path: Path, max_tokens: int, with_parts: bool) -> Path:
     stock = load_encoder(folder).eval()
     model, config = _LastLayers(stock).eval(), stock.config
     names = [f"layer{n}" for n in range(1, config.num_hidden_layers + 1)][-LAST_LAYERS:]
+    with_parts = with_parts and is_packable(config)
+    # A shorter trace would lack what only long texts need, such as a sliding window's mask.
+    inputs = _inputs(stock, max_tokens, with_parts)
     try:
         torch.onnx.export(
             model,
-            # A shorter trace would lack what only long texts need, such as a sliding window's mask.
-            (_ids(stock, max_tokens),),
+            tuple(inputs.values()),
             str(path),
-            input_names=["ids"],
+            input_names=[*inputs],
             output_names=names,
-            dynamic_axes={name: {1: "tokens"} for name in ("ids", *names)},
+            dynamic_axes={name: {1: "tokens"} for name in (*inputs, *names)},
             opset_version=17,
             dynamo=False,
         )
-        fault = _mismatch(model, path, max_tokens)
+        fault = _mismatch(model, path, max_tokens, with_parts)
     except Exception as error:  # The tracer's and ONNX Runtime's errors share no base class.
         fault = short_cause(error)
     if fault:
@@ -83,27 +101,29 @@ def _traced(folder: Path, path: Path, max_tokens: int) -> Path:
     return path
 
 
-def _mismatch(model: _LastLayers, graph: Path, max_tokens: int) -> str | None:
+def _mismatch(model: _LastLayers, graph: Path, max_tokens: int, with_parts: bool) -> str | None:
     """Say where the graph departs from torch, on a short, a middling and a full-length text."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = torch.get_num_threads(), 4
     session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
     for length in (min(_SHORT, max_tokens), max_tokens // 2 + 1, max_tokens):
-        ids = _ids(model.stock, length, seed=1)  # They differ from the trace's.
+        inputs = _inputs(model.stock, length, with_parts, seed=1)  # They differ from the trace's.
         with torch.no_grad():
-            exact = torch.cat(model(ids))  # (layers, tokens, width)
-        found = torch.cat([*map(torch.from_numpy, session.run(None, {"ids": ids.numpy()}))])
+            exact = torch.cat(model(**inputs))  # (layers, tokens, width)
+        outputs = session.run(None, {name: value.numpy() for name, value in inputs.items()})
+        found = torch.cat([*map(torch.from_numpy, outputs)])
         allowed = _TOLERANCE * exact.norm(dim=-1)
         if found.shape != exact.shape or not ((found - exact).norm(dim=-1) <= allowed).all():
             return f"on a text of {length} tokens, the graph's output differs from torch's"
     return None
 
 
-def _ids(stock: Any, length: int, seed: int = 0) -> Tensor:
-    """Return the ids of a random text without padding: (1, length)."""
+def _inputs(stock: Any, length: int, with_parts: bool, seed: int = 0) -> dict[str, Tensor]:
+    """Return a random text without padding. Each input is (1, length)."""
     ids = torch.arange(stock.config.vocab_size)
     ids = ids[ids != (stock.config.pad_token_id or 0)]
-    return ids[torch.randint(len(ids), (1, length), generator=torch.Generator().manual_seed(seed))]
+    ids = ids[torch.randint(len(ids), (1, length), generator=torch.Generator().manual_seed(seed))]
+    return {"ids": ids, PARTS: torch.arange(length)[None] // _SHORT} if with_parts else {"ids": ids}
 
 
 def _quantise(source: Path, target: Path) -> None:

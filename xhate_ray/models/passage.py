@@ -1,6 +1,6 @@
-"""Tokens that an encoder reads together, and the spans of them that are scored."""
+"""Tokens that an encoder is given together, and the spans of them that are scored."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,18 @@ Spans = NDArray[np.int64]
 class Passage(NamedTuple):
     ids: Ids
     sentences: Spans = np.zeros((0, 2), dtype=np.int64)
-    """These are scored too, from the states that their tokens have within the passage."""
+    """If there are any, they cover the passage. Each is read as if it stood alone, and scored."""
+
+    @classmethod
+    def of_sentences(cls, sentences: list[Ids]) -> Self:
+        """Join sentences, each of which has its own special tokens."""
+        bounds = np.cumsum([0, *map(len, sentences)])
+        return cls(np.concatenate(sentences), np.column_stack([bounds[:-1], bounds[1:]]))
+
+    @property
+    def parts(self) -> list[Ids]:
+        """A token attends only to those of its own part."""
+        return np.split(self.ids, self.sentences[1:, 0])
 
     @property
     def spans(self) -> Spans:

@@ -1,6 +1,6 @@
 """The filter as it is trained: a logistic head on the unit vector of each span of tokens."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Self
 
@@ -9,8 +9,7 @@ from torch import Tensor, nn
 
 from xhate_ray.models.embedder import Embedder
 from xhate_ray.models.logistic_head import Head
-from xhate_ray.models.pack import Pack
-from xhate_ray.models.passage import Spans
+from xhate_ray.models.passage import Passage
 from xhate_ray.scoring.metrics import Floats
 
 
@@ -59,9 +58,9 @@ class SpanClassifier(nn.Module):
         self.embedder.eval()
         return self
 
-    def forward(self, pack: Pack, spans: Spans, sources: Tensor) -> Tensor:
+    def forward(self, passages: Sequence[Passage], sources: Tensor) -> Tensor:
         """Return each span's logit, as its source would label it: (spans,)."""
-        vectors = self.dropout(self.embedder(pack, spans) * self._gain)
+        vectors = self.dropout(self.embedder(passages) * self._gain)
         with torch.autocast(vectors.device.type, enabled=False):
             logits: Tensor = self.head(vectors.float()) + self.source_biases(sources)
         return logits[:, 0]

@@ -18,8 +18,6 @@ class Tokenised(NamedTuple):
     ids: Ids
     is_added: Sequence[int]
     """This is 1 for the special tokens that every text is given."""
-    places: Sequence[tuple[int, int]] | None
-    """Each token stands here in the text. A tokenizer that is written in Python does not say."""
 
 
 class Tokenizer(Protocol):
@@ -45,12 +43,10 @@ class StockTokenizer:
                 list(texts),
                 truncation=False,
                 return_special_tokens_mask=True,
-                return_offsets_mapping=self._tokenizer.is_fast,
                 verbose=False,
             )
-        places = encoded.get("offset_mapping") or [None] * len(texts)
-        rows = zip(encoded["input_ids"], encoded["special_tokens_mask"], places, strict=True)
-        return [Tokenised(np.array(ids, dtype=np.int32), *rest) for ids, *rest in rows]
+        rows = zip(encoded["input_ids"], encoded["special_tokens_mask"], strict=True)
+        return [Tokenised(np.array(ids, dtype=np.int32), is_added) for ids, is_added in rows]
 
 
 class SavedTokenizer:
@@ -69,6 +65,6 @@ class SavedTokenizer:
 
     def __call__(self, texts: Sequence[str]) -> list[Tokenised]:
         return [
-            Tokenised(np.array(one.ids, dtype=np.int32), one.special_tokens_mask, one.offsets)
+            Tokenised(np.array(one.ids, dtype=np.int32), one.special_tokens_mask)
             for one in self._tokenizer.encode_batch(list(texts))
         ]

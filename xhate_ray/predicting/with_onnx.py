@@ -25,7 +25,7 @@ class OnnxEmbedder:
         return self._graph.map(self._of_spans, passages)
 
     def _of_spans(self, passage: Passage) -> NDArray[np.float32]:
-        (states,) = self._graph.states(passage.ids)
+        states = self._graph.last_states(passage.parts)
         means = np.stack([states[start:end].mean(axis=0) for start, end in passage.spans])
         vectors: NDArray[np.float32] = means / np.linalg.norm(means, axis=1, keepdims=True)
         return vectors

@@ -15,10 +15,12 @@ from xhate_ray.recipes.settings import MlmSettings, RecipeSettings, SentenceEnco
 from xhate_ray.setting_types import HALF, Number, Weights
 from xhate_ray.steps.filter import Filter, FilterRefit
 
-# gahd and templates name groups in harmless texts too. The other three are biased or noisy.
-_PUBLIC_WEIGHTS = {"gahd": 3.0, "templates": 2.0, "davidson": 0.5, "mlma": 0.5, "rushold": 0.5}
+_USUAL_WEIGHTS = {
+    **{"gahd": 3.0, "phrasebook": 2.0},  # They name groups in harmless texts too.
+    **dict.fromkeys(("davidson", "mlma", "rushold"), 0.5),  # They are biased or noisy.
+}
 _INTERPOLATION_OF_A_JOIN = 0.6
-_LENGTH_DISCOUNT = 0.25  # It is half that of `quick`, whose logits spread further.
+_LENGTH_DISCOUNT = 0.1  # With that of `quick`, a few calm sentences would outweigh an insult.
 
 
 class FilterSettings(SentenceEncoderSettings, GridSettings, MlmSettings, RecipeSettings):
@@ -101,5 +103,5 @@ class FilterRecipe(GridRecipe):
         entries = (entry.split("=") for entry in self.settings.source_weights)
         stated = {name: float(weight) for name, weight in entries}
         sources = [part.domain for part in start.train.train_parts]
-        weights = _PUBLIC_WEIGHTS | stated
+        weights = _USUAL_WEIGHTS | stated
         return tuple((name, weights[name]) for name in sources if weights.get(name, 1) != 1)

@@ -1,7 +1,7 @@
 """Train a filter. The loss scores a text as the export will: whole, or by its worst sentence."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from xhate_ray.models.encoder import Encoder
 from xhate_ray.models.loading import load_encoder, load_tensors
 from xhate_ray.models.logistic_head import Head
 from xhate_ray.models.pack import Batch, Pack, on_device
-from xhate_ray.models.passage import Ids, Passage, Spans
+from xhate_ray.models.passage import Passage
 from xhate_ray.models.span_classifier import SpanClassifier
 from xhate_ray.models.writing import save_tensors
 from xhate_ray.pretrained.model_files import damaged
@@ -28,58 +28,13 @@ from xhate_ray.training.checkpoint import Checkpoints, load_weights, misfit, wei
 from xhate_ray.training.finetune import REMAKE
 
 _HEAD_RATE, _WARMUP_SHARE = 1e-3, 0.08
-# Some texts are read side by side, each with its own label. That teaches the encoder to keep an
-# insult's signal in its own tokens, however calm the text around it is.
-_JOINED_SHARE, _MOST_JOINED = 0.3, 3
 
 
 @dataclass(frozen=True)
 class Example:
     passage: Passage
-    body: tuple[int, int]
-    """This is the span of the text's own tokens, without the special ones and the prompt."""
     label: int
     source: int
-
-
-@dataclass(frozen=True)
-class Row:
-    """The tokens of one text, or of several side by side."""
-
-    ids: Ids
-    texts: list[Example]
-    spans: list[Spans]
-    """Each text has its own span, and then those of its sentences."""
-
-    @classmethod
-    def of(cls, texts: list[Example]) -> "Row":
-        first = texts[0]
-        if len(texts) == 1:
-            return cls(first.passage.ids, texts, [first.passage.spans])
-        parts, spans = [first.passage.ids[: first.body[0]]], []
-        for text in texts:
-            shift = sum(map(len, parts)) - text.body[0]
-            spans.append(np.vstack([text.body, text.passage.sentences]) + shift)
-            parts.append(text.passage.ids[slice(*text.body)])
-        return cls(np.concatenate([*parts, first.passage.ids[first.body[1] :]]), texts, spans)
-
-
-def rows_of(examples: Sequence[Example], max_tokens: int, seed: int) -> Iterator[Row]:
-    """Put each text into one row. Texts that share a row come from one source."""
-    rng = np.random.default_rng(seed)
-    open_rows: dict[int, list[Example]] = {}
-    for index in rng.permutation(len(examples)):
-        text = examples[index]
-        length = text.body[1] - text.body[0]
-        if rng.random() >= _JOINED_SHARE or not length:
-            yield Row.of([text])
-            continue
-        row = open_rows.setdefault(text.source, [])
-        if row and (len(row) == _MOST_JOINED or len(Row.of(row).ids) + length > max_tokens):
-            yield Row.of(row.copy())
-            row.clear()
-        row.append(text)
-    yield from map(Row.of, open_rows.values())
 
 
 class Filtering:
@@ -89,26 +44,23 @@ class Filtering:
         examples: Sequence[Example],
         evaluate: Callable[[Any], dict[str, float]],
     ) -> None:
-        self._step, self.evaluate = step, evaluate
-        self.rows = list(rows_of(examples, step.max_tokens, step.seed))
+        self._step, self.examples, self.evaluate = step, examples, evaluate
         self.sources = 1 + max(example.source for example in examples)
         counts = np.bincount([example.label for example in examples], minlength=2).clip(min=1)
-        self._class_weights = len(self.rows) / (2 * counts)
+        self._class_weights = len(examples) / (2 * counts)
 
     def batch(self, update: int) -> Batch:
-        rows = training_batch(len(self.rows), self._step.batch_size, self._step.seed, update)
-        pack = Pack.of([self.rows[row].ids for row in rows])
+        rows = training_batch(len(self.examples), self._step.batch_size, self._step.seed, update)
+        pack = Pack.of([self.examples[row].passage.ids for row in rows])
         return Batch(pack, pack.starts, rows)
 
     def loss(self, model: nn.Module, batch: Batch) -> Tensor:
-        """Return the mean loss of a row, in which both classes count alike."""
-        rows, device = [self.rows[row] for row in batch.targets], next(model.parameters()).device
-        texts = [text for row in rows for text in row.texts]
-        placed = zip(rows, batch.wanted, strict=True)
-        spans = [some + int(start) for row, start in placed for some in row.spans]
-        counts = np.array([len(some) for some in spans])
+        """Return the mean loss of a text, in which both classes count alike."""
+        texts = [self.examples[row] for row in batch.targets]
+        device = next(model.parameters()).device
+        counts = np.array([len(text.passage.spans) for text in texts])
         sources = np.repeat([text.source for text in texts], counts)
-        of_spans = model(batch.pack, np.concatenate(spans), on_device(sources, device))
+        of_spans = model([text.passage for text in texts], on_device(sources, device))
         logits = text_logits(of_spans, counts, self._step.length_discount)
         labels = np.array([text.label for text in texts])
         targets, weights = (
@@ -116,7 +68,7 @@ class Filtering:
             for values in (labels, self._class_weights[labels])
         )
         losses = F.binary_cross_entropy_with_logits(logits, targets, reduction="none")
-        return (weights * losses).sum() / len(rows)
+        return (weights * losses).mean()
 
 
 def text_logits(of_spans: Tensor, counts: np.ndarray, discount: float) -> Tensor:
@@ -135,8 +87,8 @@ def train_filter(
     accelerator: Accelerator, step: Filter, start: Path, task: Filtering, checkpoints: Checkpoints
 ) -> tuple[SpanClassifier, loop.Outcome]:
     """Train from the checkpoint in the folder `start`, and return the last state."""
-    epoch = updates_per_epoch(len(task.rows), step.batch_size)
-    updates = epoch * step.epochs_of(len(task.rows))
+    epoch = updates_per_epoch(len(task.examples), step.batch_size)
+    updates = epoch * step.epochs_of(len(task.examples))
     warmup = math.floor(_WARMUP_SHARE * updates)
     eval_every = epoch if step.epochs else updates
     schedule = loop.Schedule(step.seed, eval_every, updates, warmup_updates=warmup, decay=True)

@@ -18,10 +18,9 @@ def span_vectors(embedder: Embedder, passages: Sequence[Passage]) -> list[NDArra
     """Return each passage's unit vectors: (spans, width)."""
 
     def vectors(batch: list[int]) -> list[NDArray[np.float32]]:
-        pack = Pack.of([passages[index].ids for index in batch])
-        spans = [passages[i].spans + start for i, start in zip(batch, pack.starts, strict=True)]
-        cuts = np.cumsum([len(some) for some in spans[:-1]], dtype=int)
-        return np.split(embedder(pack, np.concatenate(spans)).float().cpu().numpy(), cuts)
+        some = [passages[index] for index in batch]
+        cuts = np.cumsum([len(one.spans) for one in some[:-1]], dtype=int)
+        return np.split(embedder(some).float().cpu().numpy(), cuts)
 
     on_gpu = not next(embedder.parameters()).is_cpu
     found: dict[int, NDArray[np.float32]] = {}

@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from xhate_ray import heartbeat
-from xhate_ray.models.pack import Pack
-from xhate_ray.models.passage import Ids
+from xhate_ray.models.passage import Ids, Passage
 from xhate_ray.predicting.windows import WindowCutter
 from xhate_ray.steps.encoding import Encoding
 from xhate_ray.store.records import Encoded
@@ -39,7 +38,7 @@ def run(step: Encoding, work: Work, target: Path) -> Facts:
 
         def encode(batch: list[int]) -> Tensor:
             with accelerator.autocast():
-                found: Tensor = model(Pack.of([tokens[text] for text in batch]))
+                found: Tensor = model([Passage(tokens[text]) for text in batch])
             return found
 
         for batch, found in halving(encode, batches):

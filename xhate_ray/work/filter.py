@@ -131,11 +131,8 @@ def _cutter(step: Filter, work: Work) -> SentenceCutter:
 def _examples(cutter: SentenceCutter, train: LabelledTexts) -> list[Example]:
     numbers = {name: number for number, name in enumerate(dict.fromkeys(train.sources))}
     sources = [numbers[name] for name in train.sources] or [0] * len(train.texts)
-    cut = (one for some in _in_chunks(train.texts) for one in cutter.truncated(some))
-    return [
-        Example(passage, body, label, source)
-        for (passage, body), label, source in zip(cut, train.labels, sources, strict=True)
-    ]
+    cut = (one for some in _in_chunks(train.texts) for one in cutter.beginnings(some))
+    return [Example(*one) for one in zip(cut, train.labels, sources, strict=True)]
 
 
 def _in_chunks(texts: Sequence[str]) -> Iterator[Sequence[str]]:
