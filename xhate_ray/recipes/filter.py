@@ -41,7 +41,7 @@ class FilterRecipe(GridRecipe):
     defaults: ClassVar = {
         "models": (QUICK_MODEL,),
         "max_tokens": 96,
-        "max_source_texts": 1500,
+        "max_source_texts": 1400,
         "lr": (3e-5,),
         "dropout": (0.0,),
         "threshold": 0.55,
