@@ -1,6 +1,7 @@
 """An exported filter: its sentences, its int8 form, and thresholds from the user's own posts."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -33,7 +34,7 @@ POSTS = [
 
 @pytest.fixture(scope="module")
 def trained(filtering, tmp_path_factory):
-    """A results folder with two sources in two languages, and its export."""
+    """A results folder with sources in English, German and mixed languages, and its export."""
     root, german = tmp_path_factory.mktemp("filter"), sample_set("reviews.de.test")
     texts = [f"{text} {word}" for word in ("ja", "nein", "das") for text in german.texts]
     data = [
@@ -43,9 +44,8 @@ def trained(filtering, tmp_path_factory):
             "train": save_table(root / "de.csv", texts, german.labels * 3),
         }
     ]
-    folder = run_once(filtering, data=data, train="forum+chat", test="forum", out=root / "out")[
-        0
-    ].folder
+    sets = {"train": "forum+chat+phrasebook", "source_weights": "phrasebook=0.005", "test": "forum"}
+    folder = run_once(filtering, data=data, **sets, out=root / "out")[0].folder
     results = Results(folder)
     save(results, choose(results, {}, None), root / "model")
     return folder.path, root / "model"
@@ -104,6 +104,11 @@ def test_the_card_lists_each_source(trained):
     card = (trained[1] / "README.md").read_text(encoding="utf-8")
     assert "| chat | de |" in card
     assert "| forum | en |" in card
+    assert re.search(r"phrasebook \| mixed .*model-written and model-labelled", card)
+
+
+def test_a_source_of_mixed_languages_is_no_language_of_the_export(trained):
+    assert xhate_ray.load(trained[1]).manifest.languages == ["en", "de"]
 
 
 def test_a_file_of_mixed_languages_sets_the_general_threshold(model, capsys):

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, Protocol
 
 from xhate_ray.steps import MainMetric, digest
-from xhate_ray.steps.set_names import SetName
+from xhate_ray.steps.set_names import MIXED, SetName
 
 Warn = Callable[[str], None]
 SOURCE_COLUMN = "source"
@@ -117,6 +117,18 @@ class TrainSet:
     @property
     def languages(self) -> list[str]:
         return self.language.split("+")
+
+    def parts_by_language(self) -> dict[str, list[SetName]]:
+        """Return the training parts from which an export learns to tell each language.
+
+        Beside single languages, a part of mixed ones is left out, since it would claim their texts.
+        """
+        found: dict[str, list[SetName]] = {}
+        for part in self.train_parts:
+            found.setdefault(self.language_of(part), []).append(part)
+        if len(found) > 1:
+            found.pop(MIXED, None)
+        return found
 
     @staticmethod
     def of_domain(name: str, language: str, eval_every: int, note: str = "") -> "TrainSet":

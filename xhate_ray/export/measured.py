@@ -26,8 +26,7 @@ def rule_of(results: Results, choice: Choice, written: Written) -> DecisionRule:
     tests = [test for test in choice.tests if choice.domain in ("", test.domain)]
     rule = results.predictions(choice.group, choice.steps).rule(tests)
     if written.get("takes_offsets"):
-        train = choice.group.train
-        trained = dict.fromkeys(map(train.language_of, train.train_parts), 0.0)
+        trained = dict.fromkeys(choice.group.train.parts_by_language(), 0.0)
         rule = replace(rule, offsets=trained | rule.offsets)
     # Mixed languages come first, since they set the threshold that the others are compared with.
     for language, steps in sorted(choice.adapted.items(), key=lambda item: item[0] != MIXED):

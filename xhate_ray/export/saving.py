@@ -173,10 +173,7 @@ def _gaps(
 def _profiles(
     results: Results, choice: Choice, manifest: Manifest, target: Path
 ) -> dict[str, languages.Profile]:
-    train = choice.group.train
-    sets: dict[str, list[str]] = {}
-    for part in train.train_parts:
-        sets.setdefault(train.language_of(part), []).append(part)
+    sets = choice.group.train.parts_by_language()
     for test in choice.tests:
         # Only a rule that was fitted to test texts may learn a language from them.
         known = manifest.known_language(test.language)

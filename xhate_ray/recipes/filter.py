@@ -27,8 +27,8 @@ class FilterSettings(SentenceEncoderSettings, GridSettings, MlmSettings, RecipeS
     title = "the filter recipe"
 
     source_weights: Weights = ()
-    """Let a joined set give so many times max_source_texts, as in posts=4. Some public sets have
-    weights of their own."""
+    """Let a joined set give so many times max_source_texts, as in posts=4. Some built-in sets
+    have weights of their own."""
     interpolation: Annotated[float, Field(gt=0, le=1), Number] | None = None
     """Keep this share of what fine-tuning changes in the encoder. Less serves other languages, and
     more the training sets' own. By default 0.6 for joined sets, and 1 for a single one."""

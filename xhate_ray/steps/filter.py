@@ -55,7 +55,8 @@ class Filter(OnGrid):
         trained = f"layers {self.frozen_layers + 1} to {self.layer} are briefly fine-tuned"
         phrases = [
             f"{trained}, and a logistic head reads the mean of each window and sentence",
-            "spaced letters and leetspeak are respelled",
+            "each sentence is read alone, with spaced letters and leetspeak respelled",
+            "rude words on a model-written list are followed by an English one",
         ]
         if self.interpolation < 1:
             phrases.append(f"its layers keep {self.interpolation:.0%} of that fine-tuning's change")
