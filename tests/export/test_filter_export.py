@@ -44,7 +44,7 @@ def trained(filtering, tmp_path_factory):
             "train": save_table(root / "de.csv", texts, german.labels * 3),
         }
     ]
-    sets = {"train": "forum+chat+phrasebook", "source_weights": "phrasebook=0.005", "test": "forum"}
+    sets = {"train": "forum+chat+phrasebook", "source_weights": "phrasebook=0.01", "test": "forum"}
     folder = run_once(filtering, data=data, **sets, out=root / "out")[0].folder
     results = Results(folder)
     save(results, choose(results, {}, None), root / "model")
