@@ -15,7 +15,7 @@ from xhate_ray.steps.inputs import Input
 from xhate_ray.store.folder import ResultsFolder
 
 PROJECT = Path(__file__).parents[1]
-FORMAT_1, FORMAT_2 = (PROJECT / f"tests/fixtures/format-{number}" for number in (1, 2))
+FORMAT_1, FORMAT_2, FORMAT_3 = (PROJECT / f"tests/fixtures/format-{n}" for n in (1, 2, 3))
 
 
 class Clock:

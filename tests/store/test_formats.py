@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import xhate_ray
-from tests.helpers import FORMAT_1, FORMAT_2, command, score_rows
+from tests.helpers import FORMAT_1, FORMAT_2, FORMAT_3, command, score_rows
 from tests.sweeps import run_made_up
 
 
@@ -34,8 +34,8 @@ def rows_in(path):
         return list(csv.DictReader(file))
 
 
-def assert_scores_as_stored(out):
-    for stored in (FORMAT_2 / "out/report").iterdir():
+def assert_scores_as_stored(out, fixture):
+    for stored in (fixture / "out/report").iterdir():
         found = rows_in(Path(out, "report", stored.name))
         for old, new in zip(rows_in(stored), found, strict=True):
             assert old.items() <= new.items(), stored.name
@@ -44,7 +44,7 @@ def assert_scores_as_stored(out):
 def test_a_quick_folder_of_format_2_has_its_scores_offsets_and_learning_curve(capsys):
     shutil.copytree(FORMAT_2 / "out", "out", ignore=shutil.ignore_patterns("report"))
     assert command(capsys, "report", "out")[0] == 0
-    assert_scores_as_stored("out")
+    assert_scores_as_stored("out", FORMAT_2)
     german = [row for row in score_rows("out") if (row["model"], row["language"]) == ("tiny", "de")]
     assert {row["shots"] for row in german} == {"0", "10", "20"}
     assert all(row["offset"] for row in german if row["shots"] == "0")
@@ -67,11 +67,15 @@ def test_its_experiment_file_needs_no_model_and_its_scores_stay_as_those_with_of
     assert {row["offset"] for row in after if row["recipe"] == "quick"} == {None}
 
 
+def stored_answers(fixture, stated):
+    lines = (fixture / "answers.jsonl").read_text(encoding="utf-8").splitlines()
+    return [one for one in map(json.loads, lines) if one["stated"] == stated]
+
+
 @pytest.mark.filterwarnings("ignore:this model has no offset")
 @pytest.mark.parametrize("stated", [None, "en", "de", "tr"])
 def test_a_calibrated_export_of_format_2_answers_as_it_did(stated):
-    lines = (FORMAT_2 / "answers.jsonl").read_text(encoding="utf-8").splitlines()
-    stored = [one for one in map(json.loads, lines) if one["stated"] == stated]
+    stored = stored_answers(FORMAT_2, stated)
     answers = xhate_ray.load(FORMAT_2 / "export").predict([one["text"] for one in stored], stated)
     assert {answer.abusive for answer in answers} == {True, False, None}
     for one, answer in zip(stored, answers, strict=True):
@@ -84,3 +88,34 @@ def test_an_export_of_format_1_predicts_as_it_did():
     (stored,) = FORMAT_1.glob("out/finetunes/tiny_filt*/predictions/forum.tr.test.npy")
     found = [answer.probability for answer in xhate_ray.load(FORMAT_1 / "export").predict(texts)]
     np.testing.assert_allclose(found, np.load(stored), atol=1e-5)
+
+
+def test_a_filter_folder_of_format_3_has_its_scores_and_nothing_left_to_do(capsys):
+    shutil.copytree(FORMAT_3, "old", ignore=shutil.ignore_patterns("report"))
+    assert command(capsys, "report", "old/out")[0] == 0
+    assert_scores_as_stored("old/out", FORMAT_3)
+    assert run_made_up(xhate_ray.Experiment.load("old/experiment.toml"))[1] == []
+    assert command(capsys, "report", "old/out")[0] == 0
+    assert_scores_as_stored("old/out", FORMAT_3)
+
+
+def test_its_winner_is_exported_again_with_the_labels_in_mixed_languages(capsys):
+    shutil.copytree(FORMAT_3, "old")
+    run_made_up(xhate_ray.Experiment.load("old/experiment.toml"))  # It finds the model's folder.
+    assert command(capsys, "export", "old/out", "again", "--force")[0] == 0
+    stored = [one for one in stored_answers(FORMAT_3, "de") if one["answer"]["windows"]]
+    answers = xhate_ray.load("again").predict([one["text"] for one in stored], "de")
+    expected = [one["answer"]["probability"] for one in stored]
+    assert [x.probability for x in answers] == pytest.approx(expected, abs=0.02)  # Those are int8's.
+
+
+@pytest.mark.filterwarnings("ignore:this model has no offset")
+@pytest.mark.parametrize("stated", [None, "de", "tr", "fi"])
+def test_a_calibrated_int8_filter_of_format_3_answers_as_it_did(stated):
+    model, stored = xhate_ray.load(FORMAT_3 / "export"), stored_answers(FORMAT_3, stated)
+    assert {one["kind"] for one in stored} >= {"glossed", "respelled", "sentences", "detected"}
+    for one in stored:
+        (answer,) = model.predict([one["text"]], stated)
+        found = {name: getattr(answer, name) for name in one["answer"]}
+        # Another CPU may round an activation to the next of its 256 levels.
+        assert found == pytest.approx(one["answer"], abs=2e-3), one["text"]
