@@ -22,7 +22,8 @@ def run(experiment: Experiment | str | Path, *, local: bool = False, **settings:
     from xhate_ray.sweep.driver import run_sweep
     from xhate_ray.sweep.repeating import repeat
 
-    if not isinstance(experiment, Experiment) and is_results_folder(experiment):
+    out = settings.get("out")
+    if not isinstance(experiment, Experiment) and is_results_folder(experiment, out):
         repetition = Repetition(experiment, settings)
         status, out = repeat(repetition, Display(), local), repetition.copy.path
     else:

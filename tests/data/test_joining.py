@@ -18,6 +18,7 @@ from xhate_ray.data import samples
 from xhate_ray.data.benchmark import LabelledTexts
 from xhate_ray.data.catalogue import Catalogue
 from xhate_ray.data.joining import balanced_join
+from xhate_ray.data.repeats import bare
 from xhate_ray.data.splits import train_and_dev
 from xhate_ray.report.writing import write_report
 from xhate_ray.schedule.preparation import Preparation
@@ -44,7 +45,7 @@ sizes = st.tuples(st.integers(1, 90), st.integers(1, 90))
 @given(st.lists(sizes, min_size=2, max_size=4), st.integers(6, 120))
 def test_each_source_is_capped_and_half_abusive_and_loses_no_text_below_the_cap(counts, most):
     sources = {str(i): (posts(i, *n), posts(f"dev{i}", 2, 2)) for i, n in enumerate(counts)}
-    train, dev = balanced_join(sources, lambda _: most, most // 3)
+    train, dev = balanced_join(sources, lambda _: most, most // 3, bare)
     for name, (own, _) in sources.items():
         taken = train.where(lambda text, name=name: text.split()[0] == name)
         assert 2 * sum(taken.labels) == len(taken.labels) <= most
@@ -56,7 +57,7 @@ def test_each_source_is_capped_and_half_abusive_and_loses_no_text_below_the_cap(
 
 def test_one_sources_dev_text_is_kept_out_of_anothers_training():
     sources = {"a": (posts("a", 3, 3), posts("B", 1, 1)), "b": (posts("b", 4, 4), posts("c", 1, 1))}
-    assert {"b 0", "b 1"}.isdisjoint(balanced_join(sources, lambda _: 100, 33)[0].texts)
+    assert {"b 0", "b 1"}.isdisjoint(balanced_join(sources, lambda _: 100, 33, bare)[0].texts)
 
 
 @pytest.mark.parametrize("recipe", ["quick", "brief"])

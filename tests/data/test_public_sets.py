@@ -25,30 +25,30 @@ from xhate_ray.data.benchmarks.public.declarations import (
 )
 from xhate_ray.data.benchmarks.public.files import PublicFile
 from xhate_ray.data.benchmarks.public.parts import fingerprint, parts_of, published
-from xhate_ray.data.repeats import normalised
+from xhate_ray.data.repeats import bare
 
 CONTENT = b"text,label\none,1\ntwo,0\n"
 PINNED = PinnedFile("a/b", "c0", "my data/a.csv", len(CONTENT), hashlib.sha256(CONTENT).hexdigest())
 
 # Rows and abusive rows: as the authors' parts have them, and then as train, dev and test are used.
 COUNTS = {
-    "germeval18": ([(5009, 1688), (3532, 1202)], [(4508, 1520), (501, 168), (3532, 1202)]),
-    "gahd": ([(7701, 3265), (1648, 709), (1646, 692)], [(7690, 3262), (1648, 709), (1646, 692)]),
-    "davidson": ([(24783, 20620)], [(17842, 14845), (1983, 1650), (4958, 4125)]),
-    "convabuse": ([(2501, 339), (831, 112), (853, 127)], [(1637, 255), (568, 80), (853, 127)]),
+    "germeval18": ([(5009, 1688), (3532, 1202)], [(4508, 1520), (500, 168), (3532, 1202)]),
+    "gahd": ([(7701, 3265), (1648, 709), (1646, 692)], [(7669, 3253), (1642, 705), (1646, 692)]),
+    "davidson": ([(24783, 20620)], [(17471, 14514), (1959, 1629), (4958, 4125)]),
+    "convabuse": ([(2501, 339), (831, 112), (853, 127)], [(1527, 246), (535, 74), (853, 127)]),
     "templates": ([(3700, 1850)], [(3329, 1665), (370, 185)]),
-    "mlma": ([(4014, 3193)], [(2889, 2299), (321, 255), (804, 639)]),
-    "beep": ([(7896, 4410), (471, 311)], [(7106, 3969), (790, 441), (471, 311)]),
+    "mlma": ([(4014, 3193)], [(2847, 2264), (320, 254), (804, 639)]),
+    "beep": ([(7896, 4410), (471, 311)], [(7103, 3969), (789, 441), (471, 311)]),
     "toldbr": (
         [(16800, 7375), (2100, 908), (2100, 972)],
-        [(16741, 7342), (2093, 906), (2100, 972)],
+        [(16648, 7293), (2084, 901), (2100, 972)],
     ),
-    "rooffense": ([(9953, 6304), (2492, 1594)], [(8953, 5671), (995, 630), (2492, 1594)]),
-    "gorbunova": ([(2896, 561)], [(2087, 402), (236, 47), (572, 112)]),
-    "rushold": ([(7209, 3358), (801, 373), (2003, 933)], [(7202, 3354), (800, 373), (2003, 933)]),
+    "rooffense": ([(9953, 6304), (2492, 1594)], [(8948, 5666), (995, 630), (2492, 1594)]),
+    "gorbunova": ([(2896, 561)], [(2082, 402), (236, 47), (572, 112)]),
+    "rushold": ([(7209, 3358), (801, 373), (2003, 933)], [(7195, 3351), (799, 373), (2003, 933)]),
     "cold": (
         [(25726, 12723), (6431, 3211), (5323, 2107)],
-        [(25657, 12667), (6416, 3200), (5323, 2107)],
+        [(25633, 12654), (6414, 3199), (5323, 2107)],
     ),
 }
 
@@ -81,7 +81,9 @@ def test_the_pinned_files_are_those_that_the_sets_declare():
 
 
 words = st.builds(
-    str.__add__, st.sampled_from(["a", "A", " a", "b"]), st.sampled_from("0123456789")
+    str.__add__,
+    st.sampled_from(["a", "A", " a", "b", "a!", "@b a", "http://t.co/x b"]),
+    st.sampled_from("0123456789"),
 )
 rows = st.lists(st.tuples(words, st.sampled_from("01")), min_size=1, max_size=30)
 
@@ -94,9 +96,9 @@ def test_no_text_stands_in_two_parts_and_a_published_test_set_stays_whole(files,
 
     names = {part: f"{part}.csv" for part in files}
     parts = parts_of(declared(files=names, held_elsewhere=[fingerprint(elsewhere)]), fetch)
-    train, dev, test = ({*map(normalised, parts[x].texts)} for x in ("train", "dev", "test"))
+    train, dev, test = ({*map(bare, parts[x].texts)} for x in ("train", "dev", "test"))
     assert train & dev == train & test == dev & test == set()
-    assert normalised(elsewhere) not in train | dev
+    assert bare(elsewhere) not in train | dev
     if "test" in files:
         assert list(parts["test"].texts) == [text for text, _ in files["test"]]
 
@@ -219,7 +221,7 @@ def test_the_real_sets_have_their_counts_and_share_no_text_with_training(real_da
     hatecheck = [counts(data) for name, data in sets.items() if name.domain == "hatecheck"]
     assert tuple(map(sum, zip(*hatecheck, strict=True))) == (40310, 28074)
     train, dev, test = (
-        {normalised(text) for name in sets if name.part == part for text in sets[name].texts}
+        {bare(text) for name in sets if name.part == part for text in sets[name].texts}
         for part in ("train", "dev", "test")
     )
     assert train & dev == train & test == dev & test == set()

@@ -106,7 +106,9 @@ def test_its_winner_is_exported_again_with_the_labels_in_mixed_languages(capsys)
     stored = [one for one in stored_answers(FORMAT_3, "de") if one["answer"]["windows"]]
     answers = xhate_ray.load("again").predict([one["text"] for one in stored], "de")
     expected = [one["answer"]["probability"] for one in stored]
-    assert [x.probability for x in answers] == pytest.approx(expected, abs=0.02)  # Those are int8's.
+    assert [x.probability for x in answers] == pytest.approx(
+        expected, abs=0.02
+    )  # Those are int8's.
 
 
 @pytest.mark.filterwarnings("ignore:this model has no offset")

@@ -77,13 +77,14 @@ def _add_place(parser: ArgumentParser) -> None:
 def _run(arguments: Namespace) -> int:
     if arguments.json and not arguments.plan:
         raise XhateError("--json goes with --plan.")
-    if not arguments.scripted and is_results_folder(arguments.experiment):
+    settings = settings_in(arguments)
+    if not arguments.scripted and is_results_folder(arguments.experiment, settings.get("out")):
         return _repeat(arguments)
     experiment = arguments.scripted or Experiment.load(arguments.experiment)
     action = "run"
     if arguments.plan:
         action = "json" if arguments.json else "plan"
-    return _route(action, experiment.replace(**settings_in(arguments)), arguments)
+    return _route(action, experiment.replace(**settings), arguments)
 
 
 def _repeat(arguments: Namespace) -> int:

@@ -7,6 +7,8 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from xhate_ray.cli.reading_options import as_typed
+from xhate_ray.data.benchmarks.phrasebook import PHRASEBOOK
+from xhate_ray.data.benchmarks.public import PUBLIC
 from xhate_ray.data.catalogue import Catalogue
 from xhate_ray.data.health import left_out
 from xhate_ray.data.repeats import each_text_once
@@ -33,7 +35,9 @@ format = {FORMAT}
 # A frozen encoder with a logistic head, which takes minutes and needs no GPU.
 recipe = "quick"
 
-# With few labels or none, use recipe = "filter" and train = ["public+phrasebook"].
+# With few labels, put these in the place of recipe and train: the public sets teach it too.
+# recipe = "filter"
+# train = {{with_public}}
 
 # To fine-tune on your labels instead, put these in its place. The best on dev wins.
 # recipe = "paper"
@@ -95,7 +99,8 @@ def experiment_file(
         if "train" in entry.files
     ]
     tested = [entry.domain for entry in entries if entry.files.keys() & {"test", "adapt"}]
-    top, defaults = _TOP, Experiment()
+    with_public = _toml(["+".join([PUBLIC, PHRASEBOOK, *trains])])
+    top, defaults = _TOP.format(with_public=with_public), Experiment()
     if trains:
         top += f"# train = {_toml(trains)}\n"
     else:

@@ -10,19 +10,20 @@ from dataclasses import replace
 
 from xhate_ray.data import samples
 from xhate_ray.data.benchmark import SOURCE_COLUMN, LabelledTexts
-from xhate_ray.data.repeats import normalised
+from xhate_ray.data.repeats import Spelling
 
 
 def balanced_join(
     sources: Mapping[str, tuple[LabelledTexts, LabelledTexts]],
     most: Callable[[str], int],
     most_for_dev: int,
+    spelling: Spelling,
 ) -> tuple[LabelledTexts, LabelledTexts]:
     """Join each source's training and dev texts. Every text is marked with its source."""
-    held = {normalised(text) for _, dev in sources.values() for text in dev.texts}
+    held = {spelling(text) for _, dev in sources.values() for text in dev.texts}
     trains, devs = [], []
     for name, (train, dev) in sources.items():
-        free = train.where(lambda text: normalised(text) not in held)
+        free = train.where(lambda text: spelling(text) not in held)
         trains.append(_marked(half_abusive(free, most(name)), name))
         devs.append(_marked(samples.for_dev(dev, most_for_dev), name))
     return LabelledTexts.joined(trains), LabelledTexts.joined(devs)

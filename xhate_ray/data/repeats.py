@@ -1,16 +1,47 @@
-"""The rule by which two texts count as the same, and how a repeated text gets one label."""
+"""The rules by which two texts count as the same, and how a repeated text gets one label.
 
+*Repeats* differ only in case, spacing or Unicode form, and count as one text. *Near duplicates*
+also differ in punctuation, handles or links. They stay texts of their own, but a model that has
+learnt one has seen the answer to the other.
+"""
+
+import html
+import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache
 
 from xhate_ray.data.benchmark import AsRead, LabelledTexts
+
+_ENTITY = re.compile(r"&#?\w{1,8};")
+_LINK_OR_HANDLE = re.compile(r"(?:https?://|\bwww\.)[!-~]+|(?<![a-z0-9])@[a-z0-9_]+")
+_RETWEET = re.compile(r"\brt\b")
+
+Spelling = Callable[[str], str]
+"""A function that gives one form to all the texts that count as the same."""
 
 
 def normalised(text: str) -> str:
     """Return a form that is equal for texts that differ only in case, spacing or Unicode form."""
     folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
     return " ".join(folded.split())
+
+
+def bare(text: str) -> str:
+    """Return a form that is equal for near duplicates: the letters and digits of its own words.
+
+    Exports store digests of this form, so a change to it needs a new format for those.
+    """
+    plain = normalised(_ENTITY.sub(lambda entity: html.unescape(entity[0]), text))
+    own = _RETWEET.sub("", _LINK_OR_HANDLE.sub("", plain))
+    return "".join(filter(_is_of_a_word, own)) or own.replace(" ", "") or plain
+
+
+@cache
+def _is_of_a_word(character: str) -> bool:
+    is_variation_selector = "\ufe00" <= character <= "\ufe0f"  # It is a mark, and follows emoji.
+    return unicodedata.category(character)[0] in "LMN" and not is_variation_selector
 
 
 def majority(votes: Sequence[int]) -> int | None:

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from xhate_ray.data.benchmark import LabelledTexts
-from xhate_ray.data.repeats import normalised
+from xhate_ray.data.repeats import Spelling
 
 _DEV_TEXTS_OF_A_CLASS = 50  # A sample of a dev set keeps this many of each class, if it can.
 
@@ -56,12 +56,12 @@ def by_position(data: LabelledTexts, most: int) -> LabelledTexts:
     return replace(data.rows(rows), notes=(*data.notes, note))
 
 
-def folds_of(data: LabelledTexts, folds: int, seed: int) -> list[list[int]]:
-    """Return the rows of each stratified fold. All copies of a text are in the same fold."""
+def folds_of(data: LabelledTexts, folds: int, seed: int, spelling: Spelling) -> list[list[int]]:
+    """Return the rows of each stratified fold. Texts of one `spelling` are in the same fold."""
     fold_of: dict[str, int] = {}
     found: list[list[int]] = [[] for _ in range(folds)]
     for row in sorted(shuffled_rows(data, -seed), key=data.labels.__getitem__):
-        found[fold_of.setdefault(normalised(data.texts[row]), len(fold_of) % folds)].append(row)
+        found[fold_of.setdefault(spelling(data.texts[row]), len(fold_of) % folds)].append(row)
     return [rows for rows in found if rows]
 
 

@@ -1,34 +1,42 @@
 """Which texts a fine-tune trains on, and which it is evaluated on.
 
 Texts are shuffled by a hash of their own, so a split is the same for every head, model and seed,
-in any order of rows and under any version of NumPy. A repeated text never lies on both sides.
+in any order of rows and under any version of NumPy. Near duplicates never lie on both sides.
 
 A step's `split` names its rules, since its stored dev predictions belong to those very texts.
-Split 1 knew only exact repeats, and always held out a tenth.
+Split 1 knew only exact repeats, and always held out a tenth. Split 2 knew no near duplicates.
 """
 
 import hashlib
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 
 from xhate_ray.data import samples
 from xhate_ray.data.benchmark import LabelledTexts
 from xhate_ray.data.joining import balanced_join
-from xhate_ray.data.repeats import normalised
+from xhate_ray.data.repeats import Spelling, bare, normalised
 from xhate_ray.steps.candidate import Candidate
 from xhate_ray.steps.encoding import TEXTS_PER_DEV_TEXT, Encoding
 from xhate_ray.steps.set_names import SetName
 
-NEWEST_SPLIT = 2
+NEWEST_SPLIT = 3
 DEV_SHARE, LARGEST_DEV_SHARE = 10, 3  # A dev set that is split off gets one in this many texts.
 WANTED_OF_A_CLASS, FEWEST_OF_A_CLASS = 10, 5  # These count its distinct texts of each class.
 _SEED = b"1"
 
 Read = Callable[..., LabelledTexts]
 """A function that reads the named sets, and joins them into one."""
-Spelling = Callable[[str], str]
-"""A function that normalises a text. Texts count as repeats if it makes them equal."""
+
+
+def spelling_of(split: int) -> Spelling:
+    """Return the form in which texts that must stay on one side are equal."""
+    return cache(bare) if keeps_near_duplicates_together(split) else normalised
+
+
+def keeps_near_duplicates_together(split: int) -> bool:
+    return split >= 3
 
 
 def train_and_dev(step: Candidate, read: Read) -> tuple[LabelledTexts, LabelledTexts]:
@@ -40,16 +48,17 @@ def train_and_dev(step: Candidate, read: Read) -> tuple[LabelledTexts, LabelledT
         dev_data = tuple(dev for dev in step.dev_data if dev.name == name.with_part("dev"))
         alone = replace(step, train_data=(part,), dev_data=dev_data)
         sources[name.domain] = _concatenated(alone, read)
-    return balanced_join(sources, step.texts_of_source, step.dev_texts_of_a_source)
+    spelling = spelling_of(step.split)
+    return balanced_join(sources, step.texts_of_source, step.dev_texts_of_a_source, spelling)
 
 
 def _concatenated(step: Candidate, read: Read) -> tuple[LabelledTexts, LabelledTexts]:
     if step.training_encodings:
-        return _of_encodings(step.training_encodings, read)
+        return _of_encodings(step.training_encodings, read, spelling_of(step.split))
     train, dev = [part.name for part in step.train_data], [part.name for part in step.dev_data]
-    spelling: Spelling = str if step.split == 1 else normalised
+    spelling: Spelling = str if step.split == 1 else spelling_of(step.split)
     if step.folds:
-        distinct = without_repeats(read(*train, *dev), spelling)
+        distinct = without_repeats(read(*train, *dev), str if step.split == 1 else normalised)
         return hold_out(distinct, step.folds, step.fold, spelling)
     without_dev = [name for name in train if SetName(name).with_part("dev") not in dev]
     divided = read(*without_dev)
@@ -57,7 +66,7 @@ def _concatenated(step: Candidate, read: Read) -> tuple[LabelledTexts, LabelledT
     if step.split == 1:
         kept, held = hold_out(divided, DEV_SHARE, 1, spelling)
     else:
-        kept, held = _split_off_dev(divided, whole)
+        kept, held = _split_off_dev(divided, whole, spelling)
     return LabelledTexts.joined([whole, kept]), LabelledTexts.joined([read(*dev), held])
 
 
@@ -71,17 +80,19 @@ def encoded(step: Encoding, read: Read) -> tuple[LabelledTexts, LabelledTexts]:
     elif step.use == "dev":
         dev = read(step.data.name)
     else:
-        train, dev = _split_off_dev(read(step.data.name), train)
+        train, dev = _split_off_dev(read(step.data.name), train, spelling_of(step.split))
     dev = samples.for_dev(dev, step.max_texts // TEXTS_PER_DEV_TEXT)
     return samples.balanced(train, step.max_texts), dev
 
 
-def _of_encodings(steps: list[Encoding], read: Read) -> tuple[LabelledTexts, LabelledTexts]:
+def _of_encodings(
+    steps: list[Encoding], read: Read, spelling: Spelling
+) -> tuple[LabelledTexts, LabelledTexts]:
     """Return training and dev texts. Each file is sampled alone, so joined sets reuse vectors."""
     trains, devs = zip(*(encoded(step, read) for step in steps), strict=True)
     split_off = (dev for step, dev in zip(steps, devs, strict=True) if step.use != "dev")
-    held = {normalised(text) for dev in split_off for text in dev.texts}
-    train = LabelledTexts.joined([*trains]).where(lambda text: normalised(text) not in held)
+    held = {spelling(text) for dev in split_off for text in dev.texts}
+    train = LabelledTexts.joined([*trains]).where(lambda text: spelling(text) not in held)
     return train, LabelledTexts.joined([*devs])
 
 
@@ -126,17 +137,17 @@ def without_repeats(data: LabelledTexts, spelling: Spelling = normalised) -> Lab
 
 
 def _split_off_dev(
-    data: LabelledTexts, other_training: LabelledTexts
+    data: LabelledTexts, other_training: LabelledTexts, spelling: Spelling
 ) -> tuple[LabelledTexts, LabelledTexts]:
     """Return training and dev texts. Dev gets a tenth, or up to a third if a class is rare."""
     if not data.texts:
         return data, data
-    trained_on = set(map(normalised, other_training.texts))
-    free = data.where(lambda text: normalised(text) not in trained_on)
-    counts = Counter(without_repeats(free).labels)
+    trained_on = set(map(spelling, other_training.texts))
+    free = data.where(lambda text: spelling(text) not in trained_on)
+    counts = Counter(without_repeats(free, spelling).labels)
     share = min(counts[0], counts[1]) // WANTED_OF_A_CLASS
     share = max(LARGEST_DEV_SHARE, min(share, DEV_SHARE))
-    return _divided(data, set(_shuffled(free, normalised)[::share]), normalised)
+    return _divided(data, set(_shuffled(free, spelling)[::share]), spelling)
 
 
 def _shuffled(data: LabelledTexts, spelling: Spelling) -> list[str]:

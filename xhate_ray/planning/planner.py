@@ -8,16 +8,18 @@ import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import cached_property
 
 from xhate_ray import pretrained
 from xhate_ray.data.benchmark import TestSet, TrainSet
 from xhate_ray.data.catalogue import Catalogue
 from xhate_ray.data.corpus_sources import name_of as corpus_name
-from xhate_ray.data.splits import NEWEST_SPLIT, is_split
+from xhate_ray.data.splits import NEWEST_SPLIT
 from xhate_ray.errors import XhateError, check_names
 from xhate_ray.planning.plans import CorpusInputs, FewShotGrid, Group, Pins, Plan
 from xhate_ray.planning.stored_step import kinds
 from xhate_ray.planning.train_sets import train_sets
+from xhate_ray.planning.unused_files import unused_files
 from xhate_ray.recipes.recipe import Start
 from xhate_ray.setting_types import ALL
 from xhate_ray.spec.experiment import Experiment
@@ -25,6 +27,7 @@ from xhate_ray.steps.candidate import Candidate
 from xhate_ray.steps.corpus import Corpus
 from xhate_ray.steps.inputs import Input
 from xhate_ray.steps.mlm import Mlm
+from xhate_ray.steps.set_names import MIXED
 
 MAX_FINETUNES = 100_000
 _ROWS_UNTIL_READ = 1000  # An adapt set is assumed to be this large until it has been read.
@@ -72,7 +75,6 @@ class _Planner:
             experiment = Experiment(**kept)
         self.experiment, self.catalogue, self.pins = experiment, catalogue, pins
         self.notices += [*experiment.default_set_notices(), *catalogue.notices]
-        self.domains = catalogue.test_domains(experiment.test)
         self.recipe = experiment.make_recipe()
         self.rule = self.recipe.decision.at_abuse_rate(experiment.abuse_rate)
         self._splits = {_split_key(step): step.split for step in finished}
@@ -99,15 +101,31 @@ class _Planner:
             raise XhateError(f"the grid has {size:,} fine-tunes; the limit is {MAX_FINETUNES:,}.")
         groups = [group for one in checkpoints for group in self.groups(*one, trains)]
         self.check_few_shot(groups)
+        self.check_files(Plan(tuple(groups)))
         return Plan(tuple(groups), tuple(self.notices))
 
+    def check_files(self, plan: Plan) -> None:
+        unused = list(unused_files(plan, self.experiment, self.catalogue))
+        if unused and not self.experiment.allow_unused_files:
+            way_out = "Change that setting, or pass --allow-unused-files to run without such files."
+            raise XhateError("\n".join([*unused, way_out]))
+        self.notices += unused
+
+    @cached_property
+    def named_tests(self) -> list[TestSet]:
+        """The test sets of the domains in `test`, and the user's own, in every language."""
+        every, domains = self.catalogue.test_sets, self.catalogue.test_domains(self.experiment.test)
+        check_names("test domain", domains, (test.domain for test in every))
+        own = () if self.experiment.allow_unused_files else self.catalogue.own.test_sets
+        return [test for test in every if test.domain in domains or test in own]
+
     def tests(self) -> list[TestSet]:
-        experiment, every = self.experiment, self.catalogue.test_sets
-        check_names("test domain", self.domains, (test.domain for test in every))
-        tests = [test for test in every if test.domain in self.domains]
+        experiment, every, tests = self.experiment, self.catalogue.test_sets, self.named_tests
         check_names("language", experiment.languages, (test.language for test in tests))
-        if experiment.languages:
-            tests = [test for test in tests if test.language in experiment.languages]
+        if languages := experiment.languages:
+            if not experiment.allow_unused_files:  # A file of mixed languages may hold these.
+                languages += (MIXED,)
+            tests = [test for test in tests if test.language in languages]
         if experiment.mlm != ("none",):
             tested = (test.language for test in tests)
             check_names("MLM language", experiment.mlm_languages, tested)
@@ -199,14 +217,11 @@ class _Planner:
 
     def _split(self, step: Candidate) -> Candidate:
         """Give the step the folder's original dev split, so that scores stay comparable."""
-        if not is_split(step):
-            return step
         return replace(step, split=self._splits.get(_split_key(step), NEWEST_SPLIT))
 
     def _corpus(self, language: str) -> Corpus:
         experiment = self.experiment
-        tests = [test for test in self.catalogue.test_sets if test.domain in self.domains]
-        names = tuple(sorted(test.name for test in tests if test.language == language))
+        names = tuple(sorted(test.name for test in self.named_tests if test.language == language))
         pinned = self.pins.corpora.get(language) or CorpusInputs("", "", Input("", ""), names)
         excluded = tuple(map(Input, pinned.excluded, pinned.excluded_versions))
         return Corpus(

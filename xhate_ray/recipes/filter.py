@@ -6,7 +6,6 @@ from typing import Annotated, ClassVar
 
 from pydantic import Field
 
-from xhate_ray.data.splits import NEWEST_SPLIT
 from xhate_ray.errors import XhateError, check_names
 from xhate_ray.pretrained import QUICK_MODEL, Pretrained
 from xhate_ray.recipes.grid import GridRecipe, GridSettings
@@ -76,7 +75,6 @@ class FilterRecipe(GridRecipe):
                 max_tokens=settings.max_tokens,
                 precision=settings.precision,
                 metric=settings.metric or start.train.metric,
-                split=NEWEST_SPLIT,
                 whole_texts=True,
             )
 

@@ -6,7 +6,6 @@ from typing import Annotated, ClassVar
 
 from pydantic import Field
 
-from xhate_ray.data.splits import NEWEST_SPLIT
 from xhate_ray.pretrained import QUICK_MODEL, Pretrained
 from xhate_ray.recipes.recipe import Recipe, Start, check_depth
 from xhate_ray.recipes.settings import (
@@ -53,7 +52,6 @@ class Quick(Recipe):
             max_texts=settings.max_texts,
             precision=settings.precision,
             metric=settings.metric or start.train.metric,
-            split=NEWEST_SPLIT,
             whole_texts=True,
         )
         if not start.parent:

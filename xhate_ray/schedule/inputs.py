@@ -171,8 +171,13 @@ class Inputs:
 
     def _sample_size(self, name: SetName) -> int | None:
         """Only a test set is sampled, and not one that is also learnt from."""
-        is_learnt = any(adapt.name == name for adapt in self.catalogue.adapt_sets)
-        return self.experiment.max_test_texts if name.part == "test" and not is_learnt else None
+        experiment, catalogue = self.experiment, self.catalogue
+        if name.part != "test" or any(adapt.name == name for adapt in catalogue.adapt_sets):
+            return None
+        # A user's translation of a built-in set must keep the rows of that set.
+        if name in catalogue.own.sources and name.domain not in catalogue.shipped_names:
+            return experiment.max_test_texts
+        return experiment.max_test_texts or experiment.max_builtin_test_texts
 
     def _copy_stands_in(self, name: SetName, source: Source) -> bool:
         origin = self._origin_of_set(name, source)
@@ -209,6 +214,13 @@ class Inputs:
                     f"This folder's copy of {name} counts a repeated text each time. A new --out "
                     "counts it once, by its majority."
                 )
+            found = copy
+        is_public = name in self.catalogue.public.sources and name.part != "test"
+        if copy and is_public and migrations.holds_more_than(copy, found):
+            self.notices.append(
+                "This folder's copies of public sets hold near duplicates of dev and test texts, "
+                "which the report counts as met. A new --out leaves them out."
+            )
             found = copy
         what = f"the set {name}"
         if origins.is_users(source):

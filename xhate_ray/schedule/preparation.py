@@ -92,7 +92,7 @@ class Preparation:
         plan = history.joined(self.folder.with_suggestions(inputs.plan()))
         self.earlier: list[Group] = []
         """These groups stay in the tables, but this run does no work for them."""
-        groups, notices = list(plan.groups), [*plan.notices, *inputs.notices]
+        groups, notices = list(plan.groups), [*plan.notices, *dict.fromkeys(inputs.notices)]
         planned = {group.shared_settings for group in groups}
         for group in history.other_groups(plan):
             is_shared = group.shared_settings in planned

@@ -13,21 +13,32 @@ from xhate_ray import pretrained
 from xhate_ray.errors import XhateError
 from xhate_ray.files import replacing
 from xhate_ray.pretrained import pickles
-from xhate_ray.spec.experiment import PRESETS, Experiment
+from xhate_ray.spec.experiment import PRESET_PREFIX, PRESETS, Experiment
 from xhate_ray.spec.settings import RunSettings
 from xhate_ray.steps.baseline import BASELINE
 from xhate_ray.steps.corpus import Corpus
+from xhate_ray.store import migrations
 from xhate_ray.store.external import external_systems
 from xhate_ray.store.folder import ResultsFolder
+from xhate_ray.store.preferences import shows_texts
 from xhate_ray.store.records import RunRecord
 
 # These belong to a machine or to its user, so they are not taken from the folder.
-_OF_THE_MACHINE = RunSettings.model_fields.keys() - {"keep_weights", "report_texts"}
+_OF_THE_MACHINE = RunSettings.model_fields.keys() - {"keep_weights"}
 
 
-def is_results_folder(name: str | Path) -> bool:
+def is_results_folder(name: str | Path, out: str | Path | None) -> bool:
     """Return whether a name that `xhate run` was given means a folder, rather than a preset."""
-    return str(name) not in PRESETS and Path(name).expanduser().is_dir()
+    path = Path(name).expanduser()
+    if str(name) not in PRESETS:
+        return path.is_dir()
+    # No folder is repeated into itself, so with that --out the preset is meant.
+    if (path / "plan.json").exists() and not (out and Path(out).resolve() == path.resolve()):
+        raise XhateError(
+            f'"{name}" is a preset, and also a results folder here. Write {PRESET_PREFIX}{name} for '
+            f"the preset, or ./{name} to repeat the folder. To go on in it, add --out {name}."
+        )
+    return False
 
 
 class Repetition:
@@ -47,6 +58,8 @@ class Repetition:
         self._stated = {name: getattr(asked, name) for name in settings if name != "models"}
         moved = asked.models if "models" in settings else ()
         self._moved = {pretrained.name_of(location): location for location in moved}
+        # `xhate report` may have withdrawn either folder's texts since the last run.
+        self._shows_texts = shows_texts(self.original) and shows_texts(self.copy)
         self.runs = [(self._experiment(run), run) for run in self.original.runs()]
         self._check_models(asked.allow_pickle)
 
@@ -78,7 +91,8 @@ class Repetition:
 
     def _experiment(self, run: RunRecord) -> Experiment:
         known = Experiment.model_fields.keys() - _OF_THE_MACHINE
-        settings = {name: value for name, value in run.experiment.items() if name in known}
+        settings = {name: x for name, x in migrations.settings_of(run).items() if name in known}
+        settings["report_texts"] = self._shows_texts
         for name in settings.keys() & {"models", "english_only", "skip_mlm"}:
             settings[name] = [self._moved.get(pretrained.name_of(x), x) for x in settings[name]]
         return Experiment(**settings | self._stated)

@@ -22,7 +22,8 @@ from xhate_ray.steps import slug
 
 FORMAT = 1
 PRESETS = {path.stem: path for path in Path(__file__).with_name("presets").glob("*.toml")}
-
+PRESET_PREFIX = "preset:"
+"""This names a preset where a folder has the same name."""
 
 _MOST_MEGABYTES = 1
 # tomllib's time and memory grow with the square of a dotted key's length.
@@ -59,6 +60,8 @@ class Experiment(AllSettings):
             changes["mlm_languages"] = still_tested
         if new.get("recipe") and RECIPES[self.recipe].is_brief:
             changes["mlm"] = None
+            if "mlm" not in new:
+                changes |= {"corpus": None, "cues": None}
         return changes
 
     def make_recipe(self) -> Recipe:
@@ -108,7 +111,7 @@ class Experiment(AllSettings):
     @classmethod
     def load(cls, name_or_file: str | Path) -> Self:
         """Read a preset, or a TOML file. The paths in a file are relative to that file."""
-        path = PRESETS.get(str(name_or_file), Path(name_or_file))
+        path = PRESETS.get(str(name_or_file).removeprefix(PRESET_PREFIX), Path(name_or_file))
         if not path.suffix and not path.is_file():
             raise XhateError(f"{unknown('preset', str(path), PRESETS)} Or name a .toml file.")
         return cls.parse(read_text(path, _MOST_MEGABYTES), path)

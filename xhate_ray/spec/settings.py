@@ -56,13 +56,17 @@ class SweepSettings(Section):
     """Training sets; A+B joins two; each and leave-one-out make a matrix. `xhate data sets` lists
     the public ones. With own data, by default its own."""
     test: Axis[Name] = ("wul", "trac", "gao")
-    """Test domains. With own data, by default its own."""
+    """Test domains, beside your own test and adapt files. With such files, by default no others."""
     languages: Many[Name] = ()
     """Test languages, and so MLM languages. By default, all that the test domains have."""
     max_test_texts: Annotated[int, Field(ge=10, le=10**9), Number] | None = None
     """Score a seeded sample of this size of each larger test set. By default all texts."""
+    max_builtin_test_texts: Annotated[int, Field(ge=10, le=10**9), Number] | None = None
+    """The same for the built-in test sets alone, unless max_test_texts is set."""
     data: tuple[OwnData, ...] = ()
     """Your own training, dev, test and adapt files."""
+    allow_unused_files: bool = False
+    """Let train, test, languages, shots and mlm leave out files that the experiment names."""
     shots: Axis[Shots] = (0, ALL)
     """How many labels of each adapt file a winner goes on to learn from: numbers, or all."""
     draws: Annotated[int, Field(ge=1, le=100), Number] = 5

@@ -32,7 +32,7 @@ class Candidate(Step):
     suggestion: int = field(default=0, metadata={"alias": "draw"})
     """If this is n > 0, the step is only a placeholder for Optuna's nth suggestion."""
     split: int = 1
-    """This version of the rules splits dev texts off `train_data`. See `data.splits`."""
+    """This version of the rules holds texts out, for dev and in folds. See `data.splits`."""
     source_texts: int = 0
     """If this is set, each training file gives at most so many texts. See `data.joining`."""
     whole_texts: bool = False

@@ -36,6 +36,8 @@ class Encoding(Step):
     whole_texts: bool = False
     """It then also encodes the later windows and the sentences of each text that is scored."""
     parent: Mlm | None = None
+    split: int = 2
+    """For the use "train and dev", this version of the rules divides the set. See `data.splits`."""
 
     @property
     def label(self) -> str:

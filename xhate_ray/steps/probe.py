@@ -89,7 +89,8 @@ class Probe(Candidate):
     def _encoding(self, data: Input, use: Use) -> Encoding:
         settings = self.model, self.layer, self.prompt, self.max_tokens, self.precision
         max_texts = 0 if use == "all" else self.max_texts
-        return Encoding(*settings, data, use, max_texts, self.whole_texts, self.parent)
+        encoding = Encoding(*settings, data, use, max_texts, self.whole_texts, self.parent)
+        return replace(encoding, split=self.split) if use == "train and dev" else encoding
 
     def parameters(self) -> dict[str, Any]:
         values = super().parameters()

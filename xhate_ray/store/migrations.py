@@ -83,6 +83,11 @@ def runs_of(sweep: Sweep, pins: Pins) -> list[RunRecord]:
     return [RunRecord(sweep.experiment, pins.corpora, is_migrated=True)]
 
 
+def settings_of(run: RunRecord) -> dict[str, Any]:
+    """Return a run's settings. Earlier releases left out any file that those did not ask for."""
+    return {"allow_unused_files": True} | run.experiment
+
+
 def is_copy_of(copy: LabelledTexts, found: LabelledTexts) -> bool:
     """Return whether `copy` is `found` plus rows that earlier releases kept.
 
@@ -91,6 +96,12 @@ def is_copy_of(copy: LabelledTexts, found: LabelledTexts) -> bool:
     as_read = found.as_read.digest if found.as_read else found.digest
     with_texts = copy.where(lambda text: bool(text.strip()))
     return copy.digest != found.digest and with_texts.digest == as_read
+
+
+def holds_more_than(copy: LabelledTexts, found: LabelledTexts) -> bool:
+    """Return whether `copy` is a public set `found` plus the near duplicates that it once had."""
+    kept = copy.where(set(found.texts).__contains__)
+    return copy.digest != found.digest and kept.digest == found.digest
 
 
 def complete_pins(pins: Pins, sweep: Sweep | None) -> None:

@@ -11,7 +11,7 @@ from scipy.special import expit
 
 from xhate_ray.data import samples
 from xhate_ray.data.benchmark import LabelledTexts
-from xhate_ray.data.splits import train_and_dev
+from xhate_ray.data.splits import spelling_of, train_and_dev
 from xhate_ray.scoring import harm, thresholds
 from xhate_ray.scoring.decision import DecisionRule
 from xhate_ray.scoring.decision_settings import DecisionSettings
@@ -66,7 +66,7 @@ class Adapter:
         """Return a model that decides at 0.5 if there is a target, or else by its parent's rule."""
         sample = samples.drawn(available, self._step.shots, self._step.draw)
         learn = partial(self._learner.learn, shift=self._shift)
-        held_out = cache(lambda: out_of_fold(sample, learn, seed=1))
+        held_out = cache(lambda: out_of_fold(self._step, sample, learn, seed=1))
         flags = self._load_parent().logits(sample.texts) >= self._shift
         is_selected = harm.looks_selected(flags, self._rule.dev_flag_rate or 0)
 
@@ -116,10 +116,12 @@ def _parents_rule(step: FewShot, folder: ResultsFolder) -> DecisionRule:
     return DecisionRule.on_dev(on_dev, threshold)
 
 
-def out_of_fold(data: LabelledTexts, learn: Callable[[LabelledTexts], Model], seed: int) -> Floats:
+def out_of_fold(
+    step: FewShot, data: LabelledTexts, learn: Callable[[LabelledTexts], Model], seed: int
+) -> Floats:
     """Return each text's logit, from a model that has not seen its label."""
     logits = np.empty(len(data.texts))
-    for held in samples.folds_of(data, FOLDS, seed):
+    for held in samples.folds_of(data, FOLDS, seed, spelling_of(step.parent.split)):
         others = np.setdiff1d(np.arange(len(logits)), held).tolist()
         logits[held] = learn(data.rows(others)).logits(data.rows(held).texts)
     return logits

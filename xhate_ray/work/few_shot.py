@@ -20,7 +20,7 @@ def run(step: FewShot, work: Work, target: Path) -> Facts:
     with import_module(step.learner).learner(step, work) as learner:
         adapter = Adapter(step, work.folder, learner)
         if step.cross_validated:
-            found = expit(out_of_fold(data, adapter.adapted, step.draw))
+            found = expit(out_of_fold(step, data, adapter.adapted, step.draw))
             write_probabilities(target, step.adapt, found)
             return adapter.facts
         model = adapter.adapted(data)

@@ -1,7 +1,7 @@
 """Turn a set's published files into its training, dev and test texts.
 
-A test set stays as it was published, less its empty texts. Any text that it holds is dropped from
-dev and training, and any text of dev from training.
+A test set stays as it was published, less its empty texts. Its texts and their near duplicates are
+dropped from dev and training, and those of dev from training.
 """
 
 import csv
@@ -15,7 +15,7 @@ from collections.abc import Callable
 from xhate_ray.data import samples
 from xhate_ray.data.benchmark import LabelledTexts
 from xhate_ray.data.benchmarks.public.declarations import PublicSet
-from xhate_ray.data.repeats import normalised
+from xhate_ray.data.repeats import bare
 from xhate_ray.data.splits import DEV_SHARE, hold_out
 from xhate_ray.steps.set_names import Part
 
@@ -42,8 +42,8 @@ def parts_of(declared: PublicSet, fetch: Fetch) -> dict[Part, LabelledTexts]:
 
 
 def fingerprint(text: str) -> str:
-    """Return a short digest that a text shares with its repeats."""
-    return hashlib.blake2b(normalised(text).encode(), digest_size=6).hexdigest()
+    """Return a short digest that a text shares with its near duplicates."""
+    return hashlib.blake2b(bare(text).encode(), digest_size=6).hexdigest()
 
 
 def published(declared: PublicSet, name: str, fetch: Fetch, part: Part) -> LabelledTexts:
