@@ -17,7 +17,7 @@ from scipy.special import expit, ndtr
 
 from xhate_ray.report.scores import bootstrap
 from xhate_ray.report.scores.intervals import LEVEL, Score
-from xhate_ray.report.statistics.significance import difference, p_value
+from xhate_ray.report.statistics.significance import difference
 from xhate_ray.scoring.metrics import Floats, weighted_scores
 
 _METRIC, _ABUSIVE, _SKILL = "f1_abusive", 0.45, 0.6
@@ -46,7 +46,7 @@ def simulate(setting: Setting, rounds: int) -> dict[str, float]:
         shared = rng.normal(0, _SHARED_NOISE, setting.texts)
         ours, theirs = (_score(rng, setting, labels, shared, skill) for skill in (better, _SKILL))
         found = difference(ours, theirs)
-        verdicts.append(p_value(found) < LEVEL and (found.value > 0 or not setting.gain))
+        verdicts.append(found.p < LEVEL and (found.value > 0 or not setting.gain))
         scores_held.append(theirs.low <= truth <= theirs.high)
         differences_held.append(found.low <= setting.gain <= found.high)
     shares = {"verdicts": verdicts, "scores_held": scores_held, "gains_held": differences_held}

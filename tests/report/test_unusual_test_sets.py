@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 import scipy.stats
+from xhate_ray.data.overlaps import overlaps
 
 import xhate_ray
 from tests.helpers import command, mlflow_runs, save_table, score_rows, step_runs
 from tests.sweeps import run_made_up, run_once, with_mlflow
 from xhate_ray.data.benchmark import LabelledTexts, TestSet, TrainSet
 from xhate_ray.data.benchmarks import sample
-from xhate_ray.data.overlaps import overlaps
 from xhate_ray.report.scores.results import Results
 from xhate_ray.report.statistics.comparisons import compare_systems
 from xhate_ray.report.writing import write_report

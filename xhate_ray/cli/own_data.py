@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from xhate_ray.cli import public_sets
-from xhate_ray.cli.reading_options import add_reading_options, reading_in
+from xhate_ray.cli.reading_options import add_reading_options, reading_in, stated_reading_options
 from xhate_ray.cli.template import experiment_file, is_from_init
 from xhate_ray.data.health import examine, left_out, listed
 from xhate_ray.data.own import USES
@@ -81,6 +81,9 @@ def _init(arguments: Namespace) -> int:
     target, display = arguments.out, Display()
     files = [("", file) for file in arguments.files]
     files += [(use, file) for use in USES for file in vars(arguments)[use] or ()]
+    idle = stated_reading_options(arguments) + (["--language"] if arguments.language else [])
+    if idle and not files:
+        raise XhateError(f"{idle[0]} describes a file, and none is named.")
     if os.path.lexists(target) and not is_from_init(target):
         raise XhateError(f"{target} exists, and xhate init did not write it. Pass another --out.")
     if target.exists() and not arguments.force:

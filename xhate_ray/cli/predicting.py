@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from xhate_ray.cli import answer_table
 from xhate_ray.cli.parsing import add_device
 from xhate_ray.cli.reading_options import add_reading_options, as_typed, reading_in
+from xhate_ray.data.benchmark import LabelledTexts
 from xhate_ray.data.repeats import each_text_once
 from xhate_ray.data.tables import read_table
 from xhate_ray.data.tables.reading import Reading
@@ -85,6 +86,7 @@ def _add_model_and_texts(parser: ArgumentParser, labelled: bool) -> None:
 
 def _predict(arguments: Namespace) -> int:
     manifest = read_manifest(arguments.model)
+    manifest.check_language(arguments.language)
     if arguments.threshold is not None:
         if not 0 <= arguments.threshold <= 1:
             raise XhateError("--threshold is a probability, from 0 to 1.")
@@ -168,7 +170,7 @@ def _calibrate(arguments: Namespace) -> int:
         if target:
             found = read_table(arguments.file, reading)
             _note(found.table.columns.guess_note())
-            data = each_text_once(found.data)
+            data = _not_learnt(each_text_once(found.data), arguments.model)
             starts = range(0, len(data.texts), _TEXTS_AT_ONCE)
             chunks = ([*data.texts[start : start + _TEXTS_AT_ONCE]] for start in starts)
         else:
@@ -192,7 +194,7 @@ def _target(arguments: Namespace) -> Target | None:
     target = Target.read(arguments.target or "")
     if arguments.target is not None and not target:
         raise XhateError("--target: write precision=0.9 or fpr=0.01, with a share from 0 to 1.")
-    if target and arguments.file == STANDARD_INPUT:
+    if target and (arguments.file == STANDARD_INPUT or arguments.lines):
         raise XhateError("--target needs a labelled file.")
     if arguments.abuse_rate is None:
         return target
@@ -203,14 +205,24 @@ def _target(arguments: Namespace) -> Target | None:
     return replace(target, abuse_rate=arguments.abuse_rate)
 
 
+def _not_learnt(data: LabelledTexts, model: Path) -> LabelledTexts:
+    """Leave out the texts that the model has learnt, on which any target would seem to be met."""
+    from xhate_ray.data.learnt import Learnt, ScoredSet, read_learnt
+
+    learnt = read_learnt(model) or Learnt()
+    labelled = replace(learnt, sets=tuple(one for one in learnt.sets if not one.is_corpus))
+    seen = labelled.seen(ScoredSet("", data.texts))
+    if seen is None or not seen.any():
+        return data
+    if seen.all():
+        raise XhateError("the model has learnt all these texts. --target needs labels of new ones.")
+    _note(f"The model has learnt {seen.sum():,} of these texts, so they are left out.")
+    return data.rows([row for row, is_seen in enumerate(seen) if not is_seen])
+
+
 def _without_labels(reading: Reading) -> Reading:
-    if (
-        reading.label_column
-        or reading.positive
-        or reading.negative
-        or reading.ignore
-        or reading.majority
-    ):
+    of_labels = reading.label_column, reading.positive, reading.negative, reading.ignore
+    if any(of_labels) or reading.majority or reading.label_threshold is not None:
         raise XhateError("labels are read only for a --target.")
     return replace(reading, labelled=False, commas_separate=False)
 

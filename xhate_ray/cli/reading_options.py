@@ -45,6 +45,14 @@ def reading_in(arguments: Namespace) -> Reading:
     return Reading(**typed, commas_separate=arguments.labelled)
 
 
+def stated_reading_options(arguments: Namespace) -> list[str]:
+    """Return the reading options that were typed, for a command that may have no use for them."""
+    names = (field.name for field in fields(Reading) if field.name != "labelled")
+    reading, usual = reading_in(arguments), Reading(commas_separate=arguments.labelled)
+    changed = (name for name in names if getattr(reading, name) != getattr(usual, name))
+    return [f"--{name.replace('_', '-')}" for name in changed]
+
+
 def as_typed(word: str) -> str:
     """Decode an argument as UTF-8. In an ASCII locale, Python leaves other bytes undecoded."""
     return word.encode(errors="surrogateescape").decode(errors="replace")

@@ -213,6 +213,12 @@ class Benchmark:
     """This maps a domain to the phrase with which a report says what its texts are."""
     credits: Mapping[str, str] = field(default_factory=dict)
     """This maps a domain to its citation and licence."""
+    share_alike: tuple[str, ...] = ()
+    """The licences of these domains ask that what is made from them is shared on the same terms."""
+    languages: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """This maps a domain of mixed languages to those that it holds."""
+    written_for: Mapping[str, str] = field(default_factory=dict)
+    """This maps a domain to the test domain in view of which its texts were written."""
 
     @property
     def names(self) -> set[str]:

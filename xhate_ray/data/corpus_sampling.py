@@ -9,7 +9,7 @@ import sentencex
 from xxhash import xxh3_64_intdigest
 
 from xhate_ray.data.cue_matching import CueMatcher, fold
-from xhate_ray.data.overlaps import pieces
+from xhate_ray.data.repeats import pieces
 from xhate_ray.errors import XhateError
 from xhate_ray.steps.corpus import Corpus
 

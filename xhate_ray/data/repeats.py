@@ -16,6 +16,7 @@ from xhate_ray.data.benchmark import AsRead, LabelledTexts
 
 _ENTITY = re.compile(r"&#?\w{1,8};")
 _LINK_OR_HANDLE = re.compile(r"(?:https?://|\bwww\.)[!-~]+|(?<![a-z0-9])@[a-z0-9_]+")
+_AFTER_SENTENCE = re.compile(r"(?<=[.!?।。؟]) ")
 _RETWEET = re.compile(r"\brt\b")
 
 Spelling = Callable[[str], str]
@@ -42,6 +43,11 @@ def bare(text: str) -> str:
 def _is_of_a_word(character: str) -> bool:
     is_variation_selector = "\ufe00" <= character <= "\ufe0f"  # It is a mark, and follows emoji.
     return unicodedata.category(character)[0] in "LMN" and not is_variation_selector
+
+
+def pieces(text: str) -> list[str]:
+    """Normalise a text and cut it at sentences' ends. Unlike a sentence splitter, ignore case."""
+    return _AFTER_SENTENCE.split(normalised(text))
 
 
 def majority(votes: Sequence[int]) -> int | None:

@@ -5,19 +5,17 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from xhate_ray.data.benchmark import Benchmark
 from xhate_ray.data.splits import train_and_dev
 from xhate_ray.export.agreement import Agreement
 from xhate_ray.export.choice import Choice
 from xhate_ray.export.dev_check import check_on_dev
 from xhate_ray.predicting.manifest import Manifest
 from xhate_ray.report.prose.caveats import adaptation_notes, ingredients
-from xhate_ray.report.prose.summary import at_rate, too_many_flags
+from xhate_ray.report.prose.summary import at_rate, has_met, too_many_flags
 from xhate_ray.report.scores.cells import ResultCell
-from xhate_ray.report.scores.domains import built_in_domains
 from xhate_ray.report.scores.results import Results
 from xhate_ray.report.tables import formats
-from xhate_ray.report.tables.entries import is_no_better, margin, span
+from xhate_ray.report.tables.entries import explained, flattery_marks, is_no_better, margin, span
 from xhate_ray.report.tables.groups import group_tables, pooled_group_tables
 from xhate_ray.report.tables.one_class import RATES_NOTE
 from xhate_ray.report.tables.table import Entry, ReportTable
@@ -95,9 +93,14 @@ def _about(results: Results, choice: Choice, manifest: Manifest) -> Iterator[str
 def _scores(results: Results, cells: list[ResultCell], manifest: Manifest) -> ReportTable:
     entries, main = [], results.metric
     notes = ["Of this export alone, told the language. ± is half a 95% interval over test texts."]
+    has_overlap = any(map(results.overlap, cells))
     for cell in cells:
-        row = (cell.test.name + (", cross-validated" if cell.is_cross_validated else ""),)
+        name = cell.test.name + flattery_marks(results, cell)
+        row = (name + (", cross-validated" if cell.is_cross_validated else ""),)
+        notes += explained(flattery_marks(results, cell))
         entries.append((row, "texts", Entry(f"{len(cell.labels):,}")))
+        if has_overlap:
+            entries.append((row, "met in training", Entry(f"{results.overlap(cell):,}")))
         if manifest.rule.language_thresholds:
             entries.append((row, "threshold", Entry(f"{cell.threshold:.3g}")))
         beside = margin if main in cell.scores else span
@@ -123,10 +126,10 @@ def _group_tables(results: Results, cells: list[ResultCell]) -> Iterator[ReportT
 
 
 def _sources(results: Results, choice: Choice) -> ReportTable:
-    train, built_in, entries = choice.group.train, built_in_domains(results), []
+    train, entries = choice.group.train, []
     learnt = Counter(train_and_dev(choice.steps[0], results.texts)[0].sources)
     for part in train.train_parts:
-        row, benchmark = (part.domain,), built_in.get(part.domain) or Benchmark((), (), {})
+        row, benchmark = (part.domain,), results.sources.benchmark(part.domain)
         entries.append((row, "language", Entry(train.language_of(part))))
         if learnt:
             entries.append((row, "texts", Entry(f"{learnt[part.domain]:,}")))
@@ -134,6 +137,10 @@ def _sources(results: Results, choice: Choice) -> ReportTable:
             entries.append((row, "what it holds", Entry(about)))
         if credit := benchmark.credits.get(part.domain):
             entries.append((row, "authors and licence", Entry(credit)))
+    for language, steps in choice.adapted.items():
+        row = (f"{steps[0].adapt.domain}, an adapt file in {language}",)
+        entries.append((row, "language", Entry(language)))
+        entries.append((row, "texts", Entry(f"{steps[0].shots:,}")))
     notes = ["A text of a source's rarer class may be counted, and learnt, more than once."]
     return ReportTable.of("sources", "Sources", ("set",), entries, notes if learnt else [])
 
@@ -147,6 +154,9 @@ def _limits(
     for cell in cells:
         if caution := too_many_flags(cell):
             yield f"{cell.test.name}: {caution}"
+        if results.overlaps(cell):
+            yield f"{cell.test.name}: {has_met(results, cell)}"
+    yield from dict.fromkeys(cell.why_not_independent for cell in cells)
     yield (
         "Nothing is known of domains and languages that are not listed above, and scores usually "
         "fall outside the training data's."
@@ -182,4 +192,11 @@ def _limits(
     if why := results.predictions(choice.group, choice.steps).why_target_is_unmet:
         yield f"On dev, {why}. So it uses the nearest threshold."
     yield "The licences of the base model and of the training data apply."
-    yield from results.seen.notes([choice.group])
+    domains = choice.group.train.domains
+    if share_alike := [x for x in domains if x in results.sources.benchmark(x).share_alike]:
+        yield (
+            f"Some sources are share-alike: {', '.join(share_alike)}. Their licence asks that what "
+            "is adapted from them is shared on the same terms. Whether that covers a model's "
+            "weights is not settled, so check before you pass this one on."
+        )
+    yield from results.sources.notes([choice.group], cells)

@@ -91,9 +91,7 @@ def with_labels(results: Results, choice: Choice, wanted: str | None) -> Choice:
         if step.keeps_weights and wanted in (None, *_spellings_of_set(step.adapt)):
             by_set.setdefault(_spellings_of_set(step.adapt)[-1], []).append(step)
     if wanted and not by_set:
-        raise XhateError(
-            f'--adapt: no run has learnt all the labels of "{wanted}". Run it with --shots all.'
-        )
+        raise XhateError(f"--adapt: {_why_not_learnt(results, group, wanted)}")
     languages = [some[0].adapt.language for some in by_set.values()]
     is_one_model = any(not some[0].is_head for some in by_set.values())
     if len(by_set) > (1 if is_one_model else len(set(languages))):
@@ -111,6 +109,19 @@ def with_labels(results: Results, choice: Choice, wanted: str | None) -> Choice:
         else:
             adapted[language] = run
     return replace(choice, adapted=adapted, declined=declined)
+
+
+def _why_not_learnt(results: Results, group: Group, wanted: str) -> str:
+    planned = [grid.adapt.name for grid in group.few_shot]
+    if any(wanted in _spellings_of_set(name) for name in planned):
+        return f'no run has learnt all the labels of "{wanted}". Run the sweep with --shots all.'
+    finished = [step.adapt for step in descendants(group, group.candidates, results.few_shot_steps)]
+    if names := {_spellings_of_set(name)[-1] for name in planned + finished}:
+        return unknown("adapt file", wanted, [*names, "none"])
+    return (
+        f"{group.label} has learnt from no adapt file. Name one in a [[data]] table of the "
+        "experiment, and run that with --shots all."
+    )
 
 
 def _spellings_of_set(name: SetName) -> tuple[str, ...]:

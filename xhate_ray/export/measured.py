@@ -75,7 +75,8 @@ def measured_cells(
             )
         runs = {Run(0): manifest.rule.decide(found, test.language)}
         cell = replace(results.cell(group, test), steps=choice.steps, predictions={}, runs=runs)
-        yield replace(cell, adapt=sample.adapt, shots=sample.shots)
+        learnt = results.sources.learnt(group, [sample.adapt] if adapted else [])
+        yield replace(cell, adapt=sample.adapt, shots=sample.shots, learnt=learnt)
 
 
 def _have_predicted(results: Results, steps: Sequence[FewShot], test: TestSet) -> bool:

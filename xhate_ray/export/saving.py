@@ -1,7 +1,6 @@
 """Write a winner as a folder that needs neither the results folder nor the base model."""
 
 import shutil
-import uuid
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from xhate_ray import pretrained
+from xhate_ray.data.learnt import write_learnt
 from xhate_ray.data.splits import train_and_dev
 from xhate_ray.errors import XhateError
 from xhate_ray.export.agreement import Agreement, convert, dev_sample
@@ -17,6 +17,7 @@ from xhate_ray.export.carrying import carried_rule
 from xhate_ray.export.choice import Choice
 from xhate_ray.export.measured import measured_cells, rule_of
 from xhate_ray.export.member import Member, Written
+from xhate_ray.files.scratch import scratch_folder
 from xhate_ray.files.staging import Staging
 from xhate_ray.models.loading import load_config, load_tokenizer
 from xhate_ray.models.passage import Passage
@@ -46,12 +47,8 @@ def save(
 ) -> tuple[float | None, Agreement | None]:
     """Write the export. Return its largest gap to the stored probabilities, and the ONNX check."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    staging = Staging(target.with_name(f".{uuid.uuid4().hex[:8]}.{target.name}"), target)
-    try:
-        with staging.publishing() as scratch:
-            return _write(results, choice, scratch, runtime)
-    finally:
-        staging.clear()
+    with scratch_folder(target.parent) as scratch, Staging(scratch, target).publishing() as staged:
+        return _write(results, choice, staged, runtime)
 
 
 def _write(
@@ -96,6 +93,8 @@ def _write(
         manifest = replace(manifest, rule=rule)
     agreement = convert(results, choice, manifest, target, runtime) if runtime != EXACT else None
     write_manifest(target, replace(manifest, runtime=runtime))
+    adapt_sets = [steps[0].adapt for steps in choice.adapted.values()]
+    write_learnt(target, results.sources.learnt(choice.group, adapt_sets))
 
     cells = list(measured_cells(results, choice, manifest, target))
     usage = written.get("usage", "")

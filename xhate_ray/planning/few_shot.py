@@ -8,6 +8,7 @@ from xhate_ray.planning.selection import by_seed_or_ensemble
 from xhate_ray.scoring.decision_settings import DecisionSettings
 from xhate_ray.steps.candidate import Candidate
 from xhate_ray.steps.few_shot import FOLDS, FewShot
+from xhate_ray.steps.set_names import MIXED
 
 Planned = dict[FewShot, tuple[str, ...]]
 """This maps each step to the test sets that it predicts."""
@@ -39,6 +40,18 @@ def tested_with(group: Group, grid: FewShotGrid) -> tuple[str, ...]:
     return tuple(
         t.name for t in group.tests if t.language == adapt.language and t.name not in taken
     )
+
+
+def answered_with(group: Group, grid: FewShotGrid) -> tuple[str, ...]:
+    """Return the test sets that an export answers with the adapt set's labels, beside its own.
+
+    Labels in mixed languages serve every language that has no adapt file.
+    """
+    if grid.adapt.language != MIXED:
+        return tested_with(group, grid)
+    adapted = {other.adapt.language for other in group.few_shot}
+    others = (test.name for test in group.tests if test.language not in adapted)
+    return *tested_with(group, grid), *others
 
 
 def _sizes(grid: FewShotGrid, available: int) -> list[int]:

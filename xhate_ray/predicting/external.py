@@ -11,7 +11,7 @@ import transformers
 from xhate_ray import pretrained
 from xhate_ray.errors import XhateError, unknown
 from xhate_ray.models.loading import load, load_tokenizer
-from xhate_ray.predicting.manifest import MANIFEST
+from xhate_ray.predicting.manifest import is_export
 from xhate_ray.predicting.predictor import Predictor
 from xhate_ray.predicting.with_torch import usable_device
 from xhate_ray.scoring.metrics import THRESHOLD, Floats
@@ -84,7 +84,7 @@ class Stock:
 def ready_model(
     location: str, positive: Sequence[str], allow_pickle: bool, device: str | None
 ) -> Exported | Stock:
-    if pretrained.is_folder(location) and Path(location, MANIFEST).exists():
+    if is_export(location):
         return Exported(Path(location), device)
     return Stock(location, positive, allow_pickle, device)
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import re
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -12,6 +13,7 @@ from xhate_ray.files import write_text
 from xhate_ray.files.json_files import read_json
 from xhate_ray.scoring.decision import DecisionRule
 from xhate_ray.scoring.metrics import THRESHOLD
+from xhate_ray.steps.set_names import MIXED
 
 FORMAT = 3
 MANIFEST, HEAD_WEIGHTS = "xhate.json", "head.safetensors"
@@ -20,6 +22,7 @@ Runtime = Literal["torch", "onnx", "int8"]
 Cutter = Literal["windows", "sentences"]
 LANGUAGE = re.compile(r"[a-z0-9][a-z0-9_+-]*")
 
+_LANGUAGE_CODE = re.compile(r"[a-z]{2,3}([-_][a-z0-9]{1,8})*")
 _FEWEST_TOKENS, _MOST_FOLDS = 8, 100_000
 
 
@@ -75,10 +78,23 @@ class Manifest:
         code = code.strip().lower()
         return names.get(code) or names.get(re.split("[-_]", code)[0])
 
+    def check_language(self, stated: str | None) -> None:
+        """Refuse a language such as "german", which would be answered as an unknown one."""
+        code = (stated or "").strip().lower()
+        if code in ("", MIXED) or self.known_language(code) or _LANGUAGE_CODE.fullmatch(code):
+            return
+        known = f" The model knows {', '.join(self.languages)}." if self.languages else ""
+        raise XhateError(f'the language "{code[:40]}" is no code such as de or pt-br.{known}')
+
     def members(self, folder: Path) -> list[Path]:
         """Return the folder of each model whose probabilities are averaged."""
         seeds = [folder / f"seed{seed}" for seed in self.seeds] or [folder]
         return [seed / f"fold{fold + 1}" for seed in seeds for fold in range(self.folds)] or seeds
+
+
+def is_export(location: str) -> bool:
+    """Return whether a model's location, a hub name or an absolute path, is one of our exports."""
+    return os.path.isabs(location) and Path(location, MANIFEST).exists()
 
 
 def adapted_head_file(folder: Path, language: str) -> Path:

@@ -68,6 +68,7 @@ class Predictor:
 
     def predict(self, texts: Iterable[str | None], language: str | None = None) -> list[Answer]:
         """Answer each text. `language` is a code such as "de", if you know it."""
+        self.manifest.check_language(language)
         answers, remaining = [], texts_of(texts)
         while chunk := list(itertools.islice(remaining, _TEXTS_AT_ONCE)):
             answers += self.answers(self.read(chunk, language))

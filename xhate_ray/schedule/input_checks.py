@@ -1,9 +1,10 @@
 """Refuse inputs that do not fit each other, or the experiment's settings."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 from xhate_ray.data.benchmark import AdaptSet, LabelledTexts, Warn
-from xhate_ray.data.overlaps import shared_texts
+from xhate_ray.data.learnt import LearntSet, ScoredSet, overlap_notes
+from xhate_ray.data.repeats import bare
 from xhate_ray.data.splits import without_repeats
 from xhate_ray.errors import XhateError
 from xhate_ray.pretrained import Pretrained
@@ -21,27 +22,34 @@ def check_translation(name: str, translation: LabelledTexts, original: LabelledT
 
 
 def check_adapt_set(
-    adapt: AdaptSet,
-    data: LabelledTexts,
-    tests: Mapping[str, LabelledTexts],
-    shots: Iterable[int | str],
-    warn: Warn,
+    adapt: AdaptSet, data: LabelledTexts, shots: Iterable[int | str], warn: Warn
 ) -> None:
-    place, size = f'the adapt file of "{adapt.domain}" in {adapt.language}', len(data.labels)
+    place, size = _place(adapt), len(data.labels)
     if len(set(data.labels)) < 2:
         raise XhateError(f"{place}: every text has the label {data.labels[0]}. It needs both.")
-    if len(without_repeats(data).labels) < FOLDS:
+    if len(without_repeats(data, bare).labels) < FOLDS:
         raise XhateError(f"{place} needs at least {FOLDS} different texts.")
     if too_many := [n for n in shots if isinstance(n, int) and n > size]:
         warn(f"{place} has {size:,} labels, which take the place of {too_many[0]:,} shots.")
-    for name, test in tests.items():
-        if 2 * (shared := shared_texts(test, data)) > len(test.texts):
-            raise XhateError(
-                f"{place} holds {shared:,} of the {len(test.texts):,} texts of {name}, so a model "
-                "would be tested on what it has learnt. Leave out `test` to cross-validate."
-            )
-        if shared:
-            warn(f"{shared:,} of the texts of {name} also stand in {adapt.name}, and are kept.")
+
+
+def check_adapt_overlap(adapt: AdaptSet, test: ScoredSet, learnt: LearntSet, warn: Warn) -> None:
+    """Refuse an adapt file that holds most of a test set, and warn of one that holds some."""
+    shared = test.rows_in(learnt).sum()
+    if 2 * shared > len(test.texts):
+        way_out = "Take those texts out of one of the two."
+        if test.name == adapt.test.name:
+            way_out += " Or leave out `test` to cross-validate."
+        raise XhateError(
+            f"{_place(adapt)} holds {shared:,} of the {len(test.texts):,} texts of {test.name}, so "
+            f"a model would be tested on what it has learnt. {way_out}"
+        )
+    for line in overlap_notes([(test, learnt)]):
+        warn(line)
+
+
+def _place(adapt: AdaptSet) -> str:
+    return f'the adapt file of "{adapt.domain}" in {adapt.language}'
 
 
 def check_model_fits(name: str, model: Pretrained, experiment: Experiment, adapted: bool) -> None:

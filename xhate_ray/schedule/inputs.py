@@ -11,15 +11,20 @@ from xhate_ray import pretrained
 from xhate_ray.data import samples
 from xhate_ray.data.benchmark import LabelledTexts, Source, Warn, download_sizes_of, location_of
 from xhate_ray.data.catalogue import Catalogue
-from xhate_ray.data.overlaps import overlaps
+from xhate_ray.data.learnt import DigestedSets, overlap_notes
 from xhate_ray.data.splits import NEWEST_SPLIT, is_split, why_dev_cannot_choose
 from xhate_ray.errors import XhateError
 from xhate_ray.files.json_files import write_json
-from xhate_ray.planning.few_shot import tested_with
+from xhate_ray.planning.few_shot import answered_with
 from xhate_ray.planning.planner import make_plan, model_locations
 from xhate_ray.planning.plans import Origin, Plan
 from xhate_ray.schedule.corpora import Corpora
-from xhate_ray.schedule.input_checks import check_adapt_set, check_model_fits, check_translation
+from xhate_ray.schedule.input_checks import (
+    check_adapt_overlap,
+    check_adapt_set,
+    check_model_fits,
+    check_translation,
+)
 from xhate_ray.spec.experiment import Experiment
 from xhate_ray.steps import digest
 from xhate_ray.steps.candidate import Candidate
@@ -56,6 +61,7 @@ class Inputs:
         self._models = model_locations(experiment)
         self._sets: dict[str, LabelledTexts] = {}
         self._gathered: set[str] = set()
+        self._digested = DigestedSets(self._read)
         self._unsaved: list[str] = []
         migrations.complete_pins(pins, sweep)
         self._origins = origins.PinnedOrigins(pins, folder.path)
@@ -110,9 +116,7 @@ class Inputs:
         self._check_alignment(plan)
         self._check_splits(self.plan(), warn)
         self._check_adapt_sets(asked, warn)
-        if all(map(self._has, plan.data_names)):
-            for line in overlaps(((g.train, g.tests) for g in plan.groups), self._read):
-                warn(line)
+        self._warn_of_overlaps(plan, warn)
 
     def gather_models(self, needed: set[str], warn: Warn, download: bool) -> None:
         asked = self.plan()
@@ -275,11 +279,26 @@ class Inputs:
                 warn(f"{problem} This folder keeps its first split; a new one takes a better.")
 
     def _check_adapt_sets(self, plan: Plan, warn: Warn) -> None:
-        tests_of = {grid.adapt: tested_with(g, grid) for g in plan.groups for grid in g.few_shot}
-        for adapt, tests in tests_of.items():
+        grids = [(group, grid) for group in plan.groups for grid in group.few_shot]
+        for adapt in dict.fromkeys(grid.adapt for _, grid in grids):
             if self._has(adapt.name):
-                read = {name: self._read(name) for name in tests if self._has(name)}
-                check_adapt_set(adapt, self._read(adapt.name), read, self.experiment.shots, warn)
+                check_adapt_set(adapt, self._read(adapt.name), self.experiment.shots, warn)
+        pairs = ((grid.adapt, test) for group, grid in grids for test in answered_with(group, grid))
+        for adapt, test in dict.fromkeys(pairs):
+            if self._has(adapt.name) and self._has(test):
+                sets = self._digested.scored(test), self._digested.learnt(adapt.name)
+                check_adapt_overlap(adapt, *sets, warn)
+
+    def _warn_of_overlaps(self, plan: Plan, warn: Warn) -> None:
+        pairs = (
+            (self._digested.scored(test.name), self._digested.learnt(part))
+            for group in plan.groups
+            for part in group.train.train_parts + group.train.dev_parts
+            for test in group.tests
+            if self._has(part) and self._has(test.name)
+        )
+        for line in overlap_notes(pairs):
+            warn(line)
 
     # Models.
 

@@ -35,8 +35,8 @@ def is_results_folder(name: str | Path, out: str | Path | None) -> bool:
     # No folder is repeated into itself, so with that --out the preset is meant.
     if (path / "plan.json").exists() and not (out and Path(out).resolve() == path.resolve()):
         raise XhateError(
-            f'"{name}" is a preset, and also a results folder here. Write {PRESET_PREFIX}{name} for '
-            f"the preset, or ./{name} to repeat the folder. To go on in it, add --out {name}."
+            f'"{name}" is a preset, and also a results folder here. Write {PRESET_PREFIX}{name} '
+            f"for the preset, or ./{name} to repeat the folder. To go on in it, add --out {name}."
         )
     return False
 

@@ -15,6 +15,7 @@ from starlette.exceptions import HTTPException
 from xhate_ray.predicting.answers import Answer
 from xhate_ray.serving import discovery, multipart
 from xhate_ray.serving.errors import Refusal
+from xhate_ray.serving.fields import Selection
 from xhate_ray.serving.gate import BATCH, DISCOVERY, HEALTH, WRONG_KEY, Gate, admits
 from xhate_ray.serving.messages import Message, malformed
 from xhate_ray.serving.perspective import ANALYZE, SUGGEST, Analysis, Suggestion
@@ -49,9 +50,11 @@ def create_app(service: Service, key: str | None) -> FastAPI:
         return service.refusals.response(_as_refusal(error))
 
     # FastAPI's pages for the description would load scripts from other hosts.
-    pages: dict[str, Any] = {"docs_url": None, "redoc_url": None}
+    options: dict[str, Any] = {"docs_url": None, "redoc_url": None}
+    # With an OpenTelemetry provider, its traces would hold each ?key=, and its logs texts.
+    options["telemetry"] = {"tracing": False, "logs": False}
     app = FastAPI(
-        title="xhate-ray", version=metadata.version("xhate-ray"), lifespan=running, **pages
+        title="xhate-ray", version=metadata.version("xhate-ray"), lifespan=running, **options
     )
     app.add_middleware(Gate, key=key, refusals=service.refusals)
     for kind in (Refusal, HTTPException, RequestValidationError):
@@ -69,18 +72,18 @@ def create_app(service: Service, key: str | None) -> FastAPI:
         if len(texts) > MOST_TEXTS or sum(map(len, texts)) > MOST_CHARACTERS:
             limit = f"{MOST_TEXTS} texts and {MOST_CHARACTERS:,} characters"
             raise Refusal(413, f"A request may have {limit}.")
-        found = await _while_wanted(request, service.answers(texts, question.language))
-        return Reply(answers=[one.answer for one in found])
+        answers = await _while_wanted(request, service.predict(texts, question.language))
+        return Reply(answers=answers)
 
     @app.post(ANALYZE)
-    async def analyze(analysis: Analysis, request: Request) -> dict[str, Any]:
+    async def analyze(analysis: Analysis, request: Request, fields: str = "") -> dict[str, Any]:
         """Score a comment as Perspective does, for TOXICITY alone."""
-        return await _while_wanted(request, service.analyze(analysis))
+        return Selection(fields).of(await _while_wanted(request, service.analyze(analysis)))
 
     @app.post(SUGGEST)
-    async def suggest_score(suggestion: Suggestion) -> dict[str, Any]:
+    async def suggest_score(suggestion: Suggestion, fields: str = "") -> dict[str, Any]:
         """Accept a suggestion, and keep nothing of it."""
-        return suggestion.echo()
+        return Selection(fields).of(suggestion.echo())
 
     @app.post(BATCH)
     async def batch(request: Request) -> Response:

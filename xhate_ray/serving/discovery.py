@@ -10,6 +10,14 @@ _METHODS = {
     "analyze": (ANALYZE, "AnalyzeComment"),
     "suggestscore": (SUGGEST, "SuggestCommentScore"),
 }
+# Every method of Google's takes these, and its client refuses any that are not listed.
+_PARAMETERS = {
+    "key": "string",
+    "fields": "string",
+    "alt": "string",
+    "quotaUser": "string",
+    "prettyPrint": "boolean",
+}
 
 
 def document(root: str) -> dict[str, Any]:
@@ -38,7 +46,9 @@ def document(root: str) -> dict[str, Any]:
         "baseUrl": root,
         "servicePath": "",
         "batchPath": BATCH.removeprefix("/"),
-        "parameters": {name: {"type": "string", "location": "query"} for name in ("key", "alt")},
+        "parameters": {
+            name: {"type": kind, "location": "query"} for name, kind in _PARAMETERS.items()
+        },
         "resources": {"comments": {"methods": methods}},
         "schemas": schemas,
     }

@@ -10,6 +10,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from xhate_ray.serving.errors import Refusal, RefusalLog
 
 MOST_BYTES = 1_000_000
+MOST_BATCH_BYTES = 16_000_000  # HELM sends 100 texts at once, each twice and escaped.
+_LARGE_BATCHES_AT_ONCE = 4  # A batch is read before its key is known, so its memory is bounded.
 HEALTH, DISCOVERY, BATCH = "/health", "/$discovery/rest", "/batch"
 WRONG_KEY = "The key is missing or wrong. Send it as ?key=, x-goog-api-key or a bearer token."
 _SECONDS_TO_SEND = 30
@@ -18,18 +20,27 @@ _SECONDS_TO_SEND = 30
 class Gate:
     def __init__(self, app: ASGIApp, key: str | None, refusals: RefusalLog) -> None:
         self._app, self._key, self._refusals = app, key, refusals
+        self._large: set[Request] = set()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or scope["path"] in (HEALTH, DISCOVERY):
             return await self._app(scope, receive, send)
         request = Request(scope, receive)
+        try:
+            await self._pass_on(request, send)
+        finally:
+            self._large.discard(request)
+
+    async def _pass_on(self, request: Request, send: Send) -> None:
+        scope, receive = request.scope, request.receive
         is_batch = scope["path"] == BATCH  # Its parts carry the key, so its route checks that.
         try:
             if not is_batch and not admits(self._key, request.query_params, request.headers):
                 raise Refusal(401, WRONG_KEY)
-            unread: list[Message] = [{"type": "http.request", "body": await _body(request)}]
+            body = await self._body(request, MOST_BATCH_BYTES if is_batch else MOST_BYTES)
         except Refusal as refusal:
             return await self._refusals.response(refusal)(scope, receive, send)
+        unread: list[Message] = [{"type": "http.request", "body": body}]
 
         async def receive_again() -> Message:
             return unread.pop() if unread else await receive()
@@ -40,6 +51,35 @@ class Gate:
             scope["headers"] = [*headers, (b"content-type", b"application/json")]
         return await self._app(scope, receive_again, send)
 
+    async def _body(self, request: Request, most_bytes: int) -> bytes:
+        body = bytearray()
+        try:
+            async with asyncio.timeout(_SECONDS_TO_SEND):
+                async for part in request.stream():
+                    body += part
+                    if len(body) > most_bytes:
+                        raise too_large(most_bytes)
+                    if len(body) > MOST_BYTES:
+                        self._admit_large(request)
+        except TimeoutError:
+            raise Refusal(
+                408, f"The request did not arrive in {_SECONDS_TO_SEND} seconds."
+            ) from None
+        except ClientDisconnect:
+            raise Refusal(
+                499, "The connection ended before the whole request had arrived."
+            ) from None
+        return bytes(body)
+
+    def _admit_large(self, request: Request) -> None:
+        if request not in self._large and len(self._large) >= _LARGE_BATCHES_AT_ONCE:
+            raise Refusal(429, "Too many large batches are waiting. Try again soon.")
+        self._large.add(request)
+
+
+def too_large(most_bytes: int) -> Refusal:
+    return Refusal(413, f"A request may have {most_bytes:,} bytes.")
+
 
 def admits(key: str | None, query: Mapping[str, str], headers: Mapping[str, str]) -> bool:
     if key is None:
@@ -49,18 +89,3 @@ def admits(key: str | None, query: Mapping[str, str], headers: Mapping[str, str]
     if scheme.lower() == "bearer":
         given.append(token)
     return any(hmac.compare_digest(one.strip().encode(), key.encode()) for one in given)
-
-
-async def _body(request: Request) -> bytes:
-    body = bytearray()
-    try:
-        async with asyncio.timeout(_SECONDS_TO_SEND):
-            async for part in request.stream():
-                body += part
-                if len(body) > MOST_BYTES:
-                    raise Refusal(413, f"A request may have {MOST_BYTES:,} bytes.")
-    except TimeoutError:
-        raise Refusal(408, f"The request did not arrive in {_SECONDS_TO_SEND} seconds.") from None
-    except ClientDisconnect:
-        raise Refusal(499, "The connection ended before the whole request had arrived.") from None
-    return bytes(body)

@@ -14,7 +14,8 @@ from starlette.datastructures import QueryParams
 from xhate_ray.serving.errors import Refusal
 
 MOST_PARTS = 1000  # Google's clients send no more.
-_MOST_HEADER_BYTES = 8192
+# A header may be long, since HELM names each part by its whole text.
+_MOST_HEADERS, _MOST_QUERY_CHARACTERS = 100, 8192
 _EMPTY_LINE = re.compile(rb"\r?\n\r?\n")
 _REQUEST_LINE = re.compile(r"(\S+) (?:https?://[^/\s]*)?(/[^?\s]*)\??(\S*)")
 _MALFORMED = "A batch is multipart/mixed, and each of its parts is an HTTP request."
@@ -34,29 +35,35 @@ def parts_of(content_type: str, body: bytes) -> list[Part]:
     header = email.message.Message()
     header["content-type"] = content_type
     boundary = (header.get_boundary() or "").encode(errors="replace")
-    _, *pieces = (b"\n" + body).split(b"\n--" + boundary)
+    _, *pieces = (b"\n" + body).split(b"\n--" + boundary, MOST_PARTS + 2)
+    if len(pieces) > MOST_PARTS + 1:
+        raise Refusal(413, f"A batch may have {MOST_PARTS:,} parts.")
     if not boundary or len(pieces) < 2 or not pieces.pop().startswith(b"--"):
         raise Refusal(400, _MALFORMED)
-    if len(pieces) > MOST_PARTS:
-        raise Refusal(413, f"A batch may have {MOST_PARTS:,} parts.")
     return [*map(_part, pieces)]
 
 
 def _part(piece: bytes) -> Part:
     sections = _EMPTY_LINE.split(piece, maxsplit=2)
-    if len(sections) < 2 or len(sections[0] + sections[1]) > _MOST_HEADER_BYTES:
+    if len(sections) < 2:
         raise Refusal(400, _MALFORMED)
     outer, inner = (section.decode("latin-1") for section in sections[:2])
     if not (line := _REQUEST_LINE.match(inner)):
         raise Refusal(400, _MALFORMED)
     method, path, query = line.groups()
+    body = b"".join(sections[2:])
+    if len(path + query) > _MOST_QUERY_CHARACTERS:
+        raise Refusal(400, _MALFORMED)
     name = _headers(outer).get("content-id", "").strip("<>")
     headers = _headers(inner.partition("\n")[2])
-    return Part(name, method, unquote(path), QueryParams(query), headers, b"".join(sections[2:]))
+    return Part(name, method, unquote(path), QueryParams(query), headers, body)
 
 
 def _headers(lines: str) -> dict[str, str]:
-    fields = (line.partition(":") for line in re.split(r"\n(?![ \t])", lines))
+    unfolded = re.split(r"\n(?![ \t])", lines, maxsplit=_MOST_HEADERS)
+    if len(unfolded) > _MOST_HEADERS:
+        raise Refusal(400, _MALFORMED)
+    fields = (line.partition(":") for line in unfolded)
     return {name.strip().lower(): " ".join(value.split()) for name, _, value in fields}
 
 

@@ -9,10 +9,13 @@ from typing import Any
 from fastapi.responses import JSONResponse, Response
 from pydantic import ValidationError
 
+from xhate_ray.errors import XhateError
 from xhate_ray.predicting.answers import Answer, Answered, LanguageTally
 from xhate_ray.predicting.predictor import Predictor
 from xhate_ray.serving.batcher import Batcher, BusyError, ModelError
 from xhate_ray.serving.errors import Refusal, RefusalLog
+from xhate_ray.serving.fields import Selection
+from xhate_ray.serving.gate import MOST_BYTES, too_large
 from xhate_ray.serving.messages import malformed
 from xhate_ray.serving.multipart import Part
 from xhate_ray.serving.perspective import ANALYZE, SUGGEST, Analysis, Suggestion
@@ -29,7 +32,7 @@ class Service:
         self._manifest, self._clients_threshold = predictor.manifest, clients_threshold
         self._tally = LanguageTally(predictor.manifest)
 
-    async def answers(self, texts: Sequence[str], language: str | None) -> list[Answered]:
+    async def _answers(self, texts: Sequence[str], language: str | None) -> list[Answered]:
         try:
             found = await self.batcher.answers(texts, language)
         except BusyError:
@@ -39,10 +42,17 @@ class Service:
         self._note([one.answer for one in found])
         return found
 
+    async def predict(self, texts: Sequence[str], language: str | None) -> list[Answer]:
+        try:
+            self._manifest.check_language(language)
+        except XhateError as error:
+            raise Refusal(400, "The language is not valid:", detail=str(error)) from None
+        return [one.answer for one in await self._answers(texts, language)]
+
     async def analyze(self, analysis: Analysis) -> dict[str, Any]:
         analysis.check()
         language = self._manifest.known_language(analysis.stated_language or "")
-        (found,) = await self.answers([analysis.comment.text], language)
+        (found,) = await self._answers([analysis.comment.text], language)
         return analysis.reply(found, self._clients_threshold)
 
     async def batch(self, parts: Sequence[Part]) -> list[Response]:
@@ -51,7 +61,8 @@ class Service:
         async def response(part: Part) -> Response:
             async with places:
                 try:
-                    return JSONResponse(await self._reply(part))
+                    selection = Selection(part.query.get("fields", ""))
+                    return JSONResponse(selection.of(await self._reply(part)))
                 except Refusal as refusal:
                     return self.refusals.response(refusal)
 
@@ -60,6 +71,8 @@ class Service:
     async def _reply(self, part: Part) -> dict[str, Any]:
         if part.method != "POST" or part.path not in (ANALYZE, SUGGEST):
             raise Refusal(404, f"A part of a batch posts to {ANALYZE} or {SUGGEST}.")
+        if len(part.body) > MOST_BYTES:
+            raise too_large(MOST_BYTES)
         try:
             given = json.loads(part.body)
         except (ValueError, RecursionError):

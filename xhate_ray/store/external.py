@@ -1,5 +1,6 @@
 """Systems that the tables know by their predictions alone: the baseline, and `xhate score`'s."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import ClassVar
@@ -8,6 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xhate_ray.data.benchmark import TestSet, TrainSet
+from xhate_ray.data.learnt import stored_form
+from xhate_ray.errors import XhateError
+from xhate_ray.files import replacing
 from xhate_ray.files.json_files import write_json
 from xhate_ray.scoring.metrics import THRESHOLD, Floats
 from xhate_ray.steps.baseline import SYSTEMS, system_folder
@@ -61,6 +65,23 @@ class ExternalSystem:
         earlier = read_stored(record, ExternalSystem).thresholds if record.exists() else {}
         write_probabilities(self.place(folder), test.name, values)
         write_json(record, replace(self, thresholds=earlier | {test.name: threshold}))
+
+    def note_learnt(self, folder: ResultsFolder, export: Path, others: Iterable[TestSet]) -> None:
+        """Copy an export's record of what it has learnt. Earlier answers on `others` stay."""
+        place, files = self.place(folder), stored_form(export)
+        if files == stored_form(place):
+            return
+        if kept := [test.name for test in others if self.has(folder, test)]:
+            raise XhateError(
+                f"the answers of {self.model} on {kept[0]} are from a model that learnt other "
+                "texts. Score this one on that test set too, or give it another --name."
+            )
+        for name, content in files.items():
+            if content is None:
+                (place / name).unlink(missing_ok=True)
+            else:
+                with replacing(place / name) as partial:
+                    partial.write_bytes(content)
 
     def place(self, folder: ResultsFolder) -> Path:
         return folder.path / SYSTEMS / system_folder(self.model, self.train.name)

@@ -1,7 +1,6 @@
 """Put an export into MLflow's model registry."""
 
 import re
-import tempfile
 import warnings
 from contextlib import suppress
 from importlib import metadata
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from xhate_ray import tracking
 from xhate_ray.errors import XhateError
+from xhate_ray.files.scratch import scratch_folder
 from xhate_ray.predicting.manifest import EXACT, read_manifest
 from xhate_ray.store.folder import ResultsFolder
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 _NAME = re.compile(r"\w[\w .-]{0,199}")
 _NAME_IN_CATALOG = re.compile(r"[\w-]+\.[\w-]+\.[\w-]+")
 _PACKAGE = Path(__file__).parents[1]
+_STORAGE_LIBRARIES = ("boto3", "azure-storage-file-datalake", "google-cloud-storage")
 _NOT_FOR_PREDICTING = {"ray", "optuna", "datasets", "matplotlib", "fastapi", "uvicorn"}
 
 
@@ -34,8 +35,18 @@ def check_registry(name: str) -> None:
             f'--register: Unity Catalog wants CATALOG.SCHEMA.NAME without spaces, not "{name}". '
             "For the workspace's legacy registry, set MLFLOW_REGISTRY_URI=databricks."
         )
+    if in_catalog and not any(map(_is_installed, _STORAGE_LIBRARIES)):
+        # Without them, MLflow may fail only after it has made the version.
+        raise XhateError(
+            "--register: Unity Catalog needs a library to upload to your cloud's storage. "
+            "Run pip install 'mlflow[databricks]'."
+        )
     if problem := tracking.server_problem():
         raise XhateError(problem)
+
+
+def _is_installed(distribution: str) -> bool:
+    return any(metadata.distributions(name=distribution))
 
 
 def register(folder: ResultsFolder, export: Path, name: str) -> str:
@@ -45,8 +56,8 @@ def register(folder: ResultsFolder, export: Path, name: str) -> str:
         _create_model(client, name)  # A registry that refuses does so before the upload.
         run_id = client.create_run(_experiment(client, folder), run_name=name).info.run_id
         # Beside the export, since the system's temporary folder may be too small for a model.
-        with tempfile.TemporaryDirectory(dir=export.parent, prefix=".") as scratch:
-            _save_flavour(export, Path(scratch, "model"))
+        with scratch_folder(export.parent) as scratch:
+            _save_flavour(export, scratch / "model")
             tracking.artifacts_of(client, run_id).log_artifacts(f"{scratch}/model", "model")
         client.set_terminated(run_id)
         source = f"{client.get_run(run_id).info.artifact_uri}/model"

@@ -75,6 +75,11 @@ def phrases() -> dict[str, Phrases]:
     return {file.stem: Phrases(**tomllib.loads(file.read_text(encoding="utf-8"))) for file in files}
 
 
+def _languages() -> tuple[str, ...]:
+    """Return the languages' codes. A file's name may add a script, as in hi-Latn."""
+    return tuple(sorted({file.stem.partition("-")[0] for file in FOLDER.glob("*.toml")}))
+
+
 @dataclass(frozen=True)
 class _Sentences:
     downloads: bool = False
@@ -100,4 +105,6 @@ def benchmark(without: Collection[str] = ()) -> Benchmark:
         dict.fromkeys(train.train_parts, _Sentences()),
         descriptions={PHRASEBOOK: _ABOUT},
         credits={PHRASEBOOK: _CREDIT},
+        languages={PHRASEBOOK: _languages()},
+        written_for={PHRASEBOOK: "hatecheck"},
     )

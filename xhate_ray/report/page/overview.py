@@ -7,7 +7,6 @@ from xhate_ray.report.prose.languages import language_name
 from xhate_ray.report.prose.summary import share_right
 from xhate_ray.report.scores.best import answered_cells, shared_tests
 from xhate_ray.report.scores.cells import ResultCell
-from xhate_ray.report.scores.domains import built_in_domains
 from xhate_ray.report.scores.results import Results
 from xhate_ray.report.tables.entries import LEGEND, marks, score_entry
 from xhate_ray.report.tables.shots import source_of_labels
@@ -67,7 +66,7 @@ def domain_meanings(results: Results) -> dict[str, str]:
     """Return what a benchmark says of each of its domains, and what each joined set is made of."""
     meanings = {
         domain: benchmark.descriptions[domain]
-        for domain, benchmark in built_in_domains(results).items()
+        for domain, benchmark in results.benchmarks.items()
         if domain in benchmark.descriptions
     }
     for train in dict.fromkeys(group.train for group in results.plan.groups):

@@ -6,7 +6,6 @@ from collections import defaultdict
 from importlib import metadata
 from typing import Any
 
-from xhate_ray.report.scores.domains import built_in_domains
 from xhate_ray.report.scores.results import Results
 from xhate_ray.spec.experiment import Experiment
 
@@ -44,7 +43,7 @@ def provenance(results: Results) -> dict[str, dict[str, str]]:
         },
         "Whom to cite for the data, and its licences": {
             domain: benchmark.credits[domain]
-            for domain, benchmark in built_in_domains(results).items()
+            for domain, benchmark in results.benchmarks.items()
             if domain in benchmark.credits
         },
         "Models, by revision": {name: model.revision for name, model in pins.models.items()},

@@ -72,7 +72,7 @@ def general_notes(results: Results) -> Iterator[str]:
         yield f"The search was not the protocol's whole grid: {'; '.join(searches)}."
     if departures := sorted(set(_departures(results))):
         yield f"Settings that differ from the protocol: {', '.join(departures)}."
-    yield from results.seen.notes(groups)
+    yield from results.sources.notes(groups, results.cells)
     yield from dict.fromkeys(
         note for name in results.plan.data_names for note in results.texts(name).notes
     )

@@ -19,11 +19,14 @@ from xhate_ray.words import number, plural, signed
 T = TypeVar("T")
 K = TypeVar("K")
 
+# These are keyed by whether the model has learnt the domain and the language. None is unknown.
 _SITUATIONS = {
     (True, True): "in its own domain and language",
     (False, True): "in another domain",
     (True, False): "in another language",
     (False, False): "in another domain and language",
+    (True, None): "in its own domain and perhaps another language",
+    (False, None): "in another domain and perhaps another language",
 }
 
 
@@ -70,14 +73,22 @@ def _for_means(results: Results, family: list[Comparison]) -> list[Comparison]:
 def _transfer(results: Results, cells: list[ResultCell]) -> Iterator[str]:
     for model, own in _by(cells, lambda cell: results.name(cell.system)).items():
         parts: list[str] = []
-        by_situation = _by(own, lambda cell: (cell.in_domain, cell.in_training_language))
-        for situation in filter(by_situation.__contains__, _SITUATIONS):
+        by_situation = _by(own, _situation)
+        usual = filter(by_situation.__contains__, _SITUATIONS.values())
+        for situation in dict.fromkeys([*usual, *by_situation]):
             some = by_situation[situation]
             score = number(fmean(cell.scores[results.table_metric].value for cell in some))
             lead = signed(fmean(results.lead(cell, results.table_metric) for cell in some))
             versus = "" if parts else f" against {results.table_trivial}"
-            parts.append(f"{score} {_SITUATIONS[situation]} ({lead}{versus})")
+            parts.append(f"{score} {situation} ({lead}{versus})")
         yield f"{model} has a mean {METRIC_NAMES[results.table_metric]} of {', '.join(parts)}."
+
+
+def _situation(cell: ResultCell) -> str:
+    if cell.why_not_independent:
+        return f"on {cell.test.domain}, which is no independent test of it"
+    is_known = cell.in_training_language or cell.in_new_language
+    return _SITUATIONS[cell.in_domain, cell.in_training_language if is_known else None]
 
 
 def _translation(results: Results, family: list[Comparison]) -> Iterator[str]:
@@ -90,8 +101,7 @@ def _translation(results: Results, family: list[Comparison]) -> Iterator[str]:
     leaving = [
         c
         for c in family
-        if c.rival.in_training_language
-        and not (c.cell.in_training_language or c.cell.system.parent)
+        if c.rival.in_training_language and c.cell.in_new_language and not c.cell.system.parent
     ]
     for model, own in _by(leaving, lambda one: results.name(one.cell.system)).items():
         by_language = _by(own, lambda one: one.cell.test.language)

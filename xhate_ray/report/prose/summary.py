@@ -172,6 +172,10 @@ def too_many_flags(cell: ResultCell) -> str | None:
     )
 
 
+def has_met(results: Results, cell: ResultCell) -> str:
+    return f"It has met {results.overlap(cell):,} of these texts in training, which flatters it."
+
+
 def _worst_groups(rates: list[GroupRate]) -> Iterator[str]:
     """Name the weakest groups. Going by the interval keeps a small one from leading by luck."""
     for column in dict.fromkeys(rate.column for rate in rates):
@@ -193,7 +197,9 @@ def _cautions(results: Results, cell: ResultCell) -> Iterator[str]:
     if warning := too_many_flags(cell):
         yield warning
     if results.overlaps(cell):
-        yield f"It has met {results.overlap(cell):,} of these texts in training, which flatters it."
+        yield has_met(results, cell)
+    if cell.why_not_independent:
+        yield cell.why_not_independent
     if (
         cell.group.decision.offsets
         and not (cell.shots or cell.in_training_language)

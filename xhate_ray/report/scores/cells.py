@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from xhate_ray.data.benchmark import TestSet
+from xhate_ray.data.learnt import Learnt
 from xhate_ray.planning.plans import Group
 from xhate_ray.planning.selection import ENSEMBLE
 from xhate_ray.report.scores import bootstrap
@@ -61,6 +62,8 @@ class ResultCell:
     shots: int = 0
     adapt: str = ""
     """The few-shot labels come from the set of this name."""
+    learnt: Learnt = field(default_factory=Learnt)
+    """Where the cell is cross-validated, this leaves out its own test set."""
 
     @cached_property
     def by_run(self) -> dict[Run, dict[str, float]]:
@@ -186,11 +189,20 @@ class ResultCell:
 
     @property
     def in_training_language(self) -> bool:
-        return self.test.language in self.system.train.languages
+        return self.test.language in self.learnt.languages
+
+    @property
+    def in_new_language(self) -> bool:
+        """Whether the language is known to be new to it. A cell may be neither this nor that."""
+        return self.learnt.lacks_language(self.test.language)
 
     @property
     def in_domain(self) -> bool:
-        return self.test.domain in self.system.train.domains
+        return self.test.domain in self.learnt.domains
+
+    @property
+    def why_not_independent(self) -> str:
+        return self.learnt.why_not_independent(self.test.domain)
 
     @property
     def fits_its_mlm(self) -> bool:

@@ -25,7 +25,7 @@ NOTHING = 1e-9
 
 @dataclass(frozen=True)
 class Score:
-    """A score with its interval. It may also be a mean of scores, or a difference between two."""
+    """A score with its interval. It may also be a mean of scores."""
 
     value: float
     resampled: Floats
@@ -34,7 +34,6 @@ class Score:
     """This holds the score of each seed or draw. A difference has an array for each system."""
     over_texts: tuple[float, float] | None = None
     """This interval replaces the bootstrap's where that cannot be trusted."""
-    lowest: float = 0
 
     @property
     def low(self) -> float:
@@ -54,7 +53,7 @@ class Score:
         if math.isnan(low) or not (by_seeds := self.seed_margin(LEVEL)):
             return low, high
         below, above = (math.hypot(end - self.value, by_seeds) for end in (low, high))
-        return max(self.lowest, self.value - below), min(100, self.value + above)
+        return max(0, self.value - below), min(100, self.value + above)
 
     @cached_property
     def _seed_error(self) -> tuple[float, float]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from xhate_ray.data.benchmark import TestSet, TrainSet
+from xhate_ray.data.learnt import Learnt
 from xhate_ray.planning.plans import Group
 from xhate_ray.planning.train_sets import EACH
 from xhate_ray.report.scores.cells import ResultCell
@@ -53,17 +54,21 @@ class Matrix:
 
     def best_foreign(self, test: TestSet) -> ResultCell | None:
         """Return the best single source in another language. Only tables may use this choice."""
-        foreign = (one for one in self.sources if one.language != test.language)
-        cells = self.results.for_means(filter(None, (self.cells.get((s, test)) for s in foreign)))
+        found = filter(None, (self.cells.get((source, test)) for source in self.sources))
+        cells = self.results.for_means(cell for cell in found if cell.in_new_language)
         metric = self.results.table_metric
         return max(cells, key=lambda cell: self.results.lead(cell, metric), default=None)
+
+    @cached_property
+    def _learnt(self) -> dict[TrainSet, Learnt]:
+        return {train: cell.learnt for (train, _), cell in self.cells.items()}
 
     @cached_property
     def _languages(self) -> set[str]:
         return {language for train in self.trains for language in train.languages}
 
     def _without(self, language: str) -> TrainSet | None:
-        foreign = [train for train in self.trains if language not in train.languages]
+        foreign = [train for train in self.trains if self._learnt[train].lacks_language(language)]
         parts = {part for train in foreign for part in train.train_parts}
         for train in foreign:
             if {*train.train_parts} == parts and {*train.languages} == self._languages - {language}:

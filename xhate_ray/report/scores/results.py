@@ -7,15 +7,15 @@ from statistics import fmean
 
 import numpy as np
 
-from xhate_ray.data.benchmark import LabelledTexts, TestSet
-from xhate_ray.data.splits import train_and_dev
+from xhate_ray.data.benchmark import Benchmark, LabelledTexts, TestSet
+from xhate_ray.data.splits import keeps_near_duplicates_together, train_and_dev
 from xhate_ray.planning import selection
 from xhate_ray.planning.few_shot import descendants, few_shot_steps, whole_runs
 from xhate_ray.planning.plans import Group, Plan
 from xhate_ray.report.scores.cells import ZERO_SHOT, ResultCell, Run, Sample, System
 from xhate_ray.report.scores.intervals import Score
 from xhate_ray.report.scores.predictions import Predictions, source_of
-from xhate_ray.report.scores.seen_texts import SeenTexts
+from xhate_ray.report.scores.sources import Sources
 from xhate_ray.scoring.decision import Decisions
 from xhate_ray.scoring.metrics import THRESHOLD, only_metric
 from xhate_ray.scoring.trivial import (
@@ -53,7 +53,8 @@ class Results:
         self.winners = {group.identity: selection.winner(group, self.dev) for group in groups}
         self.tests = list(dict.fromkeys(test for group in groups for test in group.tests))
         self.external = external_systems(folder)
-        self.seen = SeenTexts(folder, self.texts, self.tests)
+        self.sources = Sources(folder, self.texts)
+        self.overlap = cache(self._overlap)
         by_macro = all(group.candidates[0].metric == "f1_macro" for group in groups)
         self.metric: MainMetric = "f1_macro" if by_macro else "f1_abusive"
         """The answer for each language is given in this F1, like the one that chose the winners."""
@@ -92,6 +93,13 @@ class Results:
     def few_shot_steps(self) -> list[FewShot]:
         return list(self.few_shot_records)
 
+    @cached_property
+    def benchmarks(self) -> dict[str, Benchmark]:
+        """Each domain's benchmark, which is empty if the domain is the user's own."""
+        domains = [test.domain for test in self.tests]
+        domains += [domain for group in self.plan.groups for domain in group.train.domains]
+        return {domain: self.sources.benchmark(domain) for domain in domains}
+
     def by_labels(self, group: Group, test: TestSet) -> list[ResultCell]:
         """Return the zero-shot cell, and then one for each sample that a whole run has learnt."""
         later = (self.cell(group, test, sample) for sample in sorted(self._adapted(group, test)))
@@ -114,9 +122,14 @@ class Results:
         """Say whether the model has seen so many test texts that its score is not to be trusted."""
         return (self.overlap(cell) or 0) > OVERLAP_AT_MOST * len(cell.labels)
 
-    def overlap(self, cell: ResultCell) -> int | None:
-        adapt = "" if cell.is_cross_validated else cell.adapt
-        return self.seen.count(cell.system, cell.test, adapt)
+    def _overlap(self, cell: ResultCell) -> int | None:
+        """Count the test texts that a cell's model has seen, or return None if that is unknown."""
+        scored = self.sources.scored(cell.test.name)
+        if (seen := cell.learnt.seen(scored)) is None:
+            return None
+        if cell.is_cross_validated and not keeps_near_duplicates_together(cell.steps[0].split):
+            seen = seen | scored.near_duplicates
+        return int(seen.sum())
 
     def may_enter_a_mean(self, *cells: ResultCell) -> bool:
         """Say whether each cell has an F1, on test texts that its model has not met."""
@@ -223,6 +236,7 @@ class Results:
             Run(seed, draw): self.predictions(group, by_seed[seed], adapted)
             for (seed, draw), adapted in members.items()
         }
+        adapt_sets = [sample.adapt] if sample.shots and sample.adapt != test.name else []
         return ResultCell(
             group,
             test,
@@ -233,13 +247,15 @@ class Results:
             self.abuse_rate,
             predictions,
             **sample._asdict(),
+            learnt=self.sources.learnt(group, adapt_sets),
         )
 
     def _external_cell(self, system: ExternalSystem, test: TestSet) -> ResultCell:
         runs = {}
         if system.has(self.folder, test):
             runs[Run(0)] = Decisions(system.read(self.folder, test), system.threshold_for(test))
-        return ResultCell(system, test, self.labels(test), runs, abuse_rate=self.abuse_rate)
+        labels, learnt = self.labels(test), self.sources.learnt(system)
+        return ResultCell(system, test, labels, runs, abuse_rate=self.abuse_rate, learnt=learnt)
 
     def _having_predicted(self, group: Group, test: TestSet) -> list[Candidate]:
         """Return the winner's steps that have the probabilities which this set's flags need."""

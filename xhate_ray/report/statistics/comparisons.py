@@ -9,7 +9,7 @@ from xhate_ray.report.scores.best import best_cells
 from xhate_ray.report.scores.cells import ResultCell, System
 from xhate_ray.report.scores.intervals import FEWEST_SEEDS, LEVEL, Score, mean_of
 from xhate_ray.report.scores.results import Results
-from xhate_ray.report.statistics.significance import difference, holm, p_value
+from xhate_ray.report.statistics.significance import Difference, difference, holm
 from xhate_ray.scoring.metrics import only_metric
 
 HOW_TO_GET_A_VERDICT = (
@@ -25,17 +25,19 @@ class Comparison:
     """Each pair is a cell and its rival. Over several pairs, the scores are means."""
     ours: Score
     theirs: Score
-    difference: Score
-    p: float
+    difference: Difference
     p_corrected: float
     """This p is corrected by Holm's method for all the comparisons of its family."""
 
     @classmethod
     def of(cls, pairs: Sequence[Pair], score: Callable[[ResultCell], Score]) -> Self:
         ours, theirs = (mean_of([*map(score, side)]) for side in zip(*pairs, strict=True))
-        found = difference(ours, theirs, same_runs=all(map(_share_runs, pairs)))
-        p = max(p_value(found), _least_p(pairs))
-        return cls(pairs, ours, theirs, found, p, p)
+        found = difference(ours, theirs, all(map(_share_runs, pairs)), _least_p(pairs))
+        return cls(pairs, ours, theirs, found, found.p)
+
+    @property
+    def p(self) -> float:
+        return self.difference.p
 
     @property
     def cell(self) -> ResultCell:

@@ -14,6 +14,7 @@ from xhate_ray.report.scores.published import published_score
 from xhate_ray.report.scores.results import Results
 from xhate_ray.report.statistics.comparisons import Comparisons
 from xhate_ray.report.statistics.recipe_gains import Gain
+from xhate_ray.report.statistics.significance import cut_p
 from xhate_ray.report.tables.groups import group_rates
 from xhate_ray.scoring.decision import Decisions
 from xhate_ray.scoring.metrics import only_metric
@@ -84,8 +85,8 @@ def comparison_rows(results: Results, comparisons: Comparisons) -> Iterator[Row]
                 "question": question,
                 "metric": results.table_metric,
                 "difference": row["score"],
-                "p": float(f"{one.p:.3g}"),
-                "p_corrected": float(f"{one.p_corrected:.3g}"),
+                "p": float(f"{cut_p(one.p, 4):.3g}"),
+                "p_corrected": float(f"{cut_p(one.p_corrected, 4):.3g}"),
                 "rival": results.full_name(one.rival.system),
                 "verdict": one.verdict,
             }

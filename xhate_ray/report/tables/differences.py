@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from xhate_ray.report.scores.results import Results
 from xhate_ray.report.statistics.comparisons import HOW_TO_GET_A_VERDICT, Comparison, Comparisons
+from xhate_ray.report.statistics.significance import cut_p
 from xhate_ray.report.tables.entries import ONE_SEED, explained, margin
 from xhate_ray.report.tables.table import Entry, ReportTable
 from xhate_ray.words import plural, signed
@@ -23,7 +24,7 @@ def difference_tables(results: Results, comparisons: Comparisons) -> Iterator[Re
 
 
 def tested_entry(one: Comparison) -> Entry:
-    p = "p<0.001" if one.p_corrected < 0.001 else f"p={one.p_corrected:.3f}"
+    p = "p<0.001" if one.p_corrected < 0.001 else f"p={cut_p(one.p_corrected, 3):.3f}"
     aside = [margin(one.difference, one.covers_seeds), p if one.allows_verdict else ""]
     mark = "!" if one.is_clear else ""
     return Entry(signed(one.difference.value) + mark, " ".join(filter(None, aside)))

@@ -12,12 +12,14 @@ from xhate_ray.scoring.trivial import ALWAYS_HARMLESS, BY_COIN_TOSS
 from xhate_ray.words import number
 
 PROVISIONAL, NO_BETTER, ONE_CLASS, READS_TEXTS, OVERLAPS, ONE_SEED = "*", "†", "‡", "§", "¶", "°"
+IN_VIEW = "#"
 LEGEND = {
     PROVISIONAL: "provisional, since trials are missing",
     NO_BETTER: "it does not beat giving every text the same answer",
     ONE_CLASS: "a seed gives every text the same class",
     READS_TEXTS: "its offset or threshold was set on the unlabelled test texts",
     OVERLAPS: f"the model has met over {OVERLAP_AT_MOST:.0%} of the test texts in training",
+    IN_VIEW: "no independent test, since training texts were written in view of this test set",
     ONE_SEED: "from one training, so ± leaves out the spread between seeds",
 }
 
@@ -84,7 +86,13 @@ def marks(results: Results, cell: ResultCell, metric: str) -> str:
         NO_BETTER: has_f1 and metric not in BY_COIN_TOSS and is_no_better(results, cell, metric),
         ONE_CLASS: has_f1 and cell.one_class,
         READS_TEXTS: cell.reads_test_texts,
-        OVERLAPS: results.overlaps(cell),
-        PROVISIONAL: not cell.complete,
     }
-    return "".join(mark for mark, applies in applying.items() if applies)
+    found = "".join(mark for mark, applies in applying.items() if applies)
+    return found + flattery_marks(results, cell) + ("" if cell.complete else PROVISIONAL)
+
+
+def flattery_marks(results: Results, cell: ResultCell) -> str:
+    """Return the marks which say that a model has seen its test set in some way."""
+    return (OVERLAPS if results.overlaps(cell) else "") + (
+        IN_VIEW if cell.why_not_independent else ""
+    )

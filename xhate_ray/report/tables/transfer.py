@@ -31,7 +31,7 @@ def transfer_tables(results: Results) -> Iterator[ReportTable]:
         where = "in English" if languages == {"en"} else "in the language of training"
 
         def trained_on(cell: ResultCell) -> str:
-            if len(cell.system.train.languages) > 1:
+            if len(cell.learnt.languages) > 1:
                 return f"{_train(cell)} (tested in {_language(cell)})"
             return _train(cell)
 

@@ -85,4 +85,5 @@ def benchmark(data_dir: Path | None, without: Collection[str] = ()) -> Benchmark
         sources,
         descriptions={declared.name: declared.about for declared in sets},
         credits={declared.name: f"{declared.citation}. {declared.licence}." for declared in sets},
+        share_alike=tuple(declared.name for declared in sets if "-SA" in declared.licence),
     )
