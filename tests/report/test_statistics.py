@@ -10,7 +10,7 @@ from tests.sweeps import run_made_up
 from xhate_ray.report.scores.intervals import Score
 from xhate_ray.report.scores.results import Results
 from xhate_ray.report.statistics.comparisons import compare
-from xhate_ray.report.statistics.significance import difference, holm, p_value
+from xhate_ray.report.statistics.significance import difference, holm
 from xhate_ray.report.writing import write_report
 from xhate_ray.store.folder import write_probabilities
 
@@ -31,8 +31,8 @@ def test_a_difference_is_clear_just_where_its_interval_leaves_out_zero(by_seed, 
     value = np.mean(by_seed)
     resampled = value + error * scipy.stats.norm.ppf((np.arange(4000) + 0.5) / 4000)
     found = Score(value, resampled, (np.array(by_seed),), lowest=-100)
-    if abs(p_value(found) - 0.05) > 0.002:
-        assert (p_value(found) < 0.05) == (found.low > 0 or found.high < 0)
+    if abs(found.p - 0.05) > 0.002:
+        assert (found.p < 0.05) == (found.low > 0 or found.high < 0)
 
 
 def test_without_noise_from_texts_the_test_is_welchs():
@@ -40,7 +40,7 @@ def test_without_noise_from_texts_the_test_is_welchs():
     sides = (Score(runs.mean(), np.full(9, runs.mean()), (runs,)) for runs in (ours, theirs))
     expected = scipy.stats.ttest_ind(ours, theirs, equal_var=False)
     found = difference(*sides)
-    assert (p_value(found), found.low) == pytest.approx(
+    assert (found.p, found.low) == pytest.approx(
         (expected.pvalue, expected.confidence_interval()[0])
     )
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import scipy.stats
-from xhate_ray.data.overlaps import overlaps
+from xhate_ray.data.learnt import DigestedSets, overlap_notes
 
 import xhate_ray
 from tests.helpers import command, mlflow_runs, save_table, score_rows, step_runs

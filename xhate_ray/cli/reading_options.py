@@ -9,7 +9,11 @@ from xhate_ray.data.tables.reading import Reading
 
 def add_reading_options(parser: ArgumentParser, labelled: bool) -> None:
     add = parser.add_argument_group("how the file is read, where that is not clear").add_argument
-    add("--text-column", metavar="X", help="a name, or a number from 1 [text]")
+    add(
+        "--text-column",
+        metavar="X",
+        help="a name, a path such as fields.text, or a number from 1 [text]",
+    )
     if labelled:
         about = "a name, or a number from 1; with several, a text is abusive if any says so [label]"
         add("--label-column", metavar="X,Y", action="append", help=about)

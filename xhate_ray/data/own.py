@@ -72,7 +72,8 @@ class OwnData(pydantic.BaseModel):
 
     @property
     def reading(self) -> Reading:
-        return Reading(**self.model_dump(include={field.name for field in fields(Reading)}))
+        options = {field.name for field in fields(Reading)} - {"group_by"}  # It is the test file's.
+        return Reading(**self.model_dump(include=options))
 
 
 @dataclass(frozen=True)

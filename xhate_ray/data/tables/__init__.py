@@ -10,8 +10,9 @@ from xhate_ray.data.tables import prodigy
 from xhate_ray.data.tables.formats import open_table
 from xhate_ray.data.tables.groups import group_values
 from xhate_ray.data.tables.labels import MOST_LABELS, Classes, LabelMapping
-from xhate_ray.data.tables.reading import Reading, TableError
+from xhate_ray.data.tables.reading import NestedError, Reading, TableError
 from xhate_ray.data.tables.records import InputTable
+from xhate_ray.data.tables.responses import with_responses
 from xhate_ray.data.tables.votes import Vote, verdict, votes_in
 
 _MOST_KNOWN = 10_000
@@ -52,11 +53,15 @@ class _Record:
 
 def read_table(location: str, reading: Reading, group_by: Sequence[str] = ()) -> LabelledTable:
     try:
-        table = open_table(location, reading)
+        table = open_table(location, replace(reading, group_by=tuple(group_by)))
         if prodigy.fits(table):
             table = prodigy.with_answers(table)
+        table = with_responses(table, reading.majority)
         labels = LabelMapping(reading, table.label_class_names)
-        records, first_rows = _records(table, labels, reading.majority)
+        try:
+            records, first_rows = _records(table, labels, reading.majority)
+        except NestedError as error:
+            raise error.naming(table.nested()) from None
         found = _labelled(table, records, labels.classes(first_rows))
         groups = {column: group_values(table, column, found.left_out) for column in group_by}
         return replace(found, data=replace(found.data, groups=groups))

@@ -146,7 +146,9 @@ def _by_content(head: list[Row], reading: Reading) -> Columns:
     found = tuple(column for column in given if column is not None)
     columns = [[cells[column] for cells in table] for column in range(width)]
     if reading.labelled and not found:
-        found = tuple(c for c in range(width) if c != text and _holds_labels(columns[c], labels))
+        # Argilla keeps a model's suggestion beside the annotators' responses.
+        others = (c for c in range(width) if c != text and not _is_suggestion(table[0][c]))
+        found = tuple(c for c in others if _holds_labels(columns[c], labels))
         if len(found) != 1:
             raise _not_found(head, width, reading)
     is_guessed = text is None
@@ -193,6 +195,10 @@ def _guessed_text(
     if reading.labelled:  # Published sets often have a column of users or categories.
         rivals = [c for c in rivals if most_words(columns[c]) >= most_words(columns[text])]
     return None if rivals else text
+
+
+def _is_suggestion(name: str) -> bool:
+    return "suggestion" in plain_name(name).split(".")[1:]
 
 
 def _holds_labels(cells: list[str], labels: LabelMapping) -> bool:

@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from xhate_ray.data.tables.reading import TableError, quoted
+from xhate_ray.data.tables.reading import NestedError, quoted
 from xhate_ray.data.tables.values import Nested, cell
 
 _DOCCANO = re.compile(r"[^#]+(#[^#]+)+")
@@ -21,12 +21,19 @@ def labels_in(written: str, row: int = 0) -> list[str]:
         (value,) = value.values()
     members = value if isinstance(value, list) else [value]
     if any(isinstance(member, list | dict) for member in members):
-        raise TableError(
+        raise NestedError(
             f"its label {quoted(written)} holds lists or objects, as marked spans do. Give each "
             "text one label, or a plain list of them.",
             row,
         )
     return [*map(cell, members)]
+
+
+def entries_in(written: str) -> list[Any] | None:
+    """Return the entries of a cell that is a list, and None for any other."""
+    is_list = isinstance(written, Nested) or written.lstrip().startswith("[")
+    value = _value(written) if is_list else None
+    return value if isinstance(value, list) else None
 
 
 def _value(written: str) -> Any:

@@ -1,5 +1,6 @@
 """The options for reading a table, and the limits on its size."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -17,6 +18,8 @@ MAX_COLUMNS = 20_000
 MAX_JSON_DEPTH = 100
 MAX_WORKBOOK_BYTES = 250_000_000
 MAX_WORKBOOK_MEMORY = 1_500_000_000
+
+_MOST_PATHS_SHOWN = 20
 
 SEPARATORS = {"\t": "tab", ",": "comma", ";": "semicolon", "|": "pipe"}
 
@@ -45,6 +48,8 @@ class Reading:
     encoding: str = ""
     sheet: str = ""
     """This names a workbook's sheet, or the key under which a JSON object holds the records."""
+    group_by: tuple[str, ...] = ()
+    """These columns are read beside the text and the label."""
     labelled: bool = True
     """Whether the table must have labels."""
     commas_separate: bool = False
@@ -63,8 +68,19 @@ class TableError(XhateError):
         super().__init__(cause)
         self.row = row
 
+    def naming(self, nested: Sequence[str]) -> "TableError":
+        """Return the error with a list of the nested fields, which an option may have to name."""
+        if not nested:
+            return self
+        listed = ", ".join(quoted(path, 200) for path in nested[:_MOST_PATHS_SHOWN])
+        return TableError(f"{self} Its nested fields can be named as columns: {listed}.", self.row)
+
     def located(self, place: object) -> XhateError:
         return XhateError(f"{place}{f', row {self.row}' if self.row > 0 else ''}: {self}")
+
+
+class NestedError(TableError):
+    """A cell holds lists or objects, where a text or labels were expected."""
 
 
 def bytes_in(text: str) -> int:
@@ -72,7 +88,7 @@ def bytes_in(text: str) -> int:
     return len(text) if text.isascii() else len(text.encode(errors="surrogatepass"))
 
 
-def quoted(cell: str) -> str:
+def quoted(cell: str, most: int = 40) -> str:
     """Quote a cell for a message: shorten it, and escape its control characters."""
-    shown = "".join(c if c.isprintable() else repr(c)[1:-1] for c in cell[:40])
-    return f'"{shown}…"' if len(cell) > 40 else f'"{shown}"'
+    shown = "".join(c if c.isprintable() else repr(c)[1:-1] for c in cell[:most])
+    return f'"{shown}…"' if len(cell) > most else f'"{shown}"'

@@ -33,6 +33,8 @@ class InputTable:
     """Whether the user passed `--quoting none`."""
     class_names: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """The class names that each column's numbers stand for, if the file states them."""
+    nested: Callable[[], list[str]] = list
+    """This returns the paths into the records' objects. An option may name one as a column."""
 
     @property
     def label_class_names(self) -> list[Sequence[str]]:
@@ -100,7 +102,7 @@ class InputTable:
                 "its text is a list or an object. Give each text a record of its own, as in "
                 '[{"text": "..."}, {"text": "..."}].',
                 number,
-            )
+            ).naming(self.nested())
 
     def _why_uneven(self, cells: list[str]) -> str:
         width, line = self.columns.width, self.separator.join(cells)
