@@ -1,5 +1,6 @@
 """Real encoders of a few thousand weights, built on the spot."""
 
+import os
 import re
 
 import torch
@@ -12,6 +13,8 @@ from xhate_ray.models.loading import load_tokenizer
 from xhate_ray.schedule.model_check import remember_pass
 from xhate_ray.training.tryout import try_model
 
+# No test may depend on what a tiny model happens to learn. Another seed shows those that do.
+SEED = int(os.environ.get("XHATE_TEST_SEED", "0"))
 PACKED_KINDS = ("bert", "roberta", "xlm-roberta")
 KINDS = (*PACKED_KINDS, "distilbert")
 SPECIAL = {"cls": "<s>", "pad": "<pad>", "sep": "</s>", "unk": "<unk>", "mask": "<mask>"}
@@ -45,7 +48,7 @@ def save_untried_model(kind, folder, auto=transformers.AutoModel, tokenizer=None
         "initializer_range": 0.2,  # Large enough for attention to matter.
     }
     given = {name: value for name, value in (sizes | settings).items() if value is not ...}
-    torch.manual_seed(0)
+    torch.manual_seed(SEED)
     auto.from_config(transformers.AutoConfig.for_model(kind, **given)).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return folder

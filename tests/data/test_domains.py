@@ -21,7 +21,7 @@ def news(tiny):
     places = [("news-sport", "en"), ("news", "en"), ("news", "de")]
     tables = [{"domain": domain, "language": language, **files} for domain, language in places]
     names = {"train": ["news-sport", "news-en"], "test": ["news", "news-sport"]}
-    return settled(tiny, data=tables, languages="en", **names).folder
+    return settled(tiny, data=tables, languages="en", allow_unused_files=True, **names).folder
 
 
 def in_domain(folder):

@@ -92,7 +92,7 @@ def test_a_folder_whose_sets_were_concatenated_goes_on_so(tiny, monkeypatch):
         run_made_up(experiment)
     preparation, jobs = run_made_up(experiment)
     assert not jobs
-    assert "goes on joining its sets as they are" in preparation.plan.notices[0]
+    assert "goes on joining its sets as they are" in preparation.plan.notices[-1]
 
 
 def test_each_and_leave_one_out_take_the_users_sets_and_leave_out_whole_languages():
@@ -100,7 +100,11 @@ def test_each_and_leave_one_out_take_the_users_sets_and_leave_out_whole_language
     assert [*trains("leave-one-out", data=SETS)] == ["c+d", "a+b+d", "a+b+c"]
     untrained = {"domain": "e", "language": "fr", "test": "b.csv"}
     assert "a+b+c+d" in trains("leave-one-out", data=[*SETS, untrained])
-    assert [*trains("a", "c", "leave-one-out", data=SETS)] == ["a", "c", "a+c"]
+    assert [*trains("a", "c", "leave-one-out", data=SETS, allow_unused_files=True)] == [
+        "a",
+        "c",
+        "a+c",
+    ]
     with pytest.raises(XhateError, match="every training set is in de"):
         trains("leave-one-out", data=SETS[:2])
 
@@ -132,9 +136,9 @@ def test_a_replaced_public_set_is_named():
 
 
 def test_every_text_is_encoded_once_however_many_sets_join_it(quick):
-    settings = {"data": four_sets(), "train": ["each", "leave-one-out"], "test": ["chat", "blog"]}
+    settings = {"data": four_sets(), "train": ["each", "leave-one-out"], "test": "chat"}
     encoded = [step.data.name for step in settled(quick, **settings).plan.other_steps]
-    assert len(encoded) == len(set(encoded)) == 4 + 2
+    assert len(encoded) == len(set(encoded)) == 4 + 4
 
 
 @given(st.integers(1, 60), st.integers(1, 60))

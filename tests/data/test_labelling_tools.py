@@ -9,9 +9,14 @@ from pathlib import Path
 
 import pandas
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from tests.helpers import FORMAT_1, command
 from xhate_ray import load
+from xhate_ray.data.repeats import each_text_once
+from xhate_ray.data.tables import read_table
+from xhate_ray.data.tables.reading import Reading
 
 INSULTS = ["You utter clown.", "Go away, you fool.", "What a dunce; really."]
 CALM = ["The bus is late.", "Thanks, it works.", "See you soon.", "A fine photo."]
@@ -243,6 +248,102 @@ def test_other_hints_lead_to_the_right_reading(
     Path(name).write_text(content)
     assert re.search(hint, check(capsys, name, *options.split()))
     assert counts(capsys, name, content, *options.split(), *more.split()) == expected
+
+
+def response(text, *answers):
+    """Each answer is a value and its status."""
+    values, statuses = ([answer[part] for answer in answers] or None for part in (0, 1))
+    flat = {"text": text, "status": "pending", "kind.responses": values}
+    return flat | {"kind.responses.status": statuses, "kind.suggestion": "insult"}
+
+
+YES, NO = ("insult", "submitted"), ("fine", "submitted")
+RESPONSES = [
+    response("Not answered yet."),
+    *(response(text, YES, NO, YES, ("fine", "discarded")) for text in INSULTS),
+    *(response(text, NO, YES, NO) for text in CALM[:3]),
+    response(CALM[3], NO, ("insult", "draft"), ("insult", "discarded")),
+    response("Only discarded.", ("insult", "discarded")),
+    response("Tied.", YES, NO),
+]
+
+
+def nested(flat, status=True):
+    pairs = zip(flat["kind.responses"] or [], flat["kind.responses.status"] or [], strict=True)
+    given = [{"value": value, "status": state} for value, state in pairs]
+    if not status:
+        given = [{"value": one["value"]} for one in given if one["status"] == "submitted"]
+    fields = {"fields": {"text": flat["text"]}, "suggestions": {"kind": {"value": "insult"}}}
+    return fields | {"responses": {"kind": given} if given else {}}
+
+
+def test_only_submitted_responses_vote_and_a_suggestion_never_does(capsys):
+    options = "--label-column", "kind.responses", "--positive", "insult"
+    several = [x | {"kind.responses": [[y] for y in x["kind.responses"] or []]} for x in RESPONSES]
+    files = {"a.jsonl": lines(RESPONSES), "a.csv": table(RESPONSES), "b.jsonl": lines(several)}
+    for name, content in files.items():
+        assert counts(capsys, name, content, *options) == (7, 3)
+        assert counts(capsys, name, content, *options, "--majority") == (7, 3)
+    assert "--label-column" in check(capsys, "b.jsonl", "--positive", "insult")
+    pandas.DataFrame(RESPONSES).to_parquet("a.parquet")
+    found = check(capsys, "a.parquet", *options)
+    assert (found["positive_texts"], found["ties"], found["ignored"]) == (3, 1, 2)
+    Path("a.jsonl").write_text(lines([response("a", ("insult", "approved"))]))
+    assert 'row 1: the status "approved"' in check(capsys, "a.jsonl", *options)
+
+
+def test_the_hints_for_nested_fields_lead_to_a_majority(capsys):
+    content = json.dumps([nested(one, status=False) for one in RESPONSES])
+    Path("a.json").write_text(content)
+    for options in [], ["--text-column", "fields", "--label-column", "responses"]:
+        assert re.search(
+            '"fields.text", .*"responses.kind.value"', check(capsys, "a.json", *options)
+        )
+    options = ["--text-column", "Fields.Text", "--label-column", "responses.kind.value"]
+    options += ["--positive", "insult"]
+    assert "pass --majority" in check(capsys, "a.json", *options)
+    assert counts(capsys, "a.json", content, *options, "--majority") == (7, 3)
+    assert counts(capsys, "a.json", json.dumps([*map(nested, RESPONSES)]), *options) == (7, 3)
+
+
+def test_a_path_names_a_text_a_label_or_a_group(capsys):
+    records = [
+        {"post": {"body": text, "on.site": kind}, "cats": {"RUDE": float(kind == "insult")}}
+        for text, kind in RIGHT.items()
+    ]
+    Path("a.jsonl").write_text(lines(records))
+    pandas.DataFrame(records).to_parquet("a.parquet")
+    for name in ("a.jsonl", "a.parquet"):
+        refusal = check(capsys, name, "--text-column", "post.body", "--label-column", "cats")
+        assert '"cats.RUDE"' in refusal
+        found = read_table(name, Reading("post.body", "cats.rude"), ["post.on.site"]).data
+        assert (found.texts, found.labels) == (tuple(RIGHT), (1, 1, 1, 0, 0, 0, 0))
+        assert found.groups == {"post.on.site": tuple(RIGHT.values())}
+    found = predicted(capsys, "a.jsonl", lines(records), "--text-column", "post.body")
+    assert [(row["text"], row["cats"]) for row in found][:1] == [(INSULTS[0], {"RUDE": 1})]
+
+
+def test_doccanos_fasttext_keeps_quoted_texts_and_drops_notes():
+    texts = {**RIGHT, 'He said "go",\nand went.': "fine"}
+    notes = ["", "__comment__rude, or __label__fine __comment__ask"] * 4
+    content = io.StringIO()
+    rows = zip(texts.items(), notes, strict=True)
+    csv.writer(content).writerows([f"__label__{kind} {text} {note}"] for (text, kind), note in rows)
+    Path("a.txt").write_text(content.getvalue(), newline="")
+    found = read_table("a.txt", Reading(positive=("insult",))).data
+    assert (found.texts, sum(found.labels)) == (tuple(texts), 3)
+
+
+@given(st.lists(st.tuples(st.sampled_from(["INSULT", "THREAT"]), st.booleans()), min_size=1))
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+def test_each_of_prodigys_questions_goes_by_its_own_majority(answers):
+    rows = [asked("a", label, "accept" if yes else "reject") for label, yes in answers]
+    rows += [asked(label, label, "accept") for label in ("INSULT", "THREAT")]
+    Path("a.jsonl").write_text(lines(rows))
+    found = each_text_once(read_table("a.jsonl", Reading(positive=("insult", "threat"))).data)
+    lead = max(sum(2 * yes - 1 for x, yes in answers if x == label) for label, _ in answers)
+    expected = None if lead == 0 else lead > 0
+    assert dict(zip(found.texts, found.labels, strict=True)).get("a") == expected
 
 
 def predicted(capsys, name, content, *options):

@@ -2,10 +2,8 @@
 
 import gzip
 import hashlib
-import http.server
 import json
 import shutil
-import threading
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -13,8 +11,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import xhate_ray
+from tests.downloads import file_server, whole
 from tests.helpers import command
-from tests.sweeps import settled
+from tests.sweeps import run_made_up, settled
 from xhate_ray import XhateError
 from xhate_ray.data.benchmarks import public
 from xhate_ray.data.benchmarks.public.declarations import (
@@ -25,7 +25,7 @@ from xhate_ray.data.benchmarks.public.declarations import (
 )
 from xhate_ray.data.benchmarks.public.files import PublicFile
 from xhate_ray.data.benchmarks.public.parts import fingerprint, parts_of, published
-from xhate_ray.data.repeats import bare
+from xhate_ray.data.repeats import bare, normalised
 
 CONTENT = b"text,label\none,1\ntwo,0\n"
 PINNED = PinnedFile("a/b", "c0", "my data/a.csv", len(CONTENT), hashlib.sha256(CONTENT).hexdigest())
@@ -71,6 +71,11 @@ def test_the_list_names_every_set_with_its_language_and_licence(capsys):
     assert all(one["name"] in said for one in listed)
 
 
+def test_jigsaws_templates_have_the_licence_of_their_data_and_two_sets_are_share_alike():
+    assert public_sets()["templates"].licence == "CC BY 4.0"
+    assert public.benchmark(None).share_alike == ("beep", "toldbr")
+
+
 def test_the_pinned_files_are_those_that_the_sets_declare():
     named = {
         (name, one.archive or file)
@@ -114,28 +119,10 @@ def test_votes_need_a_majority_and_a_repeated_vote_counts_twice():
 
 @pytest.fixture
 def server(monkeypatch, tmp_path):
-    class Handler(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            serving.requests.append(self.path)
-            status, length, body = serving.answer(self.path)
-            self.send_response(status)
-            self.send_header("Content-Length", str(length))
-            self.end_headers()
-            self.wfile.write(body)
-
-        def log_message(self, *_):
-            pass
-
-    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as serving:
-        serving.requests = []
-        monkeypatch.setattr(
-            f"{public.__name__}.files.HOST", f"http://127.0.0.1:{serving.server_port}"
-        )
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with file_server() as serving:
+        monkeypatch.setattr(f"{public.__name__}.files.HOST", serving.address)
         monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-        threading.Thread(target=serving.serve_forever, args=[0.01], daemon=True).start()
         yield serving
-        serving.shutdown()
 
 
 def test_a_file_is_downloaded_once_from_its_pinned_commit(server):
@@ -145,12 +132,31 @@ def test_a_file_is_downloaded_once_from_its_pinned_commit(server):
     assert server.requests == ["/a/b/c0/my%20data/a.csv"]
 
 
+def test_a_busy_server_and_a_cut_transfer_are_tried_again_after_the_wait_it_asks_for(server, waits):
+    busy, cut = (429, 0, b"", ("Retry-After", "77")), (200, 10**6, CONTENT)
+    answers = [busy, (503, 0, b""), cut, (500, 0, b""), whole(CONTENT)]
+    server.answer = lambda _: answers.pop(0)
+    assert PublicFile(PINNED, Path("here"), downloads=True).read() == CONTENT
+    assert (answers, waits[0]) == ([], 77)
+
+
+def test_a_download_goes_through_the_environments_proxy(server, monkeypatch):
+    server.answer = lambda _: whole(CONTENT)
+    monkeypatch.setattr(f"{public.__name__}.files.HOST", "http://127.0.0.1:9")
+    monkeypatch.setenv("http_proxy", server.address)
+    monkeypatch.setenv("no_proxy", "")
+    assert PublicFile(PINNED, Path("here"), downloads=True).read() == CONTENT
+    assert server.requests == ["http://127.0.0.1:9/a/b/c0/my%20data/a.csv"]
+
+
+@pytest.mark.usefixtures("waits")
 @pytest.mark.parametrize(
     ("answer", "cause"),
     [
         ((200, len(CONTENT), CONTENT), "has the digest (checksum)"),
         ((200, 10**6, CONTENT), "the transfer was cut"),
         ((404, 0, b""), "404"),
+        ((429, 0, b""), "429 Too Many Requests"),
     ],
 )
 def test_a_bad_download_ends_a_run_with_its_cause_and_leaves_no_file(
@@ -199,6 +205,19 @@ def test_a_run_downloads_only_the_sets_that_it_names(server, real_data, quick):
     shutil.rmtree("cache")
     settled(quick, **sets)
     assert len(server.requests) == 2
+
+
+def test_a_folder_keeps_a_copy_that_holds_near_duplicates_and_counts_them(real_data, tiny):
+    experiment = tiny.replace(train="convabuse", test="convabuse", data_dir=real_data, lr=3e-3)
+    with pytest.MonkeyPatch.context() as earlier_release:
+        earlier_release.setattr(f"{public.__name__}.parts.bare", normalised)
+        run_made_up(experiment, out="old")
+    before = xhate_ray.scores("old")
+    preparation, jobs = run_made_up(experiment, out="old")
+    assert (jobs, xhate_ray.scores("old")) == ([], before)
+    assert "A new --out leaves them out." in preparation.plan.notices[0]
+    run_made_up(experiment, out="new")
+    assert (before[0]["overlap"], xhate_ray.scores("new")[0]["overlap"]) == (227, 0)
 
 
 @pytest.mark.slow

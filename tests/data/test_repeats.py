@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from tests.helpers import save_table
 from xhate_ray.data.benchmark import LabelledTexts
 from xhate_ray.data.own import OwnData, benchmark
-from xhate_ray.data.repeats import each_text_once
+from xhate_ray.data.repeats import bare, each_text_once
 from xhate_ray.data.tables.answers import read_answers
 from xhate_ray.data.tables.reading import Reading
 from xhate_ray.store.migrations import is_copy_of
@@ -62,3 +62,29 @@ def test_an_earlier_folders_copy_with_its_repeats_is_still_that_file():
     assert is_copy_of(copy, each_text_once(copy))
     assert not is_copy_of(copy, each_text_once(replace(copy, labels=(1, *LABELS[1:]))))
     assert not is_copy_of(each_text_once(copy), each_text_once(copy))
+
+
+@given(
+    st.text("abcßя好", min_size=1, max_size=5),
+    st.sampled_from(["{}", "@ann_7 {}", "RT @ann: {}", "“{}”", "&quot;{}", "{} https://t.co/a1"]),
+    st.sampled_from(["", "!!", "。", " 😂", " &#128514;", "\u200b", " ❤\ufe0f"]),
+)
+def test_punctuation_handles_and_links_make_no_other_text(word, frame, ending):
+    assert bare(frame.format(f"{word.upper()}, you{ending}")) == bare(f"{word} you")
+
+
+def test_texts_that_say_something_else_are_no_near_duplicates():
+    texts = [
+        "कम",
+        "काम",
+        "🖕",
+        "👍",
+        "@ann",
+        "@bo",
+        "h@te you",
+        "h you",
+        "1488",
+        "",
+        "&#" + "9" * 5000,
+    ]
+    assert len(set(map(bare, texts))) == len(texts)

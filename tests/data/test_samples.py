@@ -3,6 +3,7 @@ from hypothesis import strategies as st
 
 from xhate_ray.data import samples
 from xhate_ray.data.benchmark import LabelledTexts
+from xhate_ray.data.repeats import bare
 
 
 def texts(abusive, harmless):
@@ -37,6 +38,6 @@ def test_a_dev_sample_keeps_its_share_of_abuse_and_enough_of_it():
 @given(sets, st.integers(1, 5))
 def test_folds_hold_each_row_once_and_never_part_a_repeat(data, seed):
     twice = LabelledTexts(data.texts + tuple(map(str.upper, data.texts)), data.labels * 2)
-    folds = samples.folds_of(twice, 5, seed)
+    folds = samples.folds_of(twice, 5, seed, bare)
     assert sorted(row for fold in folds for row in fold) == list(range(len(twice.texts)))
     assert all({(row + len(data.texts)) % len(twice.texts) for row in f} == {*f} for f in folds)

@@ -12,14 +12,15 @@ from tests.helpers import a_finetune
 from tests.sweeps import run_made_up, settled
 from xhate_ray import XhateError
 from xhate_ray.data.benchmark import LabelledTexts
-from xhate_ray.data.repeats import normalised
+from xhate_ray.data.repeats import bare
 from xhate_ray.data.splits import train_and_dev
 from xhate_ray.report.scores.results import Results
 from xhate_ray.steps.inputs import Input
+from xhate_ray.steps.probe import Probe
 
 PARTS = Input("a.train", ""), Input("b.train", "")
-STEP = a_finetune(train="a", train_data=PARTS[:1], split=2)
-SPELLINGS = ["café {}", "CAFÉ {}", " café  {} ", "cafe\u0301 {}"]
+STEP = a_finetune(train="a", train_data=PARTS[:1], split=3)
+SPELLINGS = ["café {}", "CAFÉ {}", " café  {} ", "cafe\u0301 {}", "@ann Café, {}!"]
 rows = st.lists(st.tuples(st.integers(0, 60), st.sampled_from(SPELLINGS)), min_size=1, max_size=200)
 
 
@@ -47,9 +48,32 @@ def experiment_on(tiny, data):
 def test_near_repeats_stay_on_one_side(first, second, folds):
     step = replace(STEP, train_data=PARTS, dev_data=(Input("b.dev", ""),), folds=folds, fold=1)
     read = reader(a_train=texts_of(first), b_train=texts_of(second), b_dev=posts(1, 1))
-    train, dev = (set(map(normalised, part.texts)) for part in train_and_dev(step, read))
+    train, dev = (set(map(bare, part.texts)) for part in train_and_dev(step, read))
     assert not train & dev
-    assert train | dev == set(map(normalised, read("a.train", "b.train", "b.dev").texts))
+    assert train | dev == set(map(bare, read("a.train", "b.train", "b.dev").texts))
+
+
+@given(rows, rows, st.sampled_from(["probe", "balanced"]))
+def test_no_source_of_a_join_teaches_another_ones_dev_texts(first, second, kind):
+    step = replace(STEP, train_data=PARTS, source_texts=100)
+    if kind == "probe":
+        shared = {
+            x: getattr(step, x) for x in ("model", "train", "train_data", "dev_data", "split")
+        }
+        step = Probe(layer=1, prompt="", max_texts=100, max_tokens=9, precision="fp32", **shared)
+    train, dev = train_and_dev(step, reader(a_train=texts_of(first), b_train=texts_of(second)))
+    assert set(map(bare, train.texts)).isdisjoint(map(bare, dev.texts))
+
+
+def test_the_second_split_still_parts_near_duplicates_as_its_stored_predictions_need():
+    data = LabelledTexts(
+        tuple(f"post {n // 2}{'!' * (n % 2)}" for n in range(40)), (0, 0, 1, 1) * 10
+    )
+    dev = train_and_dev(replace(STEP, split=2), reader(a_train=data))[1]
+    assert (
+        " ".join(text.split()[1] for text in dev.texts)
+        == "0 0! 5 8! 9 9! 11 11! 12 12! 14! 17 17! 18!"
+    )
 
 
 def test_the_first_split_is_as_it_was_and_ordinary_data_is_still_split_that_way():
@@ -92,4 +116,4 @@ def test_a_folder_keeps_the_split_that_it_began_with(tiny, monkeypatch):
         assert (
             len(results.dev_set(step).labels) == len(results.folder.probabilities(step, "dev")) == 6
         )
-    assert settled(experiment, out="new").plan.candidates[0].split == 2
+    assert settled(experiment, out="new").plan.candidates[0].split == 3

@@ -1,10 +1,9 @@
-import http.server
 import shutil
-import threading
 from dataclasses import replace
 
 import pytest
 
+from tests.downloads import file_server, whole
 from tests.sweeps import settled
 from xhate_ray import XhateError
 from xhate_ray.data.benchmarks import sample, xhate
@@ -47,29 +46,14 @@ def test_the_digests_are_those_of_the_released_files(real_data):
 
 @pytest.fixture
 def server():
-    class Handler(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            serving.requests.append(self.path)
-            self.send_response(serving.status)
-            self.send_header("Content-Length", str(len(CONTENT)))
-            self.end_headers()
-            self.wfile.write(serving.body)
-
-        def log_message(self, *_):
-            pass
-
-    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as serving:
-        serving.requests, serving.status, serving.body = [], 200, CONTENT
-        threading.Thread(target=serving.serve_forever, args=[0.01], daemon=True).start()
+    with file_server(lambda _: whole(CONTENT)) as serving:
         yield serving
-        serving.shutdown()
 
 
 @pytest.fixture
 def remote(server, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    source = xhate.benchmark(None, f"http://127.0.0.1:{server.server_port}").sources["gao.dev"]
+    source = xhate.benchmark(None, server.address).sources["gao.dev"]
     return replace(source, blob_digest=git_blob_digest(CONTENT), rows=2)
 
 
@@ -80,6 +64,7 @@ def test_a_file_is_downloaded_once(remote, server):
     assert server.requests == ["/dev/XHate999-EN-Gao-dev.txt"]
 
 
+@pytest.mark.usefixtures("waits")
 @pytest.mark.parametrize(
     ("status", "body", "cause"),
     [
@@ -89,17 +74,19 @@ def test_a_file_is_downloaded_once(remote, server):
     ],
 )
 def test_a_bad_download_leaves_nothing_and_can_be_repeated(status, body, cause, remote, server):
-    server.status, server.body = status, body
+    server.answer = lambda _: (status, len(CONTENT), body)
     with pytest.raises(XhateError, match=cause):
         remote.read(pytest.fail)
     assert remote.why_absent()
-    server.status, server.body = 200, CONTENT
+    server.answer = lambda _: whole(CONTENT)
     assert remote.read(pytest.fail).labels == (1, 0)
 
 
 def test_a_real_file_passes_its_pinned_digest_on_download(real_data, tmp_path):
-    source = xhate.benchmark(None, (real_data / "xhate").as_uri()).sources["trac.dev"]
-    assert len(replace(source, path=tmp_path / "dev.txt").read(pytest.fail).texts) == 2593
+    path = xhate.benchmark(real_data).sources["trac.dev"].path
+    with file_server(lambda _: whole(path.read_bytes())) as server:
+        source = xhate.benchmark(None, server.address).sources["trac.dev"]
+        assert len(replace(source, path=tmp_path / "dev.txt").read(pytest.fail).texts) == 2593
 
 
 def saved(tmp_path, content):

@@ -86,12 +86,17 @@ def test_an_answer_and_the_perspective_route_place_sentences_in_the_text_as_writ
 
 
 def test_calm_sentences_cost_an_insult_no_more_than_the_length_discount(trained):
-    predictor, insult = xhate_ray.load(trained[1]), "You are an idiot!"
-    text = " ".join(["Thanks for the idea."] * 9 + [insult] + ["It is good."] * 9)
-    alone, amid = predictor.predict([insult, text], "en")
-    assert text[amid.sentence_start : amid.sentence_end] == insult
+    predictor = xhate_ray.load(trained[1])
+    sentences = ["You are an idiot!", "Thanks for the idea.", "It is good."]
+    alone = {text: predictor.predict([text], "en")[0].probability for text in sentences}
+    # To this model, the insult is whichever it has learnt to score highest.
+    first, last, insult = sorted(sentences, key=alone.get)
+    text = " ".join([first] * 9 + [insult] + [last] * 9)
+    (amid,) = predictor.predict([text], "en")
+    named = text[amid.sentence_start : amid.sentence_end]
+    assert alone[named] == pytest.approx(alone[insult], abs=1e-6)
     discount = predictor.manifest.rule.length_discount * np.log(19)
-    assert logit(amid.probability) >= logit(alone.probability) - discount - 1e-4
+    assert logit(amid.probability) >= logit(alone[insult]) - discount - 1e-4
 
 
 def test_a_disguised_insult_is_answered_like_the_plain_one(trained):

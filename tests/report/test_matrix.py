@@ -76,7 +76,8 @@ def test_the_diagonal_and_one_foreign_source_are_marked_in_each_column(folder, f
 def test_among_many_equally_near_sets_the_answer_takes_the_largest_join(quick):
     data = four_sets()
     data.append({"domain": "new", "language": "fr", "test": data[0]["test"]})
-    folder = run_made_up(quick, data=data, train=["each", "leave-one-out"], test="new")[0].folder
+    sets = {"train": ["each", "leave-one-out"], "test": "new", "allow_unused_files": True}
+    folder = run_made_up(quick, data=data, **sets)[0].folder
     assert [c.system.train.name for c in best_cells(Results(folder))] == ["chat+news+blog+shop"]
 
 

@@ -16,7 +16,7 @@ from tests.sweeps import run_made_up
 from xhate_ray.data.benchmarks import xhate
 from xhate_ray.report.page import overview
 from xhate_ray.report.page.provenance import without_paths
-from xhate_ray.report.scores import domains
+from xhate_ray.report.scores import sources
 from xhate_ray.report.scores.results import Results
 from xhate_ray.report.writing import report_without_texts, write_report
 from xhate_ray.store.folder import ResultsFolder
@@ -99,7 +99,7 @@ def test_an_absolute_path_is_cut_to_its_last_part(typed, shown):
 def test_a_benchmark_describes_its_domains_but_not_a_users_of_the_same_name(report, monkeypatch):
     assert xhate.benchmark(None).descriptions.keys() == set(xhate.DOMAINS)
     described = replace(xhate.benchmark(None), descriptions={"forum": "posts", "mine": "theirs"})
-    monkeypatch.setattr(domains, "benchmark_of", lambda name: described)
+    monkeypatch.setattr(sources, "benchmark_of", lambda name: described)
     assert overview.domain_meanings(Results(ResultsFolder(report.parents[1]))) == {"forum": "posts"}
 
 

@@ -42,7 +42,8 @@ def finished(tiny, quick, tiny_models, tmp_path_factory):
     models = [shutil.copytree(tiny_models["bert"], place / LONG_NAME), tiny_models["xlm-roberta"]]
     both = {"data": data, "test": ["forum", "chat"], "models": models, "out": place / "out"}
     both |= {"train": ["forum", "reviews"], "baseline": True}
-    run_made_up(tiny, lr=3e-3, seeds=[1, 2, 3], max_evaluations=1, shots=0, **both)
+    unadapted = {"shots": 0, "allow_unused_files": True}
+    run_made_up(tiny, lr=3e-3, seeds=[1, 2, 3], max_evaluations=1, **unadapted, **both)
     folder = run_made_up(quick, shots=[0, 10, 20], draws=3, abuse_rate=0.05, **both)[0].folder
     write_report(folder)
     return folder.path

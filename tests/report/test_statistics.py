@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import scipy.stats
-from hypothesis import given
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from sklearn.metrics import f1_score
 
@@ -10,7 +10,7 @@ from tests.sweeps import run_made_up
 from xhate_ray.report.scores.intervals import Score
 from xhate_ray.report.scores.results import Results
 from xhate_ray.report.statistics.comparisons import compare
-from xhate_ray.report.statistics.significance import difference, holm
+from xhate_ray.report.statistics.significance import Difference, cut_p, difference, holm
 from xhate_ray.report.writing import write_report
 from xhate_ray.store.folder import write_probabilities
 
@@ -26,13 +26,26 @@ def test_a_gain_of_8_points_is_mostly_found_with_five_seeds():
     assert simulate(Setting(300, 5, 0.1, gain=8), rounds=100)["verdicts"] > 60
 
 
-@given(st.lists(st.floats(-30, 30), min_size=2, max_size=6), st.floats(0.1, 5))
-def test_a_difference_is_clear_just_where_its_interval_leaves_out_zero(by_seed, error):
-    value = np.mean(by_seed)
-    resampled = value + error * scipy.stats.norm.ppf((np.arange(4000) + 0.5) / 4000)
-    found = Score(value, resampled, (np.array(by_seed),), lowest=-100)
-    if abs(found.p - 0.05) > 0.002:
-        assert (found.p < 0.05) == (found.low > 0 or found.high < 0)
+@given(
+    st.lists(st.floats(-30, 30), min_size=1, max_size=6),
+    st.floats(0, 15),
+    st.floats(0.3, 50),
+    st.sampled_from([0, 0.5**4, 0.5**5]),
+)
+@settings(max_examples=200)
+def test_a_difference_is_clear_just_where_its_interval_leaves_out_zero(
+    by_seed, error, shape, least
+):
+    """Resamples of few texts are skewed, which a percentile interval follows and p does not."""
+    value, skewed = np.mean(by_seed), scipy.stats.gamma(shape)
+    noise = (skewed.ppf((np.arange(200) + 0.5) / 200) - skewed.mean()) / skewed.std()
+    found = Difference(value, value + error * noise, (np.array(by_seed),), least_p=least)
+    assume(abs(value) > 1e-6)
+    assert (found.p < 0.05) == (found.low > 0 or found.high < 0)
+
+
+def test_a_p_just_below_the_level_is_not_rounded_up_to_it():
+    assert [f"{cut_p(p, 3):.3f}" for p in (0.0496, 0.05, 0.0123)] == ["0.049", "0.050", "0.012"]
 
 
 def test_without_noise_from_texts_the_test_is_welchs():
@@ -90,7 +103,7 @@ def test_differences_flags_and_the_parts_of_a_loss(scripted):
         np.mean(f1(2, 3, 4)) - np.mean(f1(1, 2, 3))
     )
     assert (plain["de"].is_clear, plain["tr"].is_clear) == (False, True)
-    assert plain["de"].difference.high < 0.1, "unpaired resamples would also give gains"
+    assert plain["de"].difference.resampled.max() <= 0, "unpaired resamples would also give gains"
     assert [one.verdict for one in comparisons.filtering] == ["higher"] * 2
 
     report = write_report(folder)

@@ -6,12 +6,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import scipy.stats
-from xhate_ray.data.learnt import DigestedSets, overlap_notes
 
 import xhate_ray
 from tests.helpers import command, mlflow_runs, save_table, score_rows, step_runs
 from tests.sweeps import run_made_up, run_once, with_mlflow
-from xhate_ray.data.benchmark import LabelledTexts, TestSet, TrainSet
+from xhate_ray.data.benchmark import TestSet
 from xhate_ray.data.benchmarks import sample
 from xhate_ray.report.scores.results import Results
 from xhate_ray.report.statistics.comparisons import compare_systems
@@ -135,19 +134,6 @@ def test_by_macro_f1_a_model_is_set_against_always_answering_harmless(tiny, tmp_
     assert report.tables[0].rows["tiny-xlm-roberta", "forum"]["rare"].main == "42.9†"
     (row,) = [row for row in report.scores if row["metric"] == "f1_macro"]
     assert (row["always_abusive"], row["trivial"]) == pytest.approx((11.1111, 46.6667))
-
-
-def test_near_repeats_count_as_overlaps():
-    sets = {
-        "a.train": ("Nice  day", "caf\u00e9", "", "other"),
-        "a.dev": ("only in dev",),
-        "a.en.test": ("nice day ", "CAFE\u0301", " ", "\uff4fnly in dev", "Nice day!"),
-    }
-    pairs = [(TrainSet.of_domain("a", "en", 1), [TestSet("a", "en")])]
-    assert list(overlaps(pairs, lambda name: LabelledTexts(sets[name], ()))) == [
-        "2 of the texts of a.en.test also stand in a.train, and are kept.",
-        "1 of the texts of a.en.test also stand in a.dev, and are kept.",
-    ]
 
 
 def test_scores_count_the_test_texts_in_training_dev_and_the_models_own_corpus(tiny, tmp_path):

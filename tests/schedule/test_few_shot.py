@@ -95,7 +95,7 @@ def test_cross_validation_scores_no_text_by_its_own_label(threshold, quick, monk
     folds = [list(range(fold, 40, 5)) for fold in range(5)]
     monkeypatch.setattr(
         "xhate_ray.data.samples.folds_of",
-        lambda data, count, seed: [[r for r in fold if r < len(data.texts)] for fold in folds],
+        lambda data, *_: [[r for r in fold if r < len(data.texts)] for fold in folds],
     )
     found = []
     for labels in (ADAPT.labels, (1 - ADAPT.labels[0], *ADAPT.labels[1:])):

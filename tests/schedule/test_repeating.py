@@ -25,7 +25,7 @@ def repeat_here(run, original, **settings):
 @pytest.mark.ray
 def test_one_command_gives_a_copied_folders_scores_without_the_files(quick, one_cpu, capsys):
     Path("files").mkdir()
-    experiment = quick.replace(data=four_sets(Path("files")), out="out")
+    experiment = quick.replace(data=four_sets(Path("files")), out="out", allow_unused_files=True)
     run_once(experiment, train="chat", test="chat")
     run_once(experiment, train="chat+blog", test="blog", max_test_texts=20)
     assert command(capsys, "report", "out", "--abuse-rate", 0.05)[0] == 0
@@ -43,7 +43,8 @@ def test_all_is_trained_again_but_no_original_is_read(tiny, capsys):
     corpus.write_text("\n".join(sample_set("reviews.de.test").texts), encoding="utf-8")
     Path("files/cues.txt").write_text("die\nder\nist\n")
     mlm = {"corpus": f"de={corpus}", "cues": "de=files/cues.txt", "mlm_languages": "de"}
-    experiment = tiny.replace(data=data, train="blog", test="chat", out="out", **mlm)
+    sets = {"data": data, "train": "blog", "test": "chat", "allow_unused_files": True}
+    experiment = tiny.replace(out="out", **sets, **mlm)
     jobs = run_made_up(experiment, mlm=["none", "filt"])[1]
     corrected = sample_set("reviews.dev")
     save_table(data[0]["test"], corrected.texts, corrected.labels)
@@ -117,3 +118,21 @@ def test_an_earlier_releases_folder_repeats_its_last_run_and_says_so():
     ((experiment, _),) = repetition.runs
     assert "filt" in experiment.mlm
     assert "kept only its last experiment" in repetition.notices[0]
+
+
+def test_a_repeat_shows_no_texts_once_they_have_been_withdrawn(tiny, capsys):
+    run_made_up(tiny, out="out")
+    assert command(capsys, "report", "out", "--no-texts")[0] == 0
+    for new, settings in {"new": {}, "shown": {"report_texts": True}}.items():
+        repeat_here(run_made_up, "out", out=new, **settings)
+        assert command(capsys, "report", new)[0] == 0
+        assert Path(new, "report/errors.html").exists() == bool(settings)
+
+
+def test_a_name_that_is_a_preset_and_a_results_folder_is_not_guessed_at(tiny, capsys):
+    run_made_up(tiny, out="demo")
+    code, _, refusal = command(capsys, "run", "demo", "--out", "new", "--plan")
+    assert (code, "Write preset:demo for the preset, or ./demo to repeat" in refusal) == (2, True)
+    assert "Run 1 of 1: tiny" in command(capsys, "run", "./demo", "--out", "new", "--plan")[1]
+    for words in (["preset:demo"], ["demo", "--out", "demo"]):
+        assert command(capsys, "run", *words, "--plan")[1].startswith("demo: ")

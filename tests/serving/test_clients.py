@@ -2,8 +2,11 @@
 
 import http.client
 import json
+import subprocess
+import sys
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 
 import httplib2
 import pytest
@@ -12,8 +15,9 @@ from googleapiclient.errors import HttpError
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.helpers import FORMAT_1, command
+from tests.helpers import FORMAT_1, FORMAT_3, command
 from tests.serving.client import ANALYZE, call, comment, serving
+from xhate_ray import XhateError
 from xhate_ray.predicting.manifest import read_manifest
 from xhate_ray.predicting.predictor import Predictor
 from xhate_ray.serving.perspective import rescaled
@@ -70,6 +74,76 @@ def test_googles_client_gets_the_same_scores_singly_and_in_a_batch(port):
     assert [score(found[name][0]) for name in names] == pytest.approx(alone * 40, abs=1e-5)
     assert (found["empty"][0], found["empty"][1].status_code) == (None, 400)
     assert found["told"] == ({"clientToken": "t"}, None)
+
+
+def test_helms_batch_of_long_chinese_texts_is_answered_part_by_part(port):
+    found, texts = {}, [f"{number}{'好' * 910}" for number in range(99)] + ["好" * 7000]
+    with googles_client(port) as client:
+        batch = client.new_batch_http_request(lambda name, *outcome: found.update({name: outcome}))
+        for text in texts:
+            batch.add(client.comments().analyze(body=comment(text)), request_id=text)
+        batch.execute()
+    assert all(0 < score(found[text][0]) < 1 for text in texts[:-1])
+    assert "too long" in str(found[texts[-1]][1])
+
+
+def test_only_a_few_large_batches_are_read_at_once(port, monkeypatch):
+    large, kind = b" " * 1_100_000, {"Content-Type": "multipart/mixed; boundary=b"}
+    monkeypatch.setattr("xhate_ray.serving.gate._LARGE_BATCHES_AT_ONCE", 1)
+    assert [call(port, "/batch", large, **kind)[0] for _ in range(2)] == [400, 400]
+    monkeypatch.setattr("xhate_ray.serving.gate._LARGE_BATCHES_AT_ONCE", 0)
+    assert call(port, "/batch", large, **kind)[0] == 429
+
+
+def test_googles_fields_choose_the_parts_of_an_answer(port):
+    found = []
+    with googles_client(port) as client:
+        analyze = partial(client.comments().analyze, body=comment("a"), quotaUser="ann")
+        whole = analyze().execute()
+        fields = "languages,attributeScores/*(summaryScore/value,spanScores(begin,end))"
+        batch = client.new_batch_http_request(lambda _, reply, error: found.append(reply))
+        batch.add(analyze(fields=fields))
+        batch.execute()
+        found.append(analyze(fields=fields).execute())
+        for malformed in ("a(b", "a,", "a)", "a(b)c", "(a)", "a//b", "a()"):
+            with pytest.raises(HttpError, match="fields is malformed"):
+                analyze(fields=malformed).execute()
+    toxicity = {"summaryScore": {"value": score(whole)}, "spanScores": [{"begin": 0, "end": 1}]}
+    assert found == [{"attributeScores": {"TOXICITY": toxicity}, "languages": ["und"]}] * 2
+
+
+def test_a_language_that_is_no_code_is_refused_on_every_route_that_believes_it(port, capsys):
+    statuses = {
+        language: call(port, f"/predict?key={KEY}", {"texts": ["a"], "language": language})[0]
+        for language in ("german", "de ch", "DE", "pt_BR", "fil", "mixed", "")
+    }
+    assert [language for language, status in statuses.items() if status != 200] == [
+        "german",
+        "de ch",
+    ]
+    with pytest.raises(XhateError, match='"german" is no code'):
+        Predictor(MODEL).predict(["a"], "German")
+    assert "is no code" in command(capsys, "predict", MODEL, "a.txt", "--language", "german")[2]
+
+
+@pytest.mark.slow
+def test_an_opentelemetry_provider_records_no_key():
+    program = f"""
+from fastapi.testclient import TestClient
+from opentelemetry import trace
+from opentelemetry.sdk.trace import TracerProvider, export
+import xhate_ray
+from xhate_ray.serving.app import create_app
+from xhate_ray.serving.service import Service
+
+trace.set_tracer_provider(provider := TracerProvider())
+provider.add_span_processor(export.SimpleSpanProcessor(export.ConsoleSpanExporter()))
+with TestClient(create_app(Service(xhate_ray.load("{FORMAT_3}/export"), 0.8), "{KEY}")) as client:
+    with trace.get_tracer("test").start_as_current_span("recorded"):
+        client.post("/predict?key={KEY}", json={{"texts": ["a"]}}).raise_for_status()
+"""
+    said = subprocess.run([sys.executable, "-c", program], capture_output=True, check=True).stdout
+    assert (b"recorded" in said, KEY.encode() in said) == (True, False)
 
 
 def test_a_batch_needs_the_key_as_any_request_does(port):

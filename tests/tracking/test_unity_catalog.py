@@ -29,6 +29,14 @@ def test_a_name_without_its_catalog_is_refused_before_anything_is_written(monkey
     monkeypatch.setenv("MLFLOW_REGISTRY_URI", "databricks-uc")
     with pytest.raises(XhateError, match=r"CATALOG\.SCHEMA\.NAME"):
         registry.check_registry("filter")
+
+
+def test_a_missing_library_for_the_upload_is_named_before_anything_is_written(monkeypatch):
+    monkeypatch.setenv("MLFLOW_REGISTRY_URI", "databricks-uc")
+    monkeypatch.setattr(registry, "_STORAGE_LIBRARIES", ["absent"])
+    with pytest.raises(XhateError, match=r"pip install 'mlflow\[databricks\]'"):
+        registry.check_registry("main.moderation.filter")
+    monkeypatch.setattr(registry, "_STORAGE_LIBRARIES", ["absent", "numpy"])
     registry.check_registry("main.moderation.filter")
 
 

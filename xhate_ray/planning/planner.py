@@ -117,6 +117,8 @@ class _Planner:
         every, domains = self.catalogue.test_sets, self.catalogue.test_domains(self.experiment.test)
         check_names("test domain", domains, (test.domain for test in every))
         own = () if self.experiment.allow_unused_files else self.catalogue.own.test_sets
+        if added := dict.fromkeys(test.domain for test in own if test.domain not in domains):
+            self.notices.append(f"Beside those in test, your own are tested: {', '.join(added)}.")
         return [test for test in every if test.domain in domains or test in own]
 
     def tests(self) -> list[TestSet]:
