@@ -15,6 +15,8 @@ _LARGE_BATCHES_AT_ONCE = 4  # A batch is read before its key is known, so its me
 HEALTH, DISCOVERY, BATCH = "/health", "/$discovery/rest", "/batch"
 WRONG_KEY = "The key is missing or wrong. Send it as ?key=, x-goog-api-key or a bearer token."
 _SECONDS_TO_SEND = 30
+_TOO_SLOW = f"The request did not arrive in {_SECONDS_TO_SEND} seconds."
+_CUT_OFF = "The connection ended before the whole request had arrived."
 
 
 class Gate:
@@ -62,13 +64,9 @@ class Gate:
                     if len(body) > MOST_BYTES:
                         self._admit_large(request)
         except TimeoutError:
-            raise Refusal(
-                408, f"The request did not arrive in {_SECONDS_TO_SEND} seconds."
-            ) from None
+            raise Refusal(408, _TOO_SLOW) from None
         except ClientDisconnect:
-            raise Refusal(
-                499, "The connection ended before the whole request had arrived."
-            ) from None
+            raise Refusal(499, _CUT_OFF) from None
         return bytes(body)
 
     def _admit_large(self, request: Request) -> None:

@@ -93,6 +93,5 @@ def marks(results: Results, cell: ResultCell, metric: str) -> str:
 
 def flattery_marks(results: Results, cell: ResultCell) -> str:
     """Return the marks which say that a model has seen its test set in some way."""
-    return (OVERLAPS if results.overlaps(cell) else "") + (
-        IN_VIEW if cell.why_not_independent else ""
-    )
+    overlaps = OVERLAPS if results.overlaps(cell) else ""
+    return overlaps + (IN_VIEW if cell.why_not_independent else "")
