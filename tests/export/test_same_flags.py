@@ -64,6 +64,7 @@ def test_the_export_flags_what_the_report_flags(
             "threshold": threshold,
             "flag_rate": flag_rate,
             "shots": "all" if with_adapt else 0,
+            "allow_unused_files": not with_adapt,
         }
         results = Results(run_once(experiments[recipe], out=f"{root}/out", **asked)[0].folder)
         choice = with_labels(results, choose(results, {}, None, domain), None)

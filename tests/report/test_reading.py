@@ -223,7 +223,9 @@ def test_nothing_on_the_page_is_cut_off_or_faint(finished, width):
         assert_all_is_readable(page)
         page.click("text=errors.html")
         page.click("#browser summary")
-        page.wait_for_selector("article")
+        # Made-up probabilities may happen to be all right. The baseline cannot read Turkish.
+        page.select_option("#system", "tfidf-logreg, trained on forum")
+        page.wait_for_selector("article .wrong")
         assert_all_is_readable(page)
 
 
