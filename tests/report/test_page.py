@@ -1,12 +1,14 @@
 """The HTML report, in a real browser where there is one."""
 
 import csv
+import itertools
 import re
 import shutil
 from dataclasses import replace
 from html.parser import HTMLParser
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from tests.browser import opened
@@ -41,7 +43,7 @@ class Page(HTMLParser):
 def report(tiny, tmp_path_factory):
     place, data = tmp_path_factory.mktemp("page"), []
     for language, original in (("en", None), ("de", "en")):
-        with open(place / f"{language}.csv", "w", newline="") as file:  # One of the two is wrong.
+        with open(place / f"{language}.csv", "w", newline="") as file:
             csv.writer(file).writerows(
                 [("text", "label"), *((language + MARKUP + "." * n, n) for n in (0, 1))]
             )
@@ -52,6 +54,8 @@ def report(tiny, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("sys.argv", ["xhate", "run", f"{place}/my runs/a.toml", f"--out={place}/out"])
         folder = run_made_up(tiny, data=data, **settings)[0].folder
+    for step, language in itertools.product(folder.sweep().plan.candidates, ("en", "de")):
+        write_probabilities(folder.of(step), f"mine.{language}.test", np.ones(2))  # One is wrong.
     return write_report(folder).folder / "report.html"
 
 
