@@ -253,7 +253,7 @@ def test_a_language_of_the_phrasebook_is_not_called_new_nor_hatecheck_independen
     assert f"{score['tr']} in another domain (" in report.findings[0]
     assert f"{score['yo']} in another domain and language" in report.findings[0]
     assert f"{score['pl']} on hatecheck, which is no independent test" in report.findings[0]
-    assert "written in view of hatecheck" in report.summary.by_language["Polish"][0].lines[-1]
+    assert sum(line.startswith("hatecheck is no independent") for line in report.summary.terms) == 1
 
 
 def test_the_card_names_share_alike_sources_and_a_test_that_is_not_independent(
@@ -264,7 +264,7 @@ def test_the_card_names_share_alike_sources_and_a_test_that_is_not_independent(
     assert command(capsys, "export", "out", "--force")[0] == 0
     card = Path("model/README.md").read_text(encoding="utf-8")
     assert "Some sources are share-alike: beep." in card
-    assert "hatecheck is no independent test of it" in card
+    assert "hatecheck is no independent test of a model that has learnt from phrasebook" in card
     assert {"ko", "pl", "hi"} < set(read_learnt(Path("model")).languages)
 
 

@@ -21,7 +21,7 @@ from xhate_ray.report.page.provenance import without_paths
 from xhate_ray.report.scores import sources
 from xhate_ray.report.scores.results import Results
 from xhate_ray.report.writing import report_without_texts, write_report
-from xhate_ray.store.folder import ResultsFolder
+from xhate_ray.store.folder import ResultsFolder, write_probabilities
 
 MARKUP = "</script><img src=x onerror=\"document.title='run'\"><!-- &amp; <b>bold</b>"
 

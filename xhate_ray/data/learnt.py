@@ -150,8 +150,8 @@ class Learnt:
         for source, tested in self.written_for:
             if tested == domain:
                 return (
-                    f"{domain} is no independent test of it: it has learnt from {source}, which "
-                    f"was written in view of {domain}."
+                    f"{domain} is no independent test of a model that has learnt from {source}, "
+                    "which was written in view of it."
                 )
         return ""
 

@@ -78,6 +78,7 @@ def _terms(results: Results, best: list[ResultCell]) -> Iterator[str]:
     if any(len({_dev_of(cell) for cell in cells}) > 1 for cells in contests(results)):
         yield "Some set-ups were scored on dev in different ways, so the choice is only a guide."
     yield f"{_MEANINGS[results.metric]} Ranges in brackets are 95% intervals."
+    yield from filter(None, dict.fromkeys(cell.why_not_independent for cell in best))
     if any(cell.offset is not None for cell in best):
         yield "Each other language's offset was corrected from its unlabelled test texts."
     if not all(cell.covers_seeds for cell in best):
@@ -198,8 +199,6 @@ def _cautions(results: Results, cell: ResultCell) -> Iterator[str]:
         yield warning
     if results.overlaps(cell):
         yield has_met(results, cell)
-    if cell.why_not_independent:
-        yield cell.why_not_independent
     if (
         cell.group.decision.offsets
         and not (cell.shots or cell.in_training_language)
