@@ -7,6 +7,7 @@ from safetensors.torch import load_file
 from torch.nn import functional as F
 from transformers import AutoModel
 
+from tests.helpers import save_table
 from tests.models.test_fast_path import examples
 from tests.sweeps import run_here
 from tests.tiny import save_tiny_model
@@ -123,9 +124,14 @@ def test_the_heads_read_the_stock_models_pooler_output_and_last_layers(tmp_path)
 
 def test_every_head_learns_and_is_stored_with_its_weights(tiny):
     heads = ["linear", "pooler", "cnn", "onlstm"]
-    preparation, _ = run_here(tiny, head=heads, lr=3e-3, max_evaluations=5)
+    # One word tells the class, so that a tiny model learns it from any start.
+    texts = [
+        f"{word} {word} {word} {n}" for n in range(60) for word in ("good", "stupid")
+    ]
+    data = [{"domain": "a", "language": "en", "train": save_table("a.csv", texts, [0, 1] * 60)}]
+    preparation, _ = run_here(tiny, data=data, train="a", head=heads, lr=3e-3, epochs=5)
     for step, head in zip(preparation.plan.candidates, heads, strict=True):
         curve = preparation.folder.record(step).training.curve
-        assert curve[-1]["train/loss"] < curve[0]["train/loss"]
+        assert curve[-1]["train/loss"] < 0.8 * curve[0]["train/loss"]
         stored = load_file(preparation.folder.weights(step))
         assert any(name.startswith("features.") for name in stored) == (head != "linear")
