@@ -17,7 +17,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path, help="a new results folder")
     out = parser.parse_args().out
-    result = {"to_wul": timed_run(_EXPERIMENT, out, "--test", "wul", "--shots", "0")}
+    only_wul = "--test", "wul", "--shots", "0", "--allow-unused-files"
+    result = {"to_wul": timed_run(_EXPERIMENT, out, *only_wul)}
     timed_run(_EXPERIMENT, out, "--test", "native", "--shots", "all")  # It encodes them.
     result["few_shot"] = timed_run(_EXPERIMENT, out, "--test", "native")
     print(json.dumps(result))

@@ -180,7 +180,7 @@ def test_what_an_export_has_learnt_travels_to_its_card_to_score_and_to_calibrate
     card = Path("model/README.md").read_text(encoding="utf-8")
     assert [met_on_card("model")[f"forum.{x}.test"][0] for x in ("en", "de")] == [0, 12]
     assert "forum.de.test: It has met 12 of these texts" in card
-    assert "12 of the texts of forum.de.test also stand in posts.mixed.test" in card
+    assert "12 of the texts of forum.de.test also stand in posts.mixed.adapt" in card
 
     run_once(quick, out="other", train="reviews")
     assert "12 of the texts of forum.de.test" in "".join(

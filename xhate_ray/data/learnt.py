@@ -112,7 +112,9 @@ class DigestedSets:
         self.learnt, self.scored = cache(self._learnt), cache(self._scored)
 
     def _learnt(self, name: str) -> LearntSet:
-        return LearntSet.of_texts(name, lambda: self._read(name).texts)
+        # An adapt file that is cross-validated is stored as a test set.
+        shown = SetName(name).with_part("adapt") if SetName(name).part == "test" else name
+        return LearntSet.of_texts(shown, lambda: self._read(name).texts)
 
     def _scored(self, name: str) -> ScoredSet:
         return ScoredSet(name, self._read(name).texts, SetName(name).language)
