@@ -125,9 +125,7 @@ def test_the_heads_read_the_stock_models_pooler_output_and_last_layers(tmp_path)
 def test_every_head_learns_and_is_stored_with_its_weights(tiny):
     heads = ["linear", "pooler", "cnn", "onlstm"]
     # One word tells the class, so that a tiny model learns it from any start.
-    texts = [
-        f"{word} {word} {word} {n}" for n in range(60) for word in ("good", "stupid")
-    ]
+    texts = [f"{word} {word} {word} {n}" for n in range(60) for word in ("good", "stupid")]
     data = [{"domain": "a", "language": "en", "train": save_table("a.csv", texts, [0, 1] * 60)}]
     preparation, _ = run_here(tiny, data=data, train="a", head=heads, lr=3e-3, epochs=5)
     for step, head in zip(preparation.plan.candidates, heads, strict=True):
