@@ -9,7 +9,7 @@ from collections import defaultdict
 
 import wordfreq
 
-from xhate_ray.models.glossary import pattern_of, rude_words
+from xhate_ray.reading.glossary import pattern_of, rude_words
 
 _RAREST = 3e-7  # This is a word's share of all the words in a language's texts.
 

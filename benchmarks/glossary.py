@@ -13,7 +13,7 @@ import numpy as np
 import xhate_ray
 from xhate_ray.data.tables import read_table
 from xhate_ray.data.tables.reading import Reading
-from xhate_ray.predicting import sentence_windows
+from xhate_ray.reading import cutter
 from xhate_ray.scoring.metrics import scores
 
 
@@ -29,7 +29,7 @@ def main() -> None:
         file = arguments.data_dir / "native" / f"{language}.{arguments.part}.tsv.gz"
         posts = read_table(str(file), Reading()).data
         with_glosses = model.own_probabilities(posts.texts)
-        with mock.patch.object(sentence_windows, "glossed", str):
+        with mock.patch.object(cutter, "glossed", str):
             without = model.own_probabilities(posts.texts)
         for name, probabilities in ("with glosses", with_glosses), ("without", without):
             found = scores(posts.labels, probabilities, model.manifest.rule.threshold)

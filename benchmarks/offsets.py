@@ -15,7 +15,7 @@ from benchmarks.native import NativeSets
 from xhate_ray import pretrained
 from xhate_ray.models.tokenizing import StockTokenizer
 from xhate_ray.predicting import languages
-from xhate_ray.predicting.windows import WindowCutter
+from xhate_ray.reading.cutter import WindowCutter
 from xhate_ray.scoring.decision import DecisionRule
 from xhate_ray.scoring.metrics import flagged, scores, weighted_scores
 from xhate_ray.store.folder import DEV

@@ -30,16 +30,16 @@ from xhate_ray.models.embedder import Embedder
 from xhate_ray.models.encoder import Encoder
 from xhate_ray.models.loading import load, load_encoder, load_tokenizer
 from xhate_ray.models.onnx_writing import write_onnx
-from xhate_ray.models.passage import Passage
 from xhate_ray.models.tokenizing import StockTokenizer
 from xhate_ray.models.writing import save_model, save_tokenizer
 from xhate_ray.predicting import languages
 from xhate_ray.predicting.answers import UnknownLanguageWarning
 from xhate_ray.predicting.manifest import HEAD_WEIGHTS, Manifest, write_manifest
 from xhate_ray.predicting.predictor import Predictor
-from xhate_ray.predicting.windows import WindowCutter
+from xhate_ray.reading.cutter import WindowCutter
+from xhate_ray.reading.passages import Passage
+from xhate_ray.reading.pooling import LENGTH_DISCOUNT
 from xhate_ray.scoring.decision import DecisionRule
-from xhate_ray.scoring.passages import LENGTH_DISCOUNT
 from xhate_ray.steps.probe import LOGISTIC
 from xhate_ray.training import logistic
 from xhate_ray.training.inference import span_vectors

@@ -7,7 +7,7 @@ import pytest
 
 from xhate_ray.data.benchmarks import phrasebook, public
 from xhate_ray.data.benchmarks.phrasebook import phrases
-from xhate_ray.models.texts import sentences_in
+from xhate_ray.reading.texts import sentences_in
 
 
 @pytest.fixture(scope="module")

@@ -12,9 +12,9 @@ import xhate_ray
 from tests.helpers import command, sample_set, save_table
 from tests.sweeps import run_once
 from xhate_ray.predicting.calibration import Calibration, calibrate
+from xhate_ray.reading.pooling import text_logit
 from xhate_ray.report.scores.results import Results
 from xhate_ray.scoring.metrics import scores
-from xhate_ray.scoring.passages import text_logit
 
 pytestmark = pytest.mark.filterwarnings("ignore:this model has no offset")
 DE, TR = sample_set("forum.de.test"), sample_set("forum.tr.test")

@@ -24,8 +24,8 @@ from xhate_ray.data.tables.streams import texts_in
 from xhate_ray.models.loading import load_tokenizer
 from xhate_ray.models.tokenizing import StockTokenizer
 from xhate_ray.predicting.manifest import read_manifest
-from xhate_ray.predicting.windows import WindowCutter
 from xhate_ray.predicting.with_torch import load_member
+from xhate_ray.reading.cutter import WindowCutter
 from xhate_ray.training.batches import tokenise
 from xhate_ray.training.inference import predict
 

@@ -14,8 +14,8 @@ from tests.sweeps import run_here, run_once, settled
 from xhate_ray import Experiment, XhateError
 from xhate_ray.data.splits import train_and_dev
 from xhate_ray.models.loading import load_encoder, load_tensors
+from xhate_ray.reading.pooling import text_logit
 from xhate_ray.schedule.preparation import Preparation
-from xhate_ray.scoring.passages import text_logit
 from xhate_ray.store.folder import DEV
 from xhate_ray.training.filter import text_logits
 

@@ -6,7 +6,7 @@ from xhate_ray.export.member import Member, Written
 from xhate_ray.models.loading import load_encoder
 from xhate_ray.models.writing import save_model
 from xhate_ray.predicting.manifest import HEAD_WEIGHTS
-from xhate_ray.scoring.passages import LENGTH_DISCOUNT
+from xhate_ray.reading.pooling import LENGTH_DISCOUNT
 from xhate_ray.steps.probe import Probe
 
 

@@ -12,7 +12,7 @@ from xhate_ray.export.choice import Choice
 from xhate_ray.export.member import Written
 from xhate_ray.predicting.manifest import Manifest
 from xhate_ray.predicting.predictor import Predictor, cutter_for
-from xhate_ray.predicting.windows import WindowCutter
+from xhate_ray.reading.cutter import WindowCutter
 from xhate_ray.report.scores.cells import ZERO_SHOT, ResultCell, Run, Sample
 from xhate_ray.report.scores.results import Results
 from xhate_ray.scoring.decision import DecisionRule

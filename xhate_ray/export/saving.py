@@ -20,7 +20,6 @@ from xhate_ray.export.member import Member, Written
 from xhate_ray.files.scratch import scratch_folder
 from xhate_ray.files.staging import Staging
 from xhate_ray.models.loading import load_config, load_tokenizer
-from xhate_ray.models.passage import Passage
 from xhate_ray.models.writing import save_tokenizer
 from xhate_ray.predicting import languages
 from xhate_ray.predicting.manifest import (
@@ -33,6 +32,7 @@ from xhate_ray.predicting.manifest import (
 )
 from xhate_ray.predicting.predictor import Predictor, cutter_for
 from xhate_ray.pretrained.model_files import weight_files
+from xhate_ray.reading.passages import Passage
 from xhate_ray.report.scores.results import Results
 from xhate_ray.steps import Step
 from xhate_ray.steps.candidate import Candidate

@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from xhate_ray.models.encoder import Encoder
 from xhate_ray.models.heads.mean import span_means
 from xhate_ray.models.pack import Pack
-from xhate_ray.models.passage import Passage
+from xhate_ray.reading.passages import Passage
 
 
 class Embedder(nn.Module):

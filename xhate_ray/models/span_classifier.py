@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from xhate_ray.models.embedder import Embedder
 from xhate_ray.models.logistic_head import Head
-from xhate_ray.models.passage import Passage
+from xhate_ray.reading.passages import Passage
 from xhate_ray.scoring.metrics import Floats
 
 

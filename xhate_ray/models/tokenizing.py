@@ -3,28 +3,14 @@
 import threading
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple, Protocol
 
 import numpy as np
 import tokenizers
 
-from xhate_ray.models.passage import Ids
 from xhate_ray.pretrained.model_files import damaged, read_settings
+from xhate_ray.reading.cutter import Tokenised
 
 TOKENIZER = "tokenizer.json"
-
-
-class Tokenised(NamedTuple):
-    ids: Ids
-    is_added: Sequence[int]
-    """This is 1 for the special tokens that every text is given."""
-
-
-class Tokenizer(Protocol):
-    keeps_the_end: bool
-    """Whether truncation keeps a text's last tokens, rather than its first."""
-
-    def __call__(self, texts: Sequence[str]) -> list[Tokenised]: ...
 
 
 class StockTokenizer:

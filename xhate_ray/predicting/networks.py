@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Protocol
 
 from xhate_ray.errors import XhateError, unknown
-from xhate_ray.models.passage import Passage
 from xhate_ray.predicting.device import Device
 from xhate_ray.predicting.manifest import EXACT, MANIFEST, Manifest
+from xhate_ray.reading.passages import Passage
 from xhate_ray.scoring.metrics import Floats
 from xhate_ray.steps import Precision
 

@@ -12,8 +12,6 @@ from typing import Any
 import numpy as np
 
 from xhate_ray.files.json_files import codec
-from xhate_ray.models.passage import Passage
-from xhate_ray.models.texts import as_written
 from xhate_ray.models.tokenizing import TOKENIZER, SavedTokenizer, StockTokenizer
 from xhate_ray.predicting import languages
 from xhate_ray.predicting.answers import (
@@ -26,8 +24,9 @@ from xhate_ray.predicting.answers import (
 from xhate_ray.predicting.inputs import texts_of
 from xhate_ray.predicting.manifest import EXACT, Manifest, read_manifest
 from xhate_ray.predicting.networks import choose_device, load_networks
-from xhate_ray.predicting.sentence_windows import SentenceCutter
-from xhate_ray.predicting.windows import Passages, WindowCutter
+from xhate_ray.reading.cutter import SentenceCutter, WindowCutter
+from xhate_ray.reading.passages import Passage, Passages
+from xhate_ray.reading.texts import as_written
 from xhate_ray.scoring.metrics import Floats
 from xhate_ray.steps import Precision
 

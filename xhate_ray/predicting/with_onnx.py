@@ -10,9 +10,9 @@ from safetensors.numpy import load_file
 from scipy.special import expit
 
 from xhate_ray.models.onnx_graph import Graph
-from xhate_ray.models.passage import Passage
 from xhate_ray.predicting.manifest import HEAD_WEIGHTS
 from xhate_ray.pretrained.model_files import damaged
+from xhate_ray.reading.passages import Passage
 from xhate_ray.scoring.metrics import Floats
 
 

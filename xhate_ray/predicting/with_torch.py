@@ -14,9 +14,9 @@ from xhate_ray.models.embedder import Embedder
 from xhate_ray.models.encoder import Encoder
 from xhate_ray.models.loading import load_encoder, load_tensors
 from xhate_ray.models.onnx_encoder import OnnxEncoder
-from xhate_ray.models.passage import Passage
 from xhate_ray.predicting.device import Device
 from xhate_ray.predicting.manifest import EXACT, HEAD_WEIGHTS
+from xhate_ray.reading.passages import Passage
 from xhate_ray.scoring.metrics import Floats
 from xhate_ray.steps import Precision
 from xhate_ray.training.inference import predict, span_vectors

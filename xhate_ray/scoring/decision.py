@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit
 
+from xhate_ray.reading.pooling import text_logit
 from xhate_ray.scoring import thresholds
 from xhate_ray.scoring.metrics import THRESHOLD, Floats, flagged
 from xhate_ray.scoring.offsets import FEWEST_TEXTS, logits_of, low_tail, offset, shifted
-from xhate_ray.scoring.passages import text_logit
 from xhate_ray.scoring.targets import Target
 
 

@@ -14,9 +14,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from xhate_ray.models.passage import Passage
 from xhate_ray.predicting.answers import Answered
 from xhate_ray.predicting.predictor import Predictor, ReadText
+from xhate_ray.reading.passages import Passage
 from xhate_ray.scoring.metrics import Floats
 
 MOST_REQUESTS = 128

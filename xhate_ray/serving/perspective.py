@@ -7,8 +7,8 @@ from typing import Any
 from pydantic import ConfigDict, Field, field_validator
 from pydantic.alias_generators import to_camel
 
-from xhate_ray.models.texts import whole_characters
 from xhate_ray.predicting.answers import Answered, Sentence
+from xhate_ray.reading.texts import whole_characters
 from xhate_ray.serving.errors import Refusal
 from xhate_ray.serving.messages import MOST_FIELDS, Message
 from xhate_ray.setting_types import Many

@@ -11,8 +11,8 @@ from xhate_ray import heartbeat
 from xhate_ray.data.splits import encoded
 from xhate_ray.errors import XhateError
 from xhate_ray.files import shared_disk
+from xhate_ray.reading.pooling import LENGTH_DISCOUNT, text_logit
 from xhate_ray.scoring.metrics import Floats
-from xhate_ray.scoring.passages import LENGTH_DISCOUNT, text_logit
 from xhate_ray.steps.encoding import Encoding
 from xhate_ray.store.folder import ResultsFolder
 

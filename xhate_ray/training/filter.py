@@ -17,10 +17,10 @@ from xhate_ray.models.encoder import Encoder
 from xhate_ray.models.loading import load_encoder, load_tensors
 from xhate_ray.models.logistic_head import Head
 from xhate_ray.models.pack import Batch, Pack, on_device
-from xhate_ray.models.passage import Passage
 from xhate_ray.models.span_classifier import SpanClassifier
 from xhate_ray.models.writing import save_tensors
 from xhate_ray.pretrained.model_files import damaged
+from xhate_ray.reading.passages import Passage
 from xhate_ray.steps.filter import Filter
 from xhate_ray.training import cached_model, loop
 from xhate_ray.training.batches import training_batch, updates_per_epoch

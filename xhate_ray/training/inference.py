@@ -9,7 +9,7 @@ from torch import nn
 
 from xhate_ray.models.embedder import Embedder
 from xhate_ray.models.pack import Pack
-from xhate_ray.models.passage import Passage
+from xhate_ray.reading.passages import Passage
 from xhate_ray.training.batches import Tokens, evaluation_batches, halving
 
 

@@ -8,7 +8,7 @@ from typing import TypedDict
 
 from xhate_ray import pretrained
 from xhate_ray.data.corpus_sampling import CorpusFacts
-from xhate_ray.models.texts import cleaned
+from xhate_ray.reading.texts import cleaned
 from xhate_ray.schedule.order import Order
 from xhate_ray.scoring.metrics import DevSet, Floats, dev_scores
 from xhate_ray.steps.candidate import Candidate

@@ -9,7 +9,7 @@ import numpy as np
 from xhate_ray import heartbeat
 from xhate_ray.models.classifier import Classifier
 from xhate_ray.models.tokenizing import StockTokenizer
-from xhate_ray.predicting.windows import WindowCutter
+from xhate_ray.reading.cutter import WindowCutter
 from xhate_ray.scoring.metrics import Floats
 from xhate_ray.steps import GpuPath, Precision
 from xhate_ray.steps.candidate import Candidate

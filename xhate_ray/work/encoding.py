@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from xhate_ray import heartbeat
-from xhate_ray.models.passage import Ids, Passage
-from xhate_ray.predicting.windows import WindowCutter
+from xhate_ray.reading.cutter import WindowCutter
+from xhate_ray.reading.passages import Ids, Passage
 from xhate_ray.steps.encoding import Encoding
 from xhate_ray.store.records import Encoded
 from xhate_ray.store.vectors import texts_to_encode, write_vectors

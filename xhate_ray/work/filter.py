@@ -15,7 +15,7 @@ from xhate_ray.data.splits import train_and_dev
 from xhate_ray.models.embedder import Embedder
 from xhate_ray.models.logistic_head import Head
 from xhate_ray.models.span_classifier import SpanClassifier
-from xhate_ray.predicting.sentence_windows import SentenceCutter
+from xhate_ray.reading.cutter import SentenceCutter
 from xhate_ray.scoring.metrics import Floats, dev_scores
 from xhate_ray.steps.filter import Filter, FilterRefit
 from xhate_ray.store.folder import DEV, write_probabilities

@@ -10,7 +10,7 @@ from typing import Any, TextIO
 from xhate_ray.data.tables.opening import decoded, opened
 from xhate_ray.data.tables.reading import MAX_JSON_DEPTH, MAX_ROW_BYTES, TableError, bytes_in
 from xhate_ray.data.tables.values import Number
-from xhate_ray.models.texts import whole_characters
+from xhate_ray.reading.texts import whole_characters
 
 _BLOCK = 1 << 16
 _NEAR_THE_END = 16  # A number or a word that ends this near to a block's end may go on.

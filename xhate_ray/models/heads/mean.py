@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from xhate_ray.models.encoder import Encoder
 from xhate_ray.models.pack import Pack, on_device
-from xhate_ray.models.passage import Spans
+from xhate_ray.reading.passages import Spans
 
 
 def build(encoder: Encoder, size: None) -> tuple[nn.Module, int]:

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from xhate_ray.errors import XhateError, unknown
 from xhate_ray.models.heads import HEADS
-from xhate_ray.models.passage import Passage
 from xhate_ray.predicting.device import Device
 from xhate_ray.predicting.manifest import EXACT, Manifest
 from xhate_ray.predicting.with_onnx import OnnxLinearClassifier
+from xhate_ray.reading.passages import Passage
 from xhate_ray.scoring.metrics import Floats
 from xhate_ray.steps.candidate import LINEAR
 

@@ -10,10 +10,10 @@ from scipy.special import expit
 
 from xhate_ray.errors import XhateError
 from xhate_ray.models.logistic_head import Head
-from xhate_ray.models.passage import Passage
 from xhate_ray.predicting.device import Device
 from xhate_ray.predicting.manifest import EXACT, HEAD_WEIGHTS, Manifest, adapted_head_file
 from xhate_ray.predicting.with_onnx import OnnxEmbedder
+from xhate_ray.reading.passages import Passage
 from xhate_ray.scoring.metrics import Floats
 
 

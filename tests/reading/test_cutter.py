@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from xhate_ray.models.tokenizing import SavedTokenizer, StockTokenizer
-from xhate_ray.predicting.sentence_windows import SentenceCutter
+from xhate_ray.reading.cutter import SentenceCutter
 
 WORDS = st.sampled_from(["you", "are", "the", "idea", "good"])
 SENTENCES = st.lists(WORDS, min_size=1, max_size=20).map(lambda words: " ".join(words) + ".")

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from xhate_ray.models.spelling import respelled
+from xhate_ray.reading.spelling import respelled
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from xhate_ray.data.benchmarks import phrasebook
-from xhate_ray.models.glossary import glossed, rude_words
-from xhate_ray.models.texts import cleaned
+from xhate_ray.reading.glossary import glossed, rude_words
+from xhate_ray.reading.texts import cleaned
 
 
 @pytest.mark.parametrize(

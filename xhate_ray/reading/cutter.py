@@ -1,34 +1,28 @@
 """Tokenise texts, and cut them into the passages that a model reads: windows, and sentences."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from xhate_ray.models.passage import Ids, Passage
-from xhate_ray.models.texts import Place, cleaned, sentences_in, whole_characters
-from xhate_ray.models.tokenizing import Tokenised, Tokenizer
+from xhate_ray.reading.glossary import glossed
+from xhate_ray.reading.passages import Ids, Passage, Passages
+from xhate_ray.reading.spelling import respelled
+from xhate_ray.reading.texts import Place, cleaned, sentences_in, whole_characters
 
 
-class Passages(NamedTuple):
-    windows: Sequence[Passage] = ()
-    """These cover the text."""
-    sentences: Sequence[Passage] = ()
-    """These are read alone. A text of one sentence has none, and one that is too long several."""
-    places: Sequence[Place] = ()
-    """This says where each scored sentence, or else the only one, stands in the prepared text."""
+class Tokenised(NamedTuple):
+    ids: Ids
+    is_added: Sequence[int]
+    """This is 1 for the special tokens that every text is given."""
 
-    @property
-    def all(self) -> list[Passage]:
-        return [*self.windows, *self.sentences]
 
-    def divided(self, rows: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        """Take a row for each span of each passage, and return the windows' and the sentences'."""
-        of_windows, of_sentences = rows[: len(self.windows)], rows[len(self.windows) :]
-        within = [spans[1:] for spans in of_windows]
-        return np.array([spans[0] for spans in of_windows]), np.concatenate(
-            [*within, *of_sentences]
-        )
+class Tokenizer(Protocol):
+    keeps_the_end: bool
+    """Whether truncation keeps a text's last tokens, rather than its first."""
+
+    def __call__(self, texts: Sequence[str]) -> list[Tokenised]: ...
 
 
 class WindowCutter:
@@ -95,3 +89,49 @@ class WindowCutter:
 def overlapping_starts(start: int, end: int, size: int) -> list[int]:
     """Cover a span with windows, so that any part of half their size stands whole in one."""
     return [*range(start, end - size, max(1, size // 2)), end - size]
+
+
+class SentenceCutter(WindowCutter):
+    def passages(self, texts: Sequence[str], with_sentences: bool = True) -> list[Passages]:
+        found = []
+        for places, sentences in self._sentences(texts):
+            if len(sentences) == 1:
+                found.append(Passages(sentences[0], (), places))
+                continue
+            places = [place for place, cut in zip(places, sentences, strict=True) for _ in cut]
+            found.append(Passages([*self._filled([*itertools.chain(*sentences)])], (), places))
+        return found
+
+    def beginnings(self, texts: Sequence[str]) -> list[Passage]:
+        """Return the sentences of each text that lie at least half within `max_tokens`."""
+        found = []
+        for _, sentences in self._sentences(texts):
+            parts = [part.ids for part in itertools.chain(*sentences)]
+            lengths = np.array([*map(len, parts)])
+            kept = [*itertools.compress(parts, lengths.cumsum() - lengths / 2 <= self._max_tokens)]
+            found.append(Passage.of_sentences(kept) if len(kept) > 1 else Passage(kept[0]))
+        return found
+
+    def _sentences(self, texts: Sequence[str]) -> Iterator[tuple[list[Place], list[list[Passage]]]]:
+        """Yield the places of each text's sentences, and their tokens. A long one is cut."""
+        texts = [*map(self.prepared, texts)]
+        places = [*map(sentences_in, texts)]
+        pieces = [*map(_pieces, texts, places)]
+        cut = iter(self._windows([*itertools.chain(*pieces)]))
+        return zip(places, ([next(cut) for _ in some] for some in pieces), strict=True)
+
+    def _filled(self, sentences: list[Passage]) -> Iterator[Passage]:
+        window, length = [sentences[0].ids], len(sentences[0].ids)
+        for sentence in sentences[1:]:
+            if length + len(sentence.ids) > self._max_tokens:
+                yield Passage.of_sentences(window)
+                window, length = [], 0
+            window.append(sentence.ids)
+            length += len(sentence.ids)
+        yield Passage.of_sentences(window)
+
+
+def _pieces(text: str, places: list[Place]) -> list[str]:
+    """Cut the text before each sentence but the first, so that emojis stay with theirs."""
+    cuts = [0, *(start for start, _ in places[1:]), len(text)]
+    return [glossed(respelled(text[start:end].strip())) for start, end in itertools.pairwise(cuts)]

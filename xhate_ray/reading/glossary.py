@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from xhate_ray.models.texts import cleaned
+from xhate_ray.reading.texts import cleaned
 
 _INSULT, _SWEARING = "asshole", "fuck"
 # To Python, the vowel signs of Devanagari and Thai are no letters.

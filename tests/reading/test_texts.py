@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from xhate_ray.models.texts import as_written, cleaned, sentences_in
+from xhate_ray.reading.texts import as_written, cleaned, sentences_in
 
 
 def sentences_of(text):
