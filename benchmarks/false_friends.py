@@ -9,7 +9,7 @@ from collections import defaultdict
 
 import wordfreq
 
-from xhate_ray.reading.glossary import pattern_of, rude_words
+from xhate_ray.reading.glossary import pattern_of, read_glossary
 
 _RAREST = 3e-7  # This is a word's share of all the words in a language's texts.
 
@@ -20,8 +20,10 @@ def main() -> None:
         for word, share in wordfreq.get_frequency_dict(language).items():
             if share >= _RAREST:
                 common[word].append(language)
-    for language, words in rude_words().items():
-        matches = filter(pattern_of([words.insults, words.swearing]).fullmatch, common)
+    lists = [one for one in read_glossary() if not one.letters]
+    for language in dict.fromkeys(one.language for one in lists):
+        pattern = pattern_of(one.words for one in lists if one.language == language)
+        matches = filter(pattern.fullmatch, common)
         elsewhere = {word: sorted(set(common[word]) - {language}) for word in matches}
         listed = (f"{word} ({' '.join(others)})" for word, others in elsewhere.items() if others)
         print(f"{language}: {', '.join(listed)}")

@@ -5,15 +5,15 @@ usage: python -m benchmarks.glossary MODEL --data-dir DIR
 """
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 
 import xhate_ray
 from xhate_ray.data.tables import read_table
 from xhate_ray.data.tables.reading import Reading
-from xhate_ray.reading import cutter
+from xhate_ray.predicting.predictor import Predictor
 from xhate_ray.scoring.metrics import scores
 
 
@@ -25,12 +25,13 @@ def main() -> None:
     parser.add_argument("--part", choices=["train", "test"], default="test")
     arguments = parser.parse_args()
     model = xhate_ray.load(arguments.model)
+    manifest = replace(model.manifest, reader=replace(model.manifest.reader, glossary=()))
+    plain = Predictor(Path(arguments.model), manifest=manifest)
     for language in arguments.languages:
         file = arguments.data_dir / "native" / f"{language}.{arguments.part}.tsv.gz"
         posts = read_table(str(file), Reading()).data
         with_glosses = model.own_probabilities(posts.texts)
-        with mock.patch.object(cutter, "glossed", str):
-            without = model.own_probabilities(posts.texts)
+        without = plain.own_probabilities(posts.texts)
         for name, probabilities in ("with glosses", with_glosses), ("without", without):
             found = scores(posts.labels, probabilities, model.manifest.rule.threshold)
             print(language, name, {x: round(found[x], 1) for x in ("f1_macro", "auroc")})

@@ -15,7 +15,7 @@ from benchmarks.native import NativeSets
 from xhate_ray import pretrained
 from xhate_ray.models.tokenizing import StockTokenizer
 from xhate_ray.predicting import languages
-from xhate_ray.reading.cutter import WindowCutter
+from xhate_ray.reading.cutter import Cutter
 from xhate_ray.scoring.decision import DecisionRule
 from xhate_ray.scoring.metrics import flagged, scores, weighted_scores
 from xhate_ray.store.folder import DEV
@@ -29,7 +29,7 @@ class _Calibrated:
         self._native, step = native, native.step
         pinned = native.folder.pins().models[step.model.name]
         base = pretrained.fetch(pinned.location, pinned.revision)
-        self._cutter = WindowCutter(StockTokenizer(base), step.max_tokens, step.prompt, cleans=True)
+        self._cutter = Cutter(step.reader, StockTokenizer(base), step.max_tokens, step.prompt)
         self._rule = DecisionRule.on_dev(native.folder.probabilities(step, DEV))
         self._profiles = {"en": languages.Profile.of(self._tokens(step.train_data[0].name))}
         for language in native.languages:
@@ -65,7 +65,7 @@ class _Calibrated:
 
     def _tokens(self, name: str) -> list[languages.Tokens]:
         texts = self._native.folder.texts(name).texts[: languages.MOST_TEXTS]
-        return [*map(self._cutter.own_tokens, self._cutter.first_windows(texts))]
+        return [*map(self._cutter.own_tokens, self._cutter.passages(texts))]
 
 
 def main() -> None:

@@ -36,9 +36,9 @@ from xhate_ray.predicting import languages
 from xhate_ray.predicting.answers import UnknownLanguageWarning
 from xhate_ray.predicting.manifest import HEAD_WEIGHTS, Manifest, write_manifest
 from xhate_ray.predicting.predictor import Predictor
-from xhate_ray.reading.cutter import WindowCutter
-from xhate_ray.reading.passages import Passage
-from xhate_ray.reading.pooling import LENGTH_DISCOUNT
+from xhate_ray.reading.cutter import Cutter
+from xhate_ray.recipes.filter import FilterRecipe
+from xhate_ray.recipes.quick import Quick
 from xhate_ray.scoring.decision import DecisionRule
 from xhate_ray.steps.probe import LOGISTIC
 from xhate_ray.training import logistic
@@ -60,13 +60,16 @@ def write_quick_model(model: str, data_dir: Path, folder: Path) -> Manifest:
     save_model(stock, folder)
     save_tokenizer(base, folder, model_max_length=max_tokens)
     train = german_posts(data_dir, "train").rows(range(_TRAINING_TEXTS))
-    cutter = WindowCutter(StockTokenizer(folder), max_tokens)
-    first = cutter.first_windows(train.texts)
-    vectors = np.concatenate(span_vectors(Embedder(Encoder(stock)).eval(), [*map(Passage, first)]))
+    cutter = Cutter(Quick.reader, StockTokenizer(folder), max_tokens)
+    first = cutter.beginnings(train.texts)
+    vectors = np.concatenate(span_vectors(Embedder(Encoder(stock)).eval(), first))
     logistic.fit(vectors, np.array(train.labels), penalty=1).save(folder / HEAD_WEIGHTS)
-    languages.write_profiles(folder, {"de": languages.Profile.of([*map(cutter.own_tokens, first)])})
-    rule = DecisionRule(0.5, offsets={"de": 0}, length_discount=LENGTH_DISCOUNT)
-    manifest = Manifest(LOGISTIC, max_tokens, kind="logistic", cleans_texts=True, rule=rule)
+    languages.write_profiles(
+        folder,
+        {"de": languages.Profile.of([*map(cutter.own_tokens, cutter.passages(train.texts))])},
+    )
+    rule = DecisionRule(0.5, offsets={"de": 0})
+    manifest = Manifest(LOGISTIC, max_tokens, kind="logistic", reader=Quick.reader, rule=rule)
     write_manifest(folder, manifest)
     return manifest
 
@@ -98,7 +101,10 @@ def measure(folder: Path, manifest: Manifest, texts: list[str]) -> dict[str, Any
         },
     }
     paths: dict[str, Callable[[list[str]], object]] = {}
-    for recipe, one in ("quick", manifest), ("filter", replace(manifest, cutter="sentences")):
+    for recipe, one in (
+        ("quick", manifest),
+        ("filter", replace(manifest, reader=FilterRecipe.reader)),
+    ):
         paths[f"{recipe}_exact"] = Predictor(folder, device="cpu", manifest=one).predict
         paths[f"{recipe}_int8"] = Predictor(folder, manifest=replace(one, runtime="int8")).predict
     for run in (*paths.values(), theirs["pipeline"][1]):

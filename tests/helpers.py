@@ -3,6 +3,8 @@
 import csv
 import json
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -87,3 +89,13 @@ def published_steps(out):
     """When each step was written, by its folder's name."""
     records = Path(out).glob("[cmfs]*/*/step.json")
     return {record.parent.name: os.stat(record).st_mtime_ns for record in records}
+
+
+def python_with(package, *words):
+    """Run Python with this copy of the package, and return what it prints."""
+    environment = os.environ | {"PYTHONPATH": f"{package.parent}{os.pathsep}{PROJECT}"}
+    ended = subprocess.run(
+        [sys.executable, *words], env=environment, capture_output=True, text=True
+    )
+    assert ended.returncode == 0, ended.stdout + ended.stderr
+    return ended.stdout

@@ -12,7 +12,6 @@ import xhate_ray
 from tests.helpers import command, sample_set, save_table
 from tests.sweeps import run_once
 from xhate_ray.predicting.calibration import Calibration, calibrate
-from xhate_ray.reading.pooling import text_logit
 from xhate_ray.report.scores.results import Results
 from xhate_ray.scoring.metrics import scores
 
@@ -73,13 +72,6 @@ def test_the_papers_tables_truncate_and_its_card_scores_the_export(brief, capsys
     assert np.ptp(next(iter(results.cells[0].runs.values())).probabilities) < 1e-6
     assert np.ptp(found) > 1e-4
     assert f"| {auroc:.1f}" in (model / "README.md").read_text(encoding="utf-8")
-
-
-def test_a_sentence_counts_alone_and_less_among_many():
-    calm, insult = np.array([-2.0]), np.array([-3.0, 3.0, -3.0, -3.0])
-    assert text_logit(calm, insult, 0.5) == pytest.approx(3 - np.log(2))
-    assert text_logit(calm, np.array([]), 0.5) == -2
-    assert text_logit(np.full(9, 0.5), np.full(30, 1.0), 0.5) < 0
 
 
 def test_two_calibrations_at_once_both_count_and_a_model_can_be_pickled(quick, capsys):

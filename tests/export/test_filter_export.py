@@ -95,7 +95,7 @@ def test_calm_sentences_cost_an_insult_no_more_than_the_length_discount(trained)
     (amid,) = predictor.predict([text], "en")
     named = text[amid.sentence_start : amid.sentence_end]
     assert alone[named] == pytest.approx(alone[insult], abs=1e-6)
-    discount = predictor.manifest.rule.length_discount * np.log(19)
+    discount = predictor.manifest.reader.length_discount * np.log(19)
     assert logit(amid.probability) >= logit(alone[insult]) - discount - 1e-4
 
 

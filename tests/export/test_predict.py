@@ -25,7 +25,8 @@ from xhate_ray.models.loading import load_tokenizer
 from xhate_ray.models.tokenizing import StockTokenizer
 from xhate_ray.predicting.manifest import read_manifest
 from xhate_ray.predicting.with_torch import load_member
-from xhate_ray.reading.cutter import WindowCutter
+from xhate_ray.reading.cutter import Cutter
+from xhate_ray.reading.reader import Reader
 from xhate_ray.training.batches import tokenise
 from xhate_ray.training.inference import predict
 
@@ -56,8 +57,8 @@ def test_every_passage_of_half_a_window_stands_whole_in_one(length, max_tokens):
     opening, *body, closing = tokenizer(text)["input_ids"]
     found = [
         window.ids.tolist()
-        for window in WindowCutter(StockTokenizer(MODEL), max_tokens)
-        .passages([text], False)[0]
+        for window in Cutter(Reader("windows"), StockTokenizer(MODEL), max_tokens)
+        .passages([text])[0]
         .windows
     ]
     assert {(w[0], w[-1], len(w)) for w in found} == {

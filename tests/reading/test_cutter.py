@@ -5,9 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.tiny import KINDS
 from xhate_ray.models.tokenizing import SavedTokenizer, StockTokenizer
-from xhate_ray.reading.cutter import SentenceCutter
+from xhate_ray.reading.cutter import Cutter
+from xhate_ray.reading.reader import PROTOCOL, Reader
+from xhate_ray.training.batches import tokenise
 
+BY_SENTENCE = Reader("sentences", cleans=True)
 WORDS = st.sampled_from(["you", "are", "the", "idea", "good"])
 SENTENCES = st.lists(WORDS, min_size=1, max_size=20).map(lambda words: " ".join(words) + ".")
 
@@ -20,7 +24,7 @@ def tokenizer(tiny_models):
 @given(st.lists(SENTENCES, min_size=2, max_size=8), st.sampled_from(["", "the "]))
 def test_each_sentence_has_the_tokens_that_it_would_have_alone(tokenizer, sentences, prompt):
     text = " ".join(sentences)
-    (found,) = SentenceCutter(tokenizer, 16, prompt).passages([text])
+    (found,) = Cutter(BY_SENTENCE, tokenizer, 16, prompt).passages([text])
     assert all(len(window.ids) <= 16 for window in found.windows)
     parts = {}
     spans = [window.ids[slice(*span)] for window in found.windows for span in window.sentences]
@@ -28,16 +32,14 @@ def test_each_sentence_has_the_tokens_that_it_would_have_alone(tokenizer, senten
         parts.setdefault(place, []).append(ids.tolist())
     assert [text[slice(*place)] for place in parts] == sentences
     for sentence, read in zip(sentences, parts.values(), strict=True):
-        (alone,) = SentenceCutter(tokenizer, 16, prompt).passages([sentence])
+        (alone,) = Cutter(BY_SENTENCE, tokenizer, 16, prompt).passages([sentence])
         assert read == [window.ids.tolist() for window in alone.windows]
 
 
 @pytest.mark.parametrize("text", ["", "\u200b", "!!!", "you " * 40, "\ud83d. Good."])
 def test_any_text_has_a_window_with_or_without_transformers(tokenizer, tiny_models, text):
     stock = StockTokenizer(tiny_models["xlm-roberta"])
-    light, heavy = (
-        SentenceCutter(x, 16, cleans=True).passages([text])[0] for x in (tokenizer, stock)
-    )
+    light, heavy = (Cutter(BY_SENTENCE, x, 16).passages([text])[0] for x in (tokenizer, stock))
     assert light.windows
     assert light.places == heavy.places
     for ours, theirs in zip(light.windows, heavy.windows, strict=True):
@@ -47,8 +49,17 @@ def test_any_text_has_a_window_with_or_without_transformers(tokenizer, tiny_mode
 
 @given(st.lists(SENTENCES, min_size=1, max_size=8))
 def test_training_reads_about_one_window_of_a_texts_first_sentences(tokenizer, sentences):
-    (found,) = SentenceCutter(tokenizer, 24).beginnings([" ".join(sentences)])
+    (found,) = Cutter(BY_SENTENCE, tokenizer, 24).beginnings([" ".join(sentences)])
     alone = [one.ids.tolist() for one in tokenizer(sentences)]
     assert [part.tolist() for part in found.parts] == alone[: len(found.parts)]
     assert len(found.parts) == len(sentences) or len(found.ids) > 24 / 2
     assert len(found.ids) <= 24 * 1.5
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_protocol_reads_what_truncation_keeps(kind, tiny_models):
+    texts = ("", "good", "you are the idea " * 9, "you <s> are [SEP] " * 9, " good\u200b\n" * 20)
+    cutter = Cutter(PROTOCOL, StockTokenizer(tiny_models[kind]), 16)
+    expected = [ids.tolist() for ids in tokenise(tiny_models[kind], texts, 16)]
+    assert [one.ids.tolist() for one in cutter.beginnings(texts)] == expected
+    assert [one.ids.tolist() for text in cutter.passages(texts) for one in text.all] == expected

@@ -7,8 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from xhate_ray.data.benchmarks import phrasebook
-from xhate_ray.reading.glossary import glossed, rude_words
+from xhate_ray.reading.glossary import Glosser, read_glossary
 from xhate_ray.reading.texts import cleaned
+
+glossed = Glosser(read_glossary())
 
 
 @pytest.mark.parametrize(
@@ -51,11 +53,9 @@ def test_false_friends_stay_as_they_are(harmless):
     assert glossed(harmless) == harmless
 
 
-@pytest.mark.parametrize("language", rude_words())
-def test_every_listed_word_can_match(language):
-    own = rude_words()[language]
-    assert bool(own.ambiguous) == bool(own.letters)
-    for word in f"{own.insults} {own.swearing} {own.ambiguous}".replace("*", "").split():
+@pytest.mark.parametrize("own", read_glossary(), ids=lambda own: own.language)
+def test_every_listed_word_can_match(own):
+    for word in own.words.replace("*", "").split():
         sentence = cleaned(f"{word} {own.letters}")
         assert glossed(sentence) != sentence
 

@@ -15,6 +15,7 @@ from xhate_ray import Experiment, XhateError
 from xhate_ray.data.splits import train_and_dev
 from xhate_ray.models.loading import load_encoder, load_tensors
 from xhate_ray.reading.pooling import text_logit
+from xhate_ray.reading.reader import Reader
 from xhate_ray.schedule.preparation import Preparation
 from xhate_ray.store.folder import DEV
 from xhate_ray.training.filter import text_logits
@@ -22,8 +23,9 @@ from xhate_ray.training.filter import text_logits
 
 @given(st.lists(st.lists(st.floats(-9, 9), min_size=1, max_size=6), min_size=1, max_size=5))
 def test_training_scores_a_text_as_its_export_does(texts):
-    found = text_logits(torch.tensor(np.concatenate(texts)), np.array([*map(len, texts)]), 0.3)
-    expected = [text_logit(np.array(x[:1]), np.array(x[1:]), 0.3) for x in texts]
+    reader = Reader(length_discount=0.3)
+    found = text_logits(torch.tensor(np.concatenate(texts)), np.array([*map(len, texts)]), reader)
+    expected = [text_logit(reader, np.array(x[:1]), np.array(x[1:])) for x in texts]
     np.testing.assert_allclose(found, expected, atol=1e-6)
 
 

@@ -70,7 +70,9 @@ def test_robust_freezes_the_lower_half_of_any_model_and_yields_to_a_setting(tiny
         DecisionSettings("dev", ensemble=True, rules=2),
     )
     frozen = settled(tiny, freeze_layers=1, seeds=[1, 2]).plan.groups[0].candidates
-    assert group.candidates == tuple(replace(step, whole_texts=True) for step in frozen)
+    assert group.candidates == tuple(
+        replace(step, reader=group.recipe_class.reader) for step in frozen
+    )
     assert (group.candidates[0].variant, frozen[0].variant) == ("frozen1-whole", "frozen1")
     (group,) = settled(tiny, recipe="robust", freeze_layers=0).plan.groups
     assert (group.recipe, group.candidates[0].options) == (

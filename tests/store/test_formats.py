@@ -9,8 +9,17 @@ import numpy as np
 import pytest
 
 import xhate_ray
-from tests.helpers import FORMAT_1, FORMAT_2, FORMAT_3, command, score_rows
-from tests.sweeps import run_made_up
+from tests.helpers import (
+    FORMAT_1,
+    FORMAT_2,
+    FORMAT_3,
+    PROJECT,
+    as_toml,
+    command,
+    python_with,
+    score_rows,
+)
+from tests.sweeps import run_made_up, run_once
 
 
 def test_a_folder_of_format_1_opens_whole(capsys):
@@ -58,7 +67,7 @@ def test_its_experiment_file_needs_no_model_and_its_scores_stay_as_those_with_of
     shutil.copytree(FORMAT_2, "old")
     plan = xhate_ray.plan("old/experiment.toml")
     assert (plan.done, plan.to_train, plan.missing_inputs) == (1, 0, [])
-    assert "To have it read whole texts, name a new --out." in plan.notices[0]
+    assert "To have it read them in today's way, name a new --out." in plan.notices[0]
     before = [row for row in xhate_ray.scores("old/out") if row["recipe"]]
     for expected_jobs in (["refit"] * 3, []):
         jobs = run_made_up(xhate_ray.Experiment.load("old/experiment.toml"))[1]
@@ -123,3 +132,36 @@ def test_a_calibrated_int8_filter_of_format_3_answers_as_it_did(stated):
         found = {name: getattr(answer, name) for name in one["answer"]}
         # Another CPU may round an activation to the next of its 256 levels.
         assert found == pytest.approx(one["answer"], abs=2e-3), one["text"]
+
+
+@pytest.mark.slow
+def test_an_edit_of_the_glossary_changes_a_new_filters_key_and_nothing_that_is_stored(filtering):
+    run_once(filtering, test="forum", languages="en", out="out")
+    as_toml(filtering, Path("e.toml"), test="forum", languages="en", out="out")
+    shutil.copytree(FORMAT_3, "old")
+    texts = [one["text"] for one in stored_answers(FORMAT_3, "de")] + ["the idea is good"]
+    Path("texts.json").write_text(json.dumps(texts))
+    program = """
+import json, sys, xhate_ray
+from xhate_ray.export.choice import choose
+from xhate_ray.export.saving import save
+from xhate_ray.report.scores.results import Results
+from xhate_ray.schedule.preparation import Preparation
+from xhate_ray.store.folder import ResultsFolder
+
+results, texts = Results(ResultsFolder.existing("out")), json.load(open("texts.json"))
+save(results, choose(results, {}, None), results.folder.path.parent / sys.argv[1])
+models = "old/export", "before", sys.argv[1]
+stored = [[x.probability for x in xhate_ray.load(one).predict(texts, "en")] for one in models]
+stored += [xhate_ray.plan(file).to_train for file in ("old/experiment.toml", "e.toml")]
+new = Preparation(xhate_ray.Experiment.load("e.toml").replace(out="new")).plan.candidates[0]
+print(json.dumps([stored, xhate_ray.scores("old/out"), new.key]))
+"""
+    package = shutil.copytree(PROJECT / "xhate_ray", Path("code/xhate_ray").absolute())
+    before = json.loads(python_with(package, "-c", program, "before"))
+    glossary = package / "reading/glossary.toml"
+    glossary.write_text('[xx]\ninsults = "idea good"\n')
+    after = json.loads(python_with(package, "-c", program, "after"))
+    assert before[0][-2:] == [0, 0]
+    assert before[:2] == after[:2]
+    assert before[2] != after[2]

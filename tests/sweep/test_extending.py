@@ -1,10 +1,7 @@
 """A copy of the package gains a step, a benchmark, a head and a recipe by one file each."""
 
 import json
-import os
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -13,6 +10,7 @@ from tests.helpers import (
     PROJECT,
     as_toml,
     mlflow_runs,
+    python_with,
     sample_set,
     save_table,
     score_rows,
@@ -28,17 +26,8 @@ def package(tmp_path):
     return shutil.copytree(PROJECT / "xhate_ray", tmp_path / "code/xhate_ray")
 
 
-def python(package, *words):
-    environment = os.environ | {"PYTHONPATH": f"{package.parent}{os.pathsep}{PROJECT}"}
-    ended = subprocess.run(
-        [sys.executable, *words], env=environment, capture_output=True, text=True
-    )
-    assert ended.returncode == 0, ended.stdout + ended.stderr
-    return ended.stdout
-
-
 def xhate(package, *words):
-    return python(package, "-m", "xhate_ray", *words)
+    return python_with(package, "-m", "xhate_ray", *words)
 
 
 @pytest.mark.ray
@@ -70,6 +59,7 @@ def test_toys_go_through_the_plan_the_store_tune_and_mlflow(package, tiny):
 # In one process and without Ray, which the test above covers.
 WITH_A_RECIPE = """
 import contextlib, shutil, xhate_ray
+from tests.helpers import python_with
 from tests.sweeps import run_here
 from xhate_ray.cli import xhate
 
@@ -102,7 +92,7 @@ def test_a_recipe_in_one_file_goes_from_the_plan_to_an_exported_model(package, t
         out = "out"
         data = [{{domain = "chat", language = "de", adapt = "adapt.csv", test = "test.csv"}}]
     """)
-    said = python(package, "-c", WITH_A_RECIPE)
+    said = python_with(package, "-c", WITH_A_RECIPE)
     assert "1 count, 1 few-shot run;" in said
     assert "The recipe bayes has no use for lr." in said
     assert "After 40 labels" in said

@@ -146,7 +146,7 @@ def _values(record: Record, answer: Answer, manifest: Manifest) -> list[Any]:
 def _more_columns(manifest: Manifest) -> list[str]:
     """Return the fields of an answer that only some models fill."""
     columns = ["language"] if manifest.tells_languages else []
-    if manifest.reads_sentences:
+    if manifest.reader.scores_sentences:
         columns += ["sentence_start", "sentence_end"]
     return columns
 

@@ -89,7 +89,7 @@ def convert(
     from xhate_ray.models.onnx_writing import write_onnx
 
     for member in manifest.members(folder):
-        write_onnx(member, runtime == "int8", manifest.max_tokens, manifest.cutter == "sentences")
+        write_onnx(member, runtime == "int8", manifest.max_tokens, manifest.reader.joins_sentences)
     dev = dev_sample(results, choice)
     metric, threshold = choice.steps[0].metric, manifest.rule.threshold
     exact, fast = (

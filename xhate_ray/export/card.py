@@ -161,7 +161,6 @@ def _limits(
         "Nothing is known of domains and languages that are not listed above, and scores usually "
         "fall outside the training data's."
     )
-    by_sentence = " and sentence by sentence" if manifest.reads_sentences else ""
     bias = (
         "was tested for bias only on the groups above" if has_groups else "was not tested for bias"
     )
@@ -170,9 +169,9 @@ def _limits(
         "Let a person review what it flags."
     )
     yield (
-        f"It was trained on each text's first {manifest.max_tokens} tokens. xhate drops invisible "
-        f"characters and reads all of a text, in windows{by_sentence}, which other programs do "
-        "not. The scores above are for that. Its probabilities are not calibrated."
+        f"It was trained on each text's first {manifest.max_tokens} tokens. In xhate, unlike "
+        f"other programs, {'; '.join(manifest.reader.phrases)}. The scores above are for that. "
+        "Its probabilities are not calibrated."
     )
     if manifest.tells_languages:
         shifted = ", ".join(name for name, offset in manifest.rule.offsets.items() if offset)

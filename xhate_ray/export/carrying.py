@@ -16,6 +16,7 @@ from scipy.special import expit
 from xhate_ray.predicting import languages
 from xhate_ray.predicting.manifest import Manifest
 from xhate_ray.predicting.predictor import Predictor
+from xhate_ray.reading.passages import Passages
 from xhate_ray.scoring.decision import DecisionRule
 from xhate_ray.scoring.metrics import Floats
 from xhate_ray.scoring.offsets import logits_of
@@ -67,6 +68,4 @@ def _share_a_tokenizer(old: Predictor, new: Predictor, texts: Sequence[str]) -> 
         return False
     words = [word for text in texts[:_TEXTS_THAT_SHOW_A_TOKENIZER] for word in text.split()]
     plain = [word for word in words if word.isalpha()]
-    return all(
-        map(np.array_equal, old.cutter.first_windows(plain), new.cutter.first_windows(plain))
-    )
+    return all(map(Passages.is_read_as, old.cutter.passages(plain), new.cutter.passages(plain)))

@@ -13,10 +13,4 @@ def export(member: Member) -> Written:
     assert isinstance(step, Filter)
     save_model(load_embedder(step, member.start, member.weights).encoder.stock, member.target)
     Head.load(member.weights).save(member.target / HEAD_WEIGHTS)
-    return {
-        "kind": "logistic",
-        "prompt": step.prompt,
-        "cutter": "sentences",
-        "takes_offsets": True,
-        "length_discount": step.length_discount,
-    }
+    return {"kind": "logistic", "takes_offsets": True}

@@ -6,7 +6,6 @@ from xhate_ray.export.member import Member, Written
 from xhate_ray.models.loading import load_encoder
 from xhate_ray.models.writing import save_model
 from xhate_ray.predicting.manifest import HEAD_WEIGHTS
-from xhate_ray.reading.pooling import LENGTH_DISCOUNT
 from xhate_ray.steps.probe import Probe
 
 
@@ -15,9 +14,4 @@ def export(member: Member) -> Written:
     assert isinstance(step, Probe)
     save_model(load_encoder(member.start, layers=step.layer), member.target)
     shutil.copyfile(member.weights, member.target / HEAD_WEIGHTS)
-    return {
-        "kind": "logistic",
-        "prompt": step.prompt,
-        "takes_offsets": True,
-        "length_discount": LENGTH_DISCOUNT if step.whole_texts else None,
-    }
+    return {"kind": "logistic", "takes_offsets": True}

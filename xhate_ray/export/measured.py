@@ -12,7 +12,8 @@ from xhate_ray.export.choice import Choice
 from xhate_ray.export.member import Written
 from xhate_ray.predicting.manifest import Manifest
 from xhate_ray.predicting.predictor import Predictor, cutter_for
-from xhate_ray.reading.cutter import WindowCutter
+from xhate_ray.reading.cutter import Cutter
+from xhate_ray.reading.passages import Passages
 from xhate_ray.report.scores.cells import ZERO_SHOT, ResultCell, Run, Sample
 from xhate_ray.report.scores.results import Results
 from xhate_ray.scoring.decision import DecisionRule
@@ -43,7 +44,7 @@ def rule_of(results: Results, choice: Choice, written: Written) -> DecisionRule:
             rule = replace(rule, offsets=rule.offsets | {language: later.offsets.get(language, 0)})
         if later.threshold_for(language) != rule.threshold_for(language):
             rule = rule.with_threshold(language, later.threshold_for(language))
-    return replace(rule, length_discount=written.get("length_discount"))
+    return rule
 
 
 def measured_cells(
@@ -52,7 +53,8 @@ def measured_cells(
     """Yield a cell for each test set. A set that it has learnt from needs cross-validation."""
     group = choice.group
     predictor = cache(lambda: Predictor(target, device=choice.device, manifest=manifest))
-    cutter = cache(lambda: cutter_for(target, manifest))
+    cutter = cache(lambda reader: cutter_for(target, replace(manifest, reader=reader)))
+    trained_with = replace(choice.steps[0].reader, keyed_as=())
     for test in choice.tests:
         adapted = choice.adapted.get(test.language) or choice.adapted.get(MIXED, [])
         sample = Sample(adapted[0].adapt, adapted[0].shots) if adapted else ZERO_SHOT
@@ -68,7 +70,7 @@ def measured_cells(
         unknown = list(range(len(texts)))
         if _have_predicted(results, adapted, test):
             found = results.predictions(group, choice.steps, adapted).stored(test)
-            unknown = [] if choice.steps[0].whole_texts else _read_otherwise(cutter(), texts)
+            unknown = _read_otherwise(cutter(manifest.reader), cutter(trained_with), texts)
         if unknown:
             found[unknown] = predictor().own_probabilities(
                 [texts[i] for i in unknown], test.language
@@ -83,11 +85,9 @@ def _have_predicted(results: Results, steps: Sequence[FewShot], test: TestSet) -
     return all(results.folder.has_predicted(step, test.name) for step in steps)
 
 
-def _read_otherwise(cutter: WindowCutter, texts: Sequence[str]) -> list[int]:
-    """Return the rows of which an export reads other tokens than a step that truncates."""
-    passages = cutter.passages(texts, with_sentences=False)
-    return [
-        row
-        for row, text in enumerate(texts)
-        if len(passages[row].windows) > 1 or cutter.prepared(text) != text
-    ]
+def _read_otherwise(ours: Cutter, theirs: Cutter, texts: Sequence[str]) -> list[int]:
+    """Return the rows of which an export reads other tokens than its step did."""
+    if ours is theirs:
+        return []
+    alike = map(Passages.is_read_as, ours.passages(texts), theirs.passages(texts))
+    return [row for row, is_alike in enumerate(alike) if not is_alike]

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Required, TypedDict
 
 from xhate_ray.export.choice import Choice
-from xhate_ray.predicting.manifest import Cutter
 from xhate_ray.steps.candidate import Candidate
 
 
@@ -29,11 +28,7 @@ class Member:
 class Written(TypedDict, total=False):
     kind: Required[str]
     """The kind names the module that runs the model. See `predicting.networks`."""
-    prompt: str
-    cutter: Cutter
     takes_offsets: bool
     """Whether the model tells languages apart, so that each can be given an offset."""
-    length_discount: float | None
-    """This is set if the step scored each sentence too. See `scoring.passages`."""
     usage: str
     """This part of the card shows use from other libraries. `{folder}` is a member's folder."""

@@ -32,7 +32,6 @@ from xhate_ray.predicting.manifest import (
 )
 from xhate_ray.predicting.predictor import Predictor, cutter_for
 from xhate_ray.pretrained.model_files import weight_files
-from xhate_ray.reading.passages import Passage
 from xhate_ray.report.scores.results import Results
 from xhate_ray.steps import Step
 from xhate_ray.steps.candidate import Candidate
@@ -61,21 +60,15 @@ def _write(
         first.folds,
         seeds if len(seeds) > 1 else (),
         adapted={language: steps[0].shots for language, steps in choice.heads.items()},
-        cleans_texts=True,
-        averages_windows=not first.whole_texts,
+        prompt=first.prompt,
+        reader=first.reader.for_export(),
         uses_nearest_language=False,
     )
     places = manifest.members(target)
     for index, place in enumerate(places):
         written = _write_member(results, choice, index, place)
     rule = rule_of(results, choice, written)
-    manifest = replace(
-        manifest,
-        kind=written["kind"],
-        prompt=written.get("prompt", ""),
-        cutter=written.get("cutter", "windows"),
-        rule=rule,
-    )
+    manifest = replace(manifest, kind=written["kind"], rule=rule)
     members = zip(choice.steps, choice.last_steps, places, strict=True)
     gaps = [gap for member in members for gap in _gaps(results, *member, manifest)]
     for step, place in zip(choice.general_head, places, strict=False):
@@ -153,13 +146,9 @@ def _gaps(
     else:
         return []
     rule = replace(manifest.rule, offsets={})
-    manifest = replace(manifest, folds=0, seeds=(), cleans_texts=step.whole_texts, rule=rule)
+    manifest = replace(manifest, folds=0, seeds=(), reader=step.reader, rule=rule)
     alone = Predictor(member, device="cpu", manifest=manifest)
-    if step.whole_texts:
-        found = alone.own_probabilities(texts[:_CHECKED_TEXTS])
-    else:
-        windows = alone.cutter.first_windows(texts[:_CHECKED_TEXTS])
-        found = np.ravel(alone.probabilities([(Passage(ids), "") for ids in windows]))
+    found = alone.own_probabilities(texts[:_CHECKED_TEXTS])
     gaps = np.abs(found - folder.probabilities(last, name)[:_CHECKED_TEXTS])
     if not gaps.mean() <= _ROUNDING_AT_MOST:
         raise XhateError(
@@ -185,6 +174,6 @@ def _profiles(
     for language, names in sets.items():
         distinct = list(dict.fromkeys(results.texts(*names).texts))
         texts = distinct[:: 1 + len(distinct) // languages.MOST_TEXTS]
-        tokens = [*map(cutter.own_tokens, cutter.first_windows(texts))]
+        tokens = [*map(cutter.own_tokens, cutter.passages(texts))]
         profiles[language] = languages.Profile.of(tokens)
     return profiles

@@ -209,6 +209,7 @@ class _Planner:
         for train in trains:
             data = self._data(train.train_parts), self._data(train.dev_parts)
             for step in recipe.candidates(Start(pinned, known, parent, train, *data)):
+                step = replace(step, reader=recipe.reader)
                 if train.is_balanced:
                     step = replace(step, source_texts=self.experiment.max_source_texts)
                 by_head.setdefault(step.head, {}).setdefault(train, []).append(self._split(step))

@@ -155,10 +155,10 @@ def _read(
     cutter, probabilities = predictor.cutter, array("d")
     tokens: list[languages.Tokens] = []
     for chunk in chunks:
-        texts = [text for text in chunk if cutter.prepared(text).strip()]
+        texts = [text for text in chunk if not cutter.is_blank(text)]
         probabilities.extend(predictor.own_probabilities(texts, language))
         wanted = texts[: languages.MOST_TEXTS - len(tokens)]
-        tokens += map(cutter.own_tokens, cutter.first_windows(wanted))
+        tokens += map(cutter.own_tokens, cutter.passages(wanted))
     return np.array(probabilities), tokens
 
 

@@ -11,15 +11,15 @@ from typing import Final, Literal
 from xhate_ray.errors import XhateError
 from xhate_ray.files import write_text
 from xhate_ray.files.json_files import read_json
+from xhate_ray.reading.reader import PROTOCOL, Reader, reader_of_format_3
 from xhate_ray.scoring.decision import DecisionRule
 from xhate_ray.scoring.metrics import THRESHOLD
 from xhate_ray.steps.set_names import MIXED
 
-FORMAT = 3
+FORMAT = 4
 MANIFEST, HEAD_WEIGHTS = "xhate.json", "head.safetensors"
 EXACT: Final = "torch"
 Runtime = Literal["torch", "onnx", "int8"]
-Cutter = Literal["windows", "sentences"]
 LANGUAGE = re.compile(r"[a-z0-9][a-z0-9_+-]*")
 
 _LANGUAGE_CODE = re.compile(r"[a-z]{2,3}([-_][a-z0-9]{1,8})*")
@@ -29,6 +29,21 @@ _FEWEST_TOKENS, _MOST_FOLDS = 8, 100_000
 @dataclass(frozen=True)
 class _Versioned:
     format: int
+
+
+@dataclass(frozen=True)
+class _EarlierReading:
+    cleans_texts: bool = False
+    cutter: str = "windows"
+    averages_windows: bool = True
+    length_discount: float | None = None
+
+    @property
+    def reader(self) -> Reader:
+        reader = reader_of_format_3(self.cutter == "sentences", self.length_discount)
+        return replace(
+            reader, cleans=self.cleans_texts, averages_members_first=self.averages_windows
+        )
 
 
 @dataclass(frozen=True)
@@ -44,12 +59,7 @@ class Manifest:
     prompt: str = ""
     adapted: dict[str, int] = field(default_factory=dict)
     """This maps each language that has its own head to the number of labels that it learnt."""
-    cleans_texts: bool = False
-    """Whether it drops invisible characters and normalises Unicode. See `models.texts`."""
-    cutter: Cutter = "windows"
-    """It reads a text as `predicting.windows` cuts it, or as `predicting.sentence_windows` does."""
-    averages_windows: bool = True
-    """Whether members are averaged within each window, rather than on the whole text."""
+    reader: Reader = PROTOCOL
     uses_nearest_language: bool = True
     """Whether a language that it does not know is treated as the nearest, rather than as none."""
     rule: DecisionRule = field(default_factory=lambda: DecisionRule(THRESHOLD))
@@ -59,10 +69,6 @@ class Manifest:
     def tells_languages(self) -> bool:
         """Whether the model detects a text's language. Every model that takes offsets does."""
         return bool(self.rule.offsets)
-
-    @property
-    def reads_sentences(self) -> bool:
-        return self.rule.length_discount is not None
 
     @property
     def languages(self) -> list[str]:
@@ -107,6 +113,8 @@ def read_manifest(folder: Path) -> Manifest:
     if (found := read_json(path, _Versioned).format) > FORMAT:
         raise XhateError(f"{folder} has format {found}. Upgrade xhate-ray to read it.")
     manifest = replace(read_json(path, Manifest), rule=read_json(path, DecisionRule))
+    if found < FORMAT:
+        manifest = replace(manifest, reader=read_json(path, _EarlierReading).reader)
     _check_values(manifest, path)
     for member in manifest.members(folder):
         for name in ("config.json", HEAD_WEIGHTS):

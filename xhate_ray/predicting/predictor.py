@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -24,9 +23,9 @@ from xhate_ray.predicting.answers import (
 from xhate_ray.predicting.inputs import texts_of
 from xhate_ray.predicting.manifest import EXACT, Manifest, read_manifest
 from xhate_ray.predicting.networks import choose_device, load_networks
-from xhate_ray.reading.cutter import SentenceCutter, WindowCutter
+from xhate_ray.reading.cutter import Cutter
 from xhate_ray.reading.passages import Passage, Passages
-from xhate_ray.reading.texts import as_written
+from xhate_ray.reading.pooling import text_probability
 from xhate_ray.scoring.metrics import Floats
 from xhate_ray.steps import Precision
 
@@ -80,8 +79,8 @@ class Predictor:
     def read(self, texts: Sequence[str], language: str | None = None) -> list[ReadText]:
         stated = self.manifest.known_language(language or "")
         read = []
-        for text, passages in zip(texts, self._passages(texts), strict=True):
-            if self.cutter.prepared(text).strip():
+        for text, passages in zip(texts, self.cutter.passages(texts), strict=True):
+            if not self.cutter.is_blank(text):
                 read.append(self._placed(text, passages, stated, is_stated=bool(language)))
             else:
                 read.append(ReadText(text, Passages()))
@@ -111,14 +110,12 @@ class Predictor:
         self, text: ReadText, of_passages: Sequence[Floats], of_text: Floats
     ) -> list[Sentence]:
         """Return each scored sentence, with its place in the text as it was written."""
-        places = list(text.passages.places)
+        places = self.cutter.places_as_written(text.text, text.passages)
         if not places:
             return []
         own = text.passages.divided(of_passages)[1].mean(axis=1)
         if not len(own):  # The only sentence has the probability of its text.
             own = of_text
-        if self.manifest.cleans_texts:
-            places = as_written(text.text, places)
         seen = self.manifest.rule.decide(own, text.language).probabilities
         highest: dict[tuple[int, int], float] = {}  # A long sentence is scored in parts.
         for place, probability in zip(places, seen.tolist(), strict=True):
@@ -134,12 +131,9 @@ class Predictor:
 
     def own_probabilities(self, texts: Sequence[str], language: str = "") -> Floats:
         """Return each text's probability before any offset. An empty text has one too."""
-        pairs = zip(texts, self._passages(texts), strict=True)
+        pairs = zip(texts, self.cutter.passages(texts), strict=True)
         read = [ReadText(text, passages, language) for text, passages in pairs]
         return np.array([self._pooled(text, found) for text, found in self._run(read)])
-
-    def _passages(self, texts: Sequence[str]) -> list[Passages]:
-        return self.cutter.passages(texts, self.manifest.reads_sentences)
 
     def _run(self, texts: Sequence[ReadText]) -> Iterator[tuple[ReadText, list[Floats]]]:
         pairs = ((passage, text.language) for text in texts for passage in text.passages.all)
@@ -151,29 +145,25 @@ class Predictor:
             yield text, list(itertools.islice(remaining, len(text.passages.all)))
 
     def _pooled(self, text: ReadText, of_passages: Sequence[Floats]) -> float:
-        windows, sentences = text.passages.divided(of_passages)  # Each is (spans, members).
-        if self.manifest.averages_windows:
-            return self.manifest.rule.text_probability(windows.mean(axis=1), sentences.mean(axis=1))
-        return fmean(map(self.manifest.rule.text_probability, windows.T, sentences.T))
+        return text_probability(self.manifest.reader, text.passages, of_passages)
 
     def _placed(
         self, text: str, passages: Passages, stated: str | None, is_stated: bool
     ) -> ReadText:
         if stated or not self._profiles:
             return ReadText(text, passages, stated or "", bool(stated))
-        guess = languages.guess(self._profiles, self.cutter.own_tokens(passages.windows[0].ids))
+        guess = languages.guess(self._profiles, self.cutter.own_tokens(passages))
         is_known = guess.is_sure and not is_stated
         if is_known or self.manifest.uses_nearest_language:
             return ReadText(text, passages, guess.language, is_known)
         return ReadText(text, passages)
 
 
-def cutter_for(folder: Path, manifest: Manifest) -> WindowCutter:
+def cutter_for(folder: Path, manifest: Manifest) -> Cutter:
     first = manifest.members(folder)[0]
     needs_transformers = manifest.runtime == EXACT or not (first / TOKENIZER).is_file()
     tokenizer = StockTokenizer(first) if needs_transformers else SavedTokenizer(first)
-    cutter = SentenceCutter if manifest.cutter == "sentences" else WindowCutter
-    return cutter(tokenizer, manifest.max_tokens, manifest.prompt, manifest.cleans_texts)
+    return Cutter(manifest.reader, tokenizer, manifest.max_tokens, manifest.prompt)
 
 
 @lru_cache(maxsize=1)  # A pool sends the model anew with every task.

@@ -1,4 +1,8 @@
-"""Tokenise texts, and cut them into the passages that a model reads: windows, and sentences."""
+"""Tokenise texts, and cut them into the passages that their reader asks for.
+
+A window has at most `max_tokens`, and the first is what truncation keeps. Where each sentence is
+read alone, calm neighbours cannot hide an insult, and a window is a run of whole sentences.
+"""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -6,10 +10,14 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from xhate_ray.reading.glossary import glossed
+from xhate_ray import heartbeat
+from xhate_ray.reading.glossary import Glosser
 from xhate_ray.reading.passages import Ids, Passage, Passages
+from xhate_ray.reading.reader import Reader
 from xhate_ray.reading.spelling import respelled
-from xhate_ray.reading.texts import Place, cleaned, sentences_in, whole_characters
+from xhate_ray.reading.texts import Place, as_written, sentences_in, whole_characters
+
+_TOKENISED_AT_ONCE = 2048
 
 
 class Tokenised(NamedTuple):
@@ -25,44 +33,100 @@ class Tokenizer(Protocol):
     def __call__(self, texts: Sequence[str]) -> list[Tokenised]: ...
 
 
-class WindowCutter:
-    """Cut a text, and each of its sentences, into windows. The first is what truncation keeps."""
-
+class Cutter:
     def __init__(
-        self, tokenizer: Tokenizer, max_tokens: int, prompt: str = "", cleans: bool = False
+        self, reader: Reader, tokenizer: Tokenizer, max_tokens: int, prompt: str = ""
     ) -> None:
-        self._tokenizer, self._max_tokens = tokenizer, max_tokens
-        self._prompt, self._cleans = prompt, cleans
+        self.reader, self._tokenizer = reader, tokenizer
+        self._max_tokens, self._prompt = max_tokens, prompt
+        self._glossed = Glosser(reader.glossary)
         (alone,) = tokenizer([prompt.rstrip()])
         self._prompt_length = len(alone.ids) - sum(alone.is_added)
         self._in_every_text = alone.ids
 
-    def passages(self, texts: Sequence[str], with_sentences: bool) -> list[Passages]:
-        texts = [*map(self.prepared, texts)]
+    def passages(self, texts: Sequence[str]) -> list[Passages]:
+        """Return all that is scored of each text."""
+        texts = [*map(self.reader.prepared, texts)]
+        match self.reader.scope:
+            case "first window":
+                return [Passages([next(windows)]) for windows in self._windows(texts)]
+            case "windows":
+                return [Passages([*windows]) for windows in self._windows(texts)]
+            case "windows and sentences":
+                return [*map(self._with_sentences, texts, self._windows(texts))]
+            case "sentences":
+                return [*itertools.starmap(self._of_sentences, self._sentences(texts))]
+
+    def beginnings(self, texts: Sequence[str]) -> list[Passage]:
+        """Return what a model learns from of each text, which is about one window."""
+        texts = [*map(self.reader.prepared, texts)]
+        if not self.reader.joins_sentences:
+            return [next(windows) for windows in self._windows(texts)]
         found = []
-        for text, windows in zip(texts, self._windows(texts), strict=True):
-            places = sentences_in(text) if with_sentences else []
-            if len(places) < 2:
-                found.append(Passages(windows, (), places))
-                continue
-            cut = self._windows([text[start:end] for start, end in places])
-            places = [place for place, parts in zip(places, cut, strict=True) for _ in parts]
-            found.append(Passages(windows, [part for parts in cut for part in parts], places))
+        for _, sentences in self._sentences(texts):
+            parts = [part.ids for part in itertools.chain(*sentences)]
+            lengths = np.array([*map(len, parts)])
+            kept = [*itertools.compress(parts, lengths.cumsum() - lengths / 2 <= self._max_tokens)]
+            found.append(Passage.of_sentences(kept) if len(kept) > 1 else Passage(kept[0]))
         return found
 
-    def first_windows(self, texts: Sequence[str]) -> list[Ids]:
-        return [one.windows[0].ids for one in self.passages(texts, with_sentences=False)]
+    def is_blank(self, text: str) -> bool:
+        return not self.reader.prepared(text).strip()
 
-    def prepared(self, text: str) -> str:
-        return cleaned(text) if self._cleans else text
+    def places_as_written(self, text: str, passages: Passages) -> list[Place]:
+        return as_written(text, passages.places) if self.reader.cleans else [*passages.places]
 
-    def own_tokens(self, window: Ids) -> Ids:
-        return np.setdiff1d(window, self._in_every_text)
+    def own_tokens(self, passages: Passages) -> Ids:
+        """Return the distinct tokens of a text's first window, but none that every text has."""
+        return np.setdiff1d(passages.windows[0].ids, self._in_every_text)
 
-    def _tokenised(self, texts: Sequence[str]) -> list[Tokenised]:
-        if not texts:
-            return []
-        return self._tokenizer([self._prompt + whole_characters(text) for text in texts])
+    def _with_sentences(self, text: str, windows: Iterator[Passage]) -> Passages:
+        if len(places := sentences_in(text)) < 2:
+            return Passages([*windows], (), places)
+        sentences = [[*cut] for cut in self._windows([text[start:end] for start, end in places])]
+        return Passages([*windows], [*itertools.chain(*sentences)], _of_parts(places, sentences))
+
+    def _of_sentences(self, places: list[Place], sentences: list[list[Passage]]) -> Passages:
+        if len(sentences) == 1:
+            return Passages(sentences[0], (), places)
+        windows, filling, length = [], list[Ids](), 0
+        for part in itertools.chain(*sentences):
+            if filling and length + len(part.ids) > self._max_tokens:
+                windows.append(Passage.of_sentences(filling))
+                filling, length = [], 0
+            filling.append(part.ids)
+            length += len(part.ids)
+        return Passages([*windows, Passage.of_sentences(filling)], (), _of_parts(places, sentences))
+
+    def _sentences(self, texts: Sequence[str]) -> Iterator[tuple[list[Place], list[list[Passage]]]]:
+        """Yield the places of each text's sentences, and their tokens. A long one is cut."""
+        places = [*map(sentences_in, texts)]
+        pieces = [*map(_pieces, texts, places)]
+        cut = self._windows([*itertools.chain(*pieces)])
+        return zip(places, ([[*next(cut)] for _ in some] for some in pieces), strict=True)
+
+    def _windows(self, texts: Sequence[str]) -> Iterator[Iterator[Passage]]:
+        for start in heartbeat.each(range(0, len(texts), _TOKENISED_AT_ONCE)):
+            spelled = map(self._spelled, texts[start : start + _TOKENISED_AT_ONCE])
+            yield from map(self._cut, self._tokenizer([self._prompt + text for text in spelled]))
+
+    def _spelled(self, text: str) -> str:
+        if self.reader.respells:
+            text = respelled(text)
+        if self.reader.glossary:
+            text = self._glossed(text)
+        return whole_characters(text)
+
+    def _cut(self, tokens: Tokenised) -> Iterator[Passage]:
+        """Yield windows, so that any part of half their size stands whole in one."""
+        if len(tokens.ids) <= self._max_tokens:
+            yield Passage(tokens.ids)
+            return
+        opening, body, closing = np.split(tokens.ids, self._body(tokens))
+        size = self._max_tokens - len(opening) - len(closing)
+        starts = [*range(0, len(body) - size, max(1, size // 2)), len(body) - size]
+        for start in reversed(starts) if self._tokenizer.keeps_the_end else starts:
+            yield Passage(np.concatenate([opening, body[start : start + size], closing]))
 
     def _body(self, tokens: Tokenised) -> tuple[int, int]:
         """Return the span of the text's own tokens. Every window repeats those around it."""
@@ -72,66 +136,13 @@ class WindowCutter:
         end = int(own[-1]) + 1
         return min(end, int(own[0]) + min(self._prompt_length, self._max_tokens // 2)), end
 
-    def _windows(self, texts: Sequence[str]) -> list[list[Passage]]:
-        return [[*map(Passage, self._cut(tokens))] for tokens in self._tokenised(texts)]
-
-    def _cut(self, tokens: Tokenised) -> list[Ids]:
-        if len(tokens.ids) <= self._max_tokens:
-            return [tokens.ids]
-        opening, body, closing = np.split(tokens.ids, self._body(tokens))
-        size = self._max_tokens - len(opening) - len(closing)
-        starts = overlapping_starts(0, len(body), size)
-        if self._tokenizer.keeps_the_end:
-            starts.reverse()
-        return [np.concatenate([opening, body[start : start + size], closing]) for start in starts]
-
-
-def overlapping_starts(start: int, end: int, size: int) -> list[int]:
-    """Cover a span with windows, so that any part of half their size stands whole in one."""
-    return [*range(start, end - size, max(1, size // 2)), end - size]
-
-
-class SentenceCutter(WindowCutter):
-    def passages(self, texts: Sequence[str], with_sentences: bool = True) -> list[Passages]:
-        found = []
-        for places, sentences in self._sentences(texts):
-            if len(sentences) == 1:
-                found.append(Passages(sentences[0], (), places))
-                continue
-            places = [place for place, cut in zip(places, sentences, strict=True) for _ in cut]
-            found.append(Passages([*self._filled([*itertools.chain(*sentences)])], (), places))
-        return found
-
-    def beginnings(self, texts: Sequence[str]) -> list[Passage]:
-        """Return the sentences of each text that lie at least half within `max_tokens`."""
-        found = []
-        for _, sentences in self._sentences(texts):
-            parts = [part.ids for part in itertools.chain(*sentences)]
-            lengths = np.array([*map(len, parts)])
-            kept = [*itertools.compress(parts, lengths.cumsum() - lengths / 2 <= self._max_tokens)]
-            found.append(Passage.of_sentences(kept) if len(kept) > 1 else Passage(kept[0]))
-        return found
-
-    def _sentences(self, texts: Sequence[str]) -> Iterator[tuple[list[Place], list[list[Passage]]]]:
-        """Yield the places of each text's sentences, and their tokens. A long one is cut."""
-        texts = [*map(self.prepared, texts)]
-        places = [*map(sentences_in, texts)]
-        pieces = [*map(_pieces, texts, places)]
-        cut = iter(self._windows([*itertools.chain(*pieces)]))
-        return zip(places, ([next(cut) for _ in some] for some in pieces), strict=True)
-
-    def _filled(self, sentences: list[Passage]) -> Iterator[Passage]:
-        window, length = [sentences[0].ids], len(sentences[0].ids)
-        for sentence in sentences[1:]:
-            if length + len(sentence.ids) > self._max_tokens:
-                yield Passage.of_sentences(window)
-                window, length = [], 0
-            window.append(sentence.ids)
-            length += len(sentence.ids)
-        yield Passage.of_sentences(window)
-
 
 def _pieces(text: str, places: list[Place]) -> list[str]:
     """Cut the text before each sentence but the first, so that emojis stay with theirs."""
     cuts = [0, *(start for start, _ in places[1:]), len(text)]
-    return [glossed(respelled(text[start:end].strip())) for start, end in itertools.pairwise(cuts)]
+    return [text[start:end].strip() for start, end in itertools.pairwise(cuts)]
+
+
+def _of_parts(places: list[Place], sentences: list[list[Passage]]) -> list[Place]:
+    """Repeat each sentence's place for each of its parts."""
+    return [place for place, parts in zip(places, sentences, strict=True) for _ in parts]

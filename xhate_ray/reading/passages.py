@@ -47,6 +47,10 @@ class Passages(NamedTuple):
     def all(self) -> list[Passage]:
         return [*self.windows, *self.sentences]
 
+    def is_read_as(self, other: Self) -> bool:
+        ours, theirs = ([one.ids.tobytes() for one in some.all] for some in (self, other))
+        return ours == theirs
+
     def divided(self, rows: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """Take a row for each span of each passage, and return the windows' and the sentences'."""
         of_windows, of_sentences = rows[: len(self.windows)], rows[len(self.windows) :]

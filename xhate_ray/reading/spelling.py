@@ -1,6 +1,6 @@
 """Undo two ways of hiding a word from a filter: s p a c e d letters, and l33tspeak.
 
-A filter's results depend on these rules, so a change needs a new `version` of its step.
+Stored models depend on these rules. Other rules need a field of their own in `Reader`.
 """
 
 import re

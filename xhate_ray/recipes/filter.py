@@ -8,6 +8,8 @@ from pydantic import Field
 
 from xhate_ray.errors import XhateError, check_names
 from xhate_ray.pretrained import QUICK_MODEL, Pretrained
+from xhate_ray.reading.glossary import read_glossary
+from xhate_ray.reading.reader import Reader
 from xhate_ray.recipes.grid import GridRecipe, GridSettings
 from xhate_ray.recipes.recipe import Start, check_depth
 from xhate_ray.recipes.settings import MlmSettings, RecipeSettings, SentenceEncoderSettings
@@ -19,7 +21,6 @@ _USUAL_WEIGHTS = {
     **dict.fromkeys(("davidson", "mlma", "rushold"), 0.5),  # They are biased or noisy.
 }
 _INTERPOLATION_OF_A_JOIN = 0.6
-_LENGTH_DISCOUNT = 0.1  # With that of `quick`, a few calm sentences would outweigh an insult.
 
 
 class FilterSettings(SentenceEncoderSettings, GridSettings, MlmSettings, RecipeSettings):
@@ -46,6 +47,10 @@ class FilterRecipe(GridRecipe):
         "threshold": 0.55,
     }
     named_by = ("layer", "freeze_layers", "source_weights", "interpolation")
+    # With the discount of `quick`, a few calm sentences would outweigh an insult.
+    reader = Reader(
+        "sentences", cleans=True, respells=True, length_discount=0.1, glossary=read_glossary()
+    )
     is_brief = True
     few_shot = FilterRefit
     exporter = "xhate_ray.export.filter"
@@ -71,11 +76,9 @@ class FilterRecipe(GridRecipe):
                 epochs=settings.epochs or 0,
                 source_weights=weights,
                 interpolation=float(settings.interpolation or usual_interpolation),
-                length_discount=_LENGTH_DISCOUNT,
                 max_tokens=settings.max_tokens,
                 precision=settings.precision,
                 metric=settings.metric or start.train.metric,
-                whole_texts=True,
             )
 
     def check_sources(self, sources: Collection[str]) -> None:

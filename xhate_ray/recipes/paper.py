@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any
 
 from pydantic import Field
 
@@ -85,9 +85,6 @@ class Paper(GridRecipe):
     few_shot = Continuation
     exporter = "xhate_ray.export.finetuned"
 
-    whole_texts: ClassVar[bool] = False
-    """The protocol scores a text's first tokens, just as they were written."""
-
     settings: FinetuningSettings
 
     def candidates(self, start: Start) -> Iterator[Finetune]:
@@ -118,7 +115,6 @@ class Paper(GridRecipe):
                 fold=fold,
                 suggestion=suggestion,
                 options=options,
-                whole_texts=self.whole_texts,
             )
 
     @property

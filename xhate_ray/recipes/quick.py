@@ -7,6 +7,7 @@ from typing import Annotated, ClassVar
 from pydantic import Field
 
 from xhate_ray.pretrained import QUICK_MODEL, Pretrained
+from xhate_ray.reading.reader import Reader
 from xhate_ray.recipes.recipe import Recipe, Start, check_depth
 from xhate_ray.recipes.settings import (
     MlmSettings,
@@ -33,6 +34,8 @@ class Quick(Recipe):
     Settings = QuickSettings
     defaults: ClassVar = {"models": (QUICK_MODEL,), "max_tokens": 96}
     named_by = ("layer", "offsets")
+    # docs/quick.md gives the reason for the discount.
+    reader = Reader("windows and sentences", cleans=True, length_discount=0.5)
     is_brief = True
     few_shot = Refit
     exporter = "xhate_ray.export.logistic"
@@ -52,7 +55,6 @@ class Quick(Recipe):
             max_texts=settings.max_texts,
             precision=settings.precision,
             metric=settings.metric or start.train.metric,
-            whole_texts=True,
         )
         if not start.parent:
             yield probe

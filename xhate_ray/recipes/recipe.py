@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 from xhate_ray.data.benchmark import TrainSet
 from xhate_ray.errors import XhateError
 from xhate_ray.pretrained import Pretrained
+from xhate_ray.reading.reader import PROTOCOL, Reader
 from xhate_ray.recipes.settings import RecipeSettings
 from xhate_ray.scoring.decision_settings import NEWEST_RULES, DecisionSettings, read_flag_rate
 from xhate_ray.scoring.targets import Target
@@ -40,6 +41,7 @@ class Recipe:
     """These values override the usual defaults of any of an experiment's settings."""
     named_by: ClassVar[tuple[str, ...]] = ()
     """Changing one of these settings makes another system, with a name of its own in the tables."""
+    reader: ClassVar[Reader] = PROTOCOL
     makes_mlm_head: ClassVar[bool] = False
     """Whether a model without a masked-language head gets a random one, rather than no MLM."""
     is_brief: ClassVar[bool] = False

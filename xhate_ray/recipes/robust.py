@@ -2,12 +2,13 @@
 
 from typing import ClassVar
 
+from xhate_ray.reading.reader import Reader
 from xhate_ray.recipes.paper import Paper
 from xhate_ray.setting_types import HALF
 
 
 class Robust(Paper):
     name = "robust"
-    whole_texts = True
+    reader = Reader("windows", cleans=True)
     # These were chosen without XHate-999's test sets: see docs/results.
     defaults: ClassVar = {"freeze_layers": HALF, "ensemble": True, "threshold": "dev"}

@@ -72,7 +72,7 @@ class Inputs:
     def plan(self) -> Plan:
         """Plan what the experiment asks for, with the inputs that are pinned so far."""
         plan = make_plan(self.experiment, self.catalogue, self.pins, self._finished)
-        return migrations.keeping_earlier_ways(plan, self._earlier_groups, self._finished)
+        return migrations.with_stored_rules(plan, self._earlier_groups, self._finished)
 
     def missing(self, plan: Plan, needed_models: set[str], downloads: bool = True) -> list[str]:
         """List the inputs that are absent. Without `downloads`, skip those that a run fetches."""

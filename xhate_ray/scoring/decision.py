@@ -9,9 +9,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import expit
 
-from xhate_ray.reading.pooling import text_logit
 from xhate_ray.scoring import thresholds
 from xhate_ray.scoring.metrics import THRESHOLD, Floats, flagged
 from xhate_ray.scoring.offsets import FEWEST_TEXTS, logits_of, low_tail, offset, shifted
@@ -42,8 +40,6 @@ class DecisionRule:
     """Offsets are measured from this low tail of the logits on dev."""
     dev_flag_rate: float | None = None
     """`threshold` flags this share of the dev texts."""
-    length_discount: float | None = None
-    """If this is set, a text's sentences are scored too. See `scoring.passages`."""
 
     @classmethod
     def on_dev(cls, probabilities: Floats, threshold: float = THRESHOLD) -> Self:
@@ -52,12 +48,6 @@ class DecisionRule:
             low_tail=low_tail(logits_of(probabilities)),
             dev_flag_rate=float(flagged(probabilities, threshold).mean()),
         )
-
-    def text_probability(self, of_windows: Floats, of_sentences: Floats) -> float:
-        if self.length_discount is None:
-            return float(of_windows.max())
-        logits = logits_of(of_windows), logits_of(of_sentences)
-        return float(expit(text_logit(*logits, self.length_discount)))
 
     def decide(self, probabilities: Floats, language: str) -> Decisions:
         if by := self.offsets.get(language):

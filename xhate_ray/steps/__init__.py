@@ -20,6 +20,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, ClassVar, Literal, Self
 
+from xhate_ray.reading.reader import Reader
 from xhate_ray.steps.costs import Cost, InputSizes
 from xhate_ray.steps.inputs import Input
 
@@ -125,9 +126,14 @@ def _fields(spec: Any) -> tuple[dataclasses.Field[Any], ...]:
 
 
 def _settings(spec: Any) -> dict[str, Any]:
-    settings = {}
+    settings: dict[str, Any] = {}
     for field in _fields(spec):
-        if (value := getattr(spec, field.name)) != field.default:
+        value = getattr(spec, field.name)
+        if value == field.default:
+            continue
+        if isinstance(value, Reader):
+            settings.update(value.keyed_as or {field.name: digest(value)})
+        else:
             settings[field.metadata.get("alias", field.name)] = value
     return settings
 
@@ -141,4 +147,6 @@ def _shown(value: Any) -> Any:
         return ", ".join(str(_shown(one)) for one in value)
     if isinstance(value, Step):
         return value.label
+    if isinstance(value, Reader):
+        return f"{value.scope}, {digest(dataclasses.replace(value, keyed_as=()))[:12]}"
     return value.name if isinstance(value, Input) else value

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
+from xhate_ray.reading.reader import PROTOCOL, Reader
 from xhate_ray.steps import MainMetric, Precision, Step, short_name, slug
 from xhate_ray.steps.encoding import TEXTS_PER_DEV_TEXT, Encoding
 from xhate_ray.steps.inputs import Input
@@ -35,8 +36,9 @@ class Candidate(Step):
     """This version of the rules holds texts out, for dev and in folds. See `data.splits`."""
     source_texts: int = 0
     """If this is set, each training file gives at most so many texts. See `data.joining`."""
-    whole_texts: bool = False
-    """It then cleans its texts, and scores all of each as its export does, without truncation."""
+    reader: Reader = PROTOCOL
+    prompt: str = ""
+    """The encoder reads this before each text."""
 
     @property
     def is_deterministic(self) -> bool:

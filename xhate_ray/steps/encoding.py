@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from xhate_ray.reading.reader import PROTOCOL, Reader
 from xhate_ray.steps import Precision, Step, short_name, slug
 from xhate_ray.steps.costs import FORWARD_SHARE, Cost, InputSizes
 from xhate_ray.steps.inputs import Input
@@ -10,7 +11,6 @@ from xhate_ray.steps.mlm import Mlm
 
 Use = Literal["train", "dev", "train and dev", "all"]
 TEXTS_PER_DEV_TEXT = 3
-_WITH_SENTENCES, _PASSAGES_A_TEXT = 1.8, 3  # A whole text has so many more tokens and vectors.
 _BYTES_PER_VECTOR = 4 * 768
 
 
@@ -33,8 +33,7 @@ class Encoding(Step):
     use: Use = "all"
     """Unless the use is "all", only a sample of the set is encoded. See `data.samples`."""
     max_texts: int = 0
-    whole_texts: bool = False
-    """It then also encodes the later windows and the sentences of each text that is scored."""
+    reader: Reader = PROTOCOL
     parent: Mlm | None = None
     split: int = 2
     """For the use "train and dev", this version of the rules divides the set. See `data.splits`."""
@@ -64,13 +63,11 @@ class Encoding(Step):
             least, most = min(least, limit), min(most, limit)
         depth = sizes.model(self.model.name).layers
         tokens = sizes.tokens_a_text((self.data,), self.max_tokens)
-        passages = _PASSAGES_A_TEXT if self.whole_texts and self.use != "train" else 1
-        if tokens and passages > 1:
-            tokens *= _WITH_SENTENCES
+        more_tokens, passages = (1, 1) if self.use == "train" else self.reader.overhead
         return Cost(
             texts=(least, most),
             data=self.data.name,
-            tokens_a_text=tokens,
+            tokens_a_text=tokens and tokens * more_tokens,
             effort=FORWARD_SHARE * (self.layer / depth if depth and self.layer else 2 / 3),
             kept_bytes=most * passages * _BYTES_PER_VECTOR,
         )

@@ -1,6 +1,6 @@
 """Briefly fine-tune the lower layers of a sentence encoder, under a logistic head."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from xhate_ray.steps.costs import FORWARD_SHARE, Cost, InputSizes
@@ -24,7 +24,7 @@ class Filter(OnGrid):
 
     layer: int
     frozen_layers: int
-    prompt: str
+    prompt: str = field()  # It has no default, so that an empty one is in the key too.
     epochs: int
     """If this is 0, the size of the training set decides."""
     source_weights: tuple[tuple[str, float], ...]
@@ -32,8 +32,6 @@ class Filter(OnGrid):
     head: str = LOGISTIC
     interpolation: float = 1
     """The encoder keeps this share of what the fine-tuning has changed."""
-    length_discount: float = 0.5
-    """See `scoring.passages`."""
 
     def texts_of_source(self, domain: str) -> int:
         return max(2, round(self.source_texts * dict(self.source_weights).get(domain, 1)))
@@ -54,9 +52,8 @@ class Filter(OnGrid):
     def ingredients(self) -> list[str]:
         trained = f"layers {self.frozen_layers + 1} to {self.layer} are briefly fine-tuned"
         phrases = [
-            f"{trained}, and a logistic head reads the mean of each window and sentence",
-            "each sentence is read alone, with spaced letters and leetspeak respelled",
-            "rude words on a model-written list are followed by an English one",
+            f"{trained}, and a logistic head reads the mean of a passage's tokens",
+            *self.reader.phrases,
         ]
         if self.interpolation < 1:
             phrases.append(f"its layers keep {self.interpolation:.0%} of that fine-tuning's change")

@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
+from xhate_ray.reading.reader import PROTOCOL
 from xhate_ray.steps import short_name, slug
 from xhate_ray.steps.candidate import LINEAR
 from xhate_ray.steps.costs import Cost, InputSizes
@@ -31,13 +32,11 @@ class Finetune(OnGrid):
 
     @property
     def variant(self) -> str:
-        return "-".join(filter(None, [self.options.label, "whole" if self.whole_texts else ""]))
+        return "-".join(filter(None, [self.options.label, self.reader.label]))
 
     @property
     def ingredients(self) -> list[str]:
-        if self.whole_texts:
-            return [*self.options.phrases, "texts are cleaned, and all of a long one is scored"]
-        return self.options.phrases
+        return [*self.options.phrases, *(self.reader.phrases if self.reader != PROTOCOL else ())]
 
     @property
     def group_label(self) -> str:
@@ -55,7 +54,7 @@ class Finetune(OnGrid):
 
     @property
     def fair_comparison_key(self) -> Self:
-        plain = replace(self, parent=None, options=TrainingOptions(), whole_texts=False)
+        plain = replace(self, parent=None, options=TrainingOptions(), reader=PROTOCOL)
         return replace(plain, lr=0, dropout=0, batch_size=0)
 
     def cost(self, sizes: InputSizes) -> Cost:

@@ -1,7 +1,7 @@
 """Fit a logistic regression on a frozen encoder's vectors: the classifier of the quick recipe."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from xhate_ray.steps.candidate import Candidate
@@ -28,7 +28,7 @@ class Probe(Candidate):
     tunes = ("penalty",)
 
     layer: int
-    prompt: str
+    prompt: str = field()  # It has no default, so that an empty one is in the key too.
     max_texts: int
     parent: Mlm | None = None
     seed: int = 0
@@ -57,12 +57,10 @@ class Probe(Candidate):
 
     @property
     def ingredients(self) -> list[str]:
-        passages = f"a text's first {self.max_tokens} tokens"
-        if self.whole_texts:
-            passages = f"each of a text's sentences and windows of {self.max_tokens} tokens"
         return [
             f"the encoder is frozen, and a logistic regression reads the mean of its layer "
-            f"{self.layer} over {passages}",
+            f"{self.layer} over at most {self.max_tokens} tokens",
+            *self.reader.phrases,
             f"it learns from at most {self.max_texts:,} texts of each training file",
         ]
 
@@ -89,7 +87,7 @@ class Probe(Candidate):
     def _encoding(self, data: Input, use: Use) -> Encoding:
         settings = self.model, self.layer, self.prompt, self.max_tokens, self.precision
         max_texts = 0 if use == "all" else self.max_texts
-        encoding = Encoding(*settings, data, use, max_texts, self.whole_texts, self.parent)
+        encoding = Encoding(*settings, data, use, max_texts, self.reader, self.parent)
         return replace(encoding, split=self.split) if use == "train and dev" else encoding
 
     def parameters(self) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from xhate_ray.data.catalogue import Catalogue
 from xhate_ray.data.own import OwnData
 from xhate_ray.files.shared_disk import exists
 from xhate_ray.planning.plans import Group, Origin, Pins, Plan
+from xhate_ray.reading.reader import reader_of_format_3
 from xhate_ray.steps import Step
 from xhate_ray.steps.baseline import SYSTEMS
 from xhate_ray.store.origins import DATA_DIR, origin, origin_of_cues, origin_of_set
@@ -32,16 +33,32 @@ def _with_kind(step: Any) -> Any:
     return step | {"kind": "mlm" if "variant" in step else "corpus"}
 
 
+def _with_reader(step: Any) -> Any:
+    """Give a stored step, and its parent, the reader that its `whole_texts` stood for."""
+    if not isinstance(step, dict):
+        return step
+    if "parent" in step:
+        step = step | {"parent": _with_reader(step["parent"])}
+    if not step.get("whole_texts"):
+        return step
+    is_filter, is_quick = "length_discount" in step, "layer" in step
+    keyed_as = {name: step[name] for name in ("whole_texts", "length_discount") if name in step}
+    reader = reader_of_format_3(is_filter, step.get("length_discount", 0.5 if is_quick else None))
+    return step | {"reader": replace(reader, keyed_as=tuple(keyed_as.items()))}
+
+
 def _record(content: Any) -> Any:
     with suppress(LookupError, TypeError):  # Validation then says what is wrong.
-        content["step"] = _with_kind(content["step"])
+        content["step"] = _with_reader(_with_kind(content["step"]))
     return content
 
 
 def _sweep(content: Any) -> Any:
     with suppress(LookupError, TypeError):
         for group in (*content["plan"]["groups"], *content["earlier"]):
-            group["finetunes"] = [*map(_with_kind, group["finetunes"])]
+            group["finetunes"] = [_with_reader(_with_kind(step)) for step in group["finetunes"]]
+        for steps in (content["plan"].get("other_steps", []), content.get("earlier_steps", [])):
+            steps[:] = map(_with_reader, steps)
     return content
 
 
@@ -148,22 +165,24 @@ def with_todays_names(sweep: Sweep) -> Sweep:
     return _with_groups(sweep, renamed)
 
 
-def keeping_earlier_ways(plan: Plan, earlier: Iterable[Group], finished: Iterable[Step]) -> Plan:
+def with_stored_rules(plan: Plan, earlier: Iterable[Group], finished: Iterable[Step]) -> Plan:
     """Go on as the folder's finished steps did, so that they stay valid.
 
-    Every recipe scored only a text's first tokens, and own sets were joined as they are.
+    A recipe keeps the reader that it had there, and own sets that were concatenated stay so.
     """
     done = {step.key for step in finished}
     trained = [(group, step) for group in earlier for step in group.candidates if step.key in done]
-    truncating = {group.recipe_class for group, step in trained if not step.whole_texts}
+    readers = {group.recipe_class: step.reader for group, step in trained}
     concatenated = {group.train.name for group, _ in trained if not group.train.is_balanced}
     groups, notices = [], [*plan.notices]
     for group in plan.groups:
-        if group.recipe_class in truncating and group.candidates[0].whole_texts:
-            group = _with_fields(group, whole_texts=False)
+        recipe = group.recipe_class
+        if (reader := readers.get(recipe, recipe.reader)) != recipe.reader:
+            group = _with_fields(group, reader=reader)
+        if replace(reader, keyed_as=()) != recipe.reader:
             notices.append(
-                f"In this folder, {group.recipe_class.name} goes on scoring a text's first tokens "
-                "alone. To have it read whole texts, name a new --out."
+                f"In this folder, {recipe.name} goes on reading texts as its earlier runs did. To "
+                "have it read them in today's way, name a new --out."
             )
         if group.train.is_balanced and group.train.name in concatenated:
             group = _with_fields(group, source_texts=0)

@@ -1,6 +1,6 @@
 """The vectors that encodings have stored, looked up by their texts."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +11,8 @@ from xhate_ray import heartbeat
 from xhate_ray.data.splits import encoded
 from xhate_ray.errors import XhateError
 from xhate_ray.files import shared_disk
-from xhate_ray.reading.pooling import LENGTH_DISCOUNT, text_logit
+from xhate_ray.reading.pooling import text_logit
+from xhate_ray.reading.reader import Reader
 from xhate_ray.scoring.metrics import Floats
 from xhate_ray.steps.encoding import Encoding
 from xhate_ray.store.folder import ResultsFolder
@@ -42,7 +43,7 @@ class TextVectors(NamedTuple):
 class VectorSource:
     """The vectors of texts' windows and sentences, for heads to learn from and to score."""
 
-    length_discount = LENGTH_DISCOUNT
+    reader: Reader
 
     def lookup(self, texts: Sequence[str]) -> Sequence[TextVectors]:
         raise NotImplementedError
@@ -54,19 +55,18 @@ class VectorSource:
     def logits(self, texts: Sequence[str], head: Callable[[Floats], Floats]) -> Floats:
         """Return each text's logit, from those that `head` gives its passages' vectors."""
         found = self.lookup(texts)
-        return np.array(
-            [text_logit(head(x.windows), head(x.sentences), self.length_discount) for x in found]
-        )
+        return np.array([text_logit(self.reader, *map(head, text)) for text in found])
 
 
 class Vectors(VectorSource):
-    def __init__(self, folder: ResultsFolder, encodings: Iterable[Encoding]) -> None:
+    def __init__(self, folder: ResultsFolder, encodings: Sequence[Encoding]) -> None:
+        self.reader = encodings[0].reader
         self._of_text: dict[str, TextVectors] = {}
         for step in encodings:
             place = folder.of(step)
             shared_disk.wait_for(place)
             try:
-                self._add(texts_to_encode(step, folder), *_read(step, place))
+                self._add(texts_to_encode(step, folder), *_read(place))
             except (ValueError, EOFError, FileNotFoundError):
                 raise XhateError(
                     f"{place / _VECTORS} is missing or damaged. Move {place.name} out of the "
@@ -85,10 +85,10 @@ class Vectors(VectorSource):
                 self._of_text[text] = TextVectors(own[:windows], own[windows:])
 
 
-def _read(step: Encoding, place: Path) -> tuple[NDArray[np.float32], np.ndarray]:
+def _read(place: Path) -> tuple[NDArray[np.float32], np.ndarray]:
     with heartbeat.transfer((place / _VECTORS).stat().st_size):
         vectors = np.load(place / _VECTORS, allow_pickle=False)
-    if not step.whole_texts:
+    if not shared_disk.exists(place / _PASSAGES):  # An earlier release stored one for each text.
         return vectors, np.column_stack([np.arange(len(vectors)), np.zeros(len(vectors), int)])
     facts = np.load(place / _PASSAGES, allow_pickle=False)
     if len(facts) != len(vectors):

@@ -21,6 +21,7 @@ from xhate_ray.models.span_classifier import SpanClassifier
 from xhate_ray.models.writing import save_tensors
 from xhate_ray.pretrained.model_files import damaged
 from xhate_ray.reading.passages import Passage
+from xhate_ray.reading.reader import Reader
 from xhate_ray.steps.filter import Filter
 from xhate_ray.training import cached_model, loop
 from xhate_ray.training.batches import training_batch, updates_per_epoch
@@ -61,7 +62,7 @@ class Filtering:
         counts = np.array([len(text.passage.spans) for text in texts])
         sources = np.repeat([text.source for text in texts], counts)
         of_spans = model([text.passage for text in texts], on_device(sources, device))
-        logits = text_logits(of_spans, counts, self._step.length_discount)
+        logits = text_logits(of_spans, counts, self._step.reader)
         labels = np.array([text.label for text in texts])
         targets, weights = (
             on_device(values.astype(np.float32), device)
@@ -71,13 +72,13 @@ class Filtering:
         return (weights * losses).mean()
 
 
-def text_logits(of_spans: Tensor, counts: np.ndarray, discount: float) -> Tensor:
-    """Apply the rule of `scoring.passages` to texts of one window, each with `counts` spans."""
+def text_logits(of_spans: Tensor, counts: np.ndarray, reader: Reader) -> Tensor:
+    """Apply `pooling.text_logit` to texts of one window, each with `counts` spans."""
     columns = np.arange(counts.max())
     firsts = (counts.cumsum() - counts)[:, None]
     # A text with fewer spans repeats its last: (texts, most spans).
     spans = np.minimum(columns, counts[:, None] - 1)
-    discounts = (spans > 0) * discount * np.log(np.maximum(1, counts - 1))[:, None]
+    discounts = (spans > 0) * reader.length_discount * np.log(np.maximum(1, counts - 1))[:, None]
     logits = of_spans.index_select(0, on_device((firsts + spans).ravel(), of_spans.device))
     lowered = logits.view(spans.shape) - on_device(discounts.astype(np.float32), of_spans.device)
     return lowered.amax(dim=1)

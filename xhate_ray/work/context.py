@@ -3,19 +3,23 @@
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import TypedDict
 
 from xhate_ray import pretrained
 from xhate_ray.data.corpus_sampling import CorpusFacts
-from xhate_ray.reading.texts import cleaned
+from xhate_ray.models.tokenizing import StockTokenizer
+from xhate_ray.reading.cutter import Cutter
+from xhate_ray.reading.reader import Reader
 from xhate_ray.schedule.order import Order
 from xhate_ray.scoring.metrics import DevSet, Floats, dev_scores
 from xhate_ray.steps.candidate import Candidate
+from xhate_ray.steps.encoding import Encoding
 from xhate_ray.steps.inputs import Input
 from xhate_ray.store.folder import DEV, WEIGHTS, ResultsFolder, write_probabilities
 from xhate_ray.store.records import Adaptation, Encoded, Evaluation, Training
-from xhate_ray.training.batches import Tokens, tokenise
+from xhate_ray.training.batches import Tokens
 from xhate_ray.training.hardware import Hardware
 
 
@@ -39,10 +43,14 @@ class Work:
         pinned = self.order.models[model.name]
         return pretrained.fetch(pinned.location, pinned.revision)
 
+    def cutter(self, step: Candidate | Encoding) -> Cutter:
+        return _cutter(
+            step.reader, self.pretrained_folder(step.model), step.max_tokens, step.prompt
+        )
+
     def tokens(self, step: Candidate, texts: Sequence[str]) -> Tokens:
-        if step.whole_texts:
-            texts = [*map(cleaned, texts)]
-        return tokenise(self.pretrained_folder(step.model), tuple(texts), step.max_tokens)
+        """Return the tokens that the step learns from of each text."""
+        return _beginnings(self.cutter(step), tuple(texts))
 
     def weights_file(self, target: Path) -> Path:
         return target / WEIGHTS
@@ -74,3 +82,13 @@ class Work:
         write_probabilities(target, DEV, probabilities[best])
         training = Training(curve, curve[best], "converged", 0, 0, curve[-1]["seconds"], "fp64")
         return best, {"training": training}
+
+
+@lru_cache(maxsize=1)
+def _cutter(reader: Reader, folder: Path, max_tokens: int, prompt: str) -> Cutter:
+    return Cutter(reader, StockTokenizer(folder), max_tokens, prompt)
+
+
+@lru_cache(maxsize=32)  # A reused worker reads the same sets in every trial.
+def _beginnings(cutter: Cutter, texts: tuple[str, ...]) -> Tokens:
+    return [passage.ids for passage in cutter.beginnings(texts)]

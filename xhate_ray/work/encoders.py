@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from xhate_ray import heartbeat
 from xhate_ray.models.classifier import Classifier
-from xhate_ray.models.tokenizing import StockTokenizer
-from xhate_ray.reading.cutter import WindowCutter
+from xhate_ray.reading.cutter import Cutter
+from xhate_ray.reading.passages import Passages
+from xhate_ray.reading.pooling import text_probability
 from xhate_ray.scoring.metrics import Floats
 from xhate_ray.steps import GpuPath, Precision
 from xhate_ray.steps.candidate import Candidate
@@ -51,18 +51,12 @@ def recorded(work: Work, outcome: Outcome, precision: Precision) -> Training:
     )
 
 
-@lru_cache(maxsize=1)
-def tokenizer_of(folder: Path) -> StockTokenizer:
-    return StockTokenizer(folder)
-
-
 def probabilities(work: Work, step: Finetune, model: Classifier, texts: Sequence[str]) -> Floats:
-    """Return each text's probability: its first window's, or the highest of its windows'."""
-    if not step.whole_texts:
-        return predict(model, work.tokens(step, texts))
-    tokenizer = tokenizer_of(work.pretrained_folder(step.model))
-    cutter = WindowCutter(tokenizer, step.max_tokens, cleans=True)
-    windows = [cutter.passages([text], False)[0].windows for text in heartbeat.each(texts)]
-    found = predict(model, [window.ids for some in windows for window in some])
-    highest: Floats = np.maximum.reduceat(found, np.cumsum([0, *map(len, windows[:-1])]))
-    return highest
+    cut = _passages(work.cutter(step), tuple(texts))
+    found = iter(predict(model, [one.ids for text in cut for one in text.all])[:, None, None])
+    return np.array([text_probability(step.reader, x, [next(found) for _ in x.all]) for x in cut])
+
+
+@lru_cache(maxsize=32)  # A reused worker predicts the same sets in every trial.
+def _passages(cutter: Cutter, texts: tuple[str, ...]) -> list[Passages]:
+    return cutter.passages(texts)

@@ -9,9 +9,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from xhate_ray import heartbeat
-from xhate_ray.reading.cutter import WindowCutter
-from xhate_ray.reading.passages import Ids, Passage
+from xhate_ray.reading.cutter import Cutter
+from xhate_ray.reading.passages import Ids, Passage, Passages
 from xhate_ray.steps.encoding import Encoding
 from xhate_ray.store.records import Encoded
 from xhate_ray.store.vectors import texts_to_encode, write_vectors
@@ -19,14 +18,14 @@ from xhate_ray.training import cached_model
 from xhate_ray.training.batches import evaluation_batches, halving
 from xhate_ray.training.hardware import accelerate
 from xhate_ray.work.context import Facts, Work
-from xhate_ray.work.encoders import start_folder, tokenizer_of
+from xhate_ray.work.encoders import start_folder
 
 _SECONDS_BETWEEN_LOGS = 10
 
 
 def run(step: Encoding, work: Work, target: Path) -> Facts:
     folder = start_folder(work, step)
-    tokens, passages = _passages(step, folder, texts_to_encode(step, work.folder))
+    tokens, passages = _passages(work.cutter(step), texts_to_encode(step, work.folder))
     texts = int(passages[-1, 0]) + 1
     with accelerate(work.hardware, step.precision, work.log) as accelerator, torch.no_grad():
         model = cached_model.frozen_encoder(folder, step.layer).to(accelerator.device)
@@ -56,17 +55,13 @@ def run(step: Encoding, work: Work, target: Path) -> Facts:
     return {"encoded": Encoded(texts, read, time.monotonic() - began)}
 
 
-def _passages(
-    step: Encoding, folder: Path, texts: dict[str, bool]
-) -> tuple[list[Ids], NDArray[np.int32]]:
+def _passages(cutter: Cutter, texts: dict[str, bool]) -> tuple[list[Ids], NDArray[np.int32]]:
     """Return the tokens of all that is to be encoded, and what `write_vectors` stores of each."""
-    cutter = WindowCutter(tokenizer_of(folder), step.max_tokens, step.prompt, step.whole_texts)
     tokens: list[Ids] = []
     facts = []
-    for index, (text, is_scored) in enumerate(heartbeat.each(texts.items())):
-        is_read_whole = is_scored and step.whole_texts
-        (windows, sentences, _), *_ = cutter.passages([text], with_sentences=is_read_whole)
-        for is_sentence, some in enumerate([windows if is_read_whole else windows[:1], sentences]):
+    for index, (text, is_scored) in enumerate(texts.items()):
+        cut = cutter.passages([text])[0] if is_scored else Passages(cutter.beginnings([text]))
+        for is_sentence, some in enumerate([cut.windows, cut.sentences]):
             tokens += [passage.ids for passage in some]
             facts += [(index, is_sentence, len(passage.ids)) for passage in some]
     return tokens, np.array(facts, dtype=np.int32)

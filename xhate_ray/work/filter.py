@@ -15,7 +15,7 @@ from xhate_ray.data.splits import train_and_dev
 from xhate_ray.models.embedder import Embedder
 from xhate_ray.models.logistic_head import Head
 from xhate_ray.models.span_classifier import SpanClassifier
-from xhate_ray.reading.cutter import SentenceCutter
+from xhate_ray.reading.cutter import Cutter
 from xhate_ray.scoring.metrics import Floats, dev_scores
 from xhate_ray.steps.filter import Filter, FilterRefit
 from xhate_ray.store.folder import DEV, write_probabilities
@@ -24,7 +24,7 @@ from xhate_ray.training.filter import Example, Filtering, load_embedder, save_fi
 from xhate_ray.training.hardware import accelerate
 from xhate_ray.training.inference import span_vectors
 from xhate_ray.work.context import Facts, Work
-from xhate_ray.work.encoders import checkpoints, recorded, start_folder, tokenizer_of
+from xhate_ray.work.encoders import checkpoints, recorded, start_folder
 from xhate_ray.work.refit import Refitter
 
 _TEXTS_AT_ONCE = 2048
@@ -37,12 +37,12 @@ class _Encoder(VectorSource):
         self,
         step: Filter,
         accelerator: Accelerator,
-        cutter: SentenceCutter,
+        cutter: Cutter,
         embedder: Callable[[], Embedder],
         known: dict[str, TextVectors] | None = None,
     ) -> None:
         self._accelerator, self._cutter, self._embedder = accelerator, cutter, embedder
-        self.length_discount = step.length_discount
+        self.reader = step.reader
         self._known = {} if known is None else known
 
     def lookup(self, texts: Sequence[str]) -> list[TextVectors]:
@@ -59,7 +59,7 @@ class _Encoder(VectorSource):
 
 def run(step: Filter, work: Work, target: Path) -> Facts:
     train, dev = train_and_dev(step, work.folder.texts)
-    cutter = _cutter(step, work)
+    cutter = work.cutter(step)
     with accelerate(work.hardware, step.precision, work.log) as accelerator:
         latest: list[tuple[Head, Floats]] = []
 
@@ -87,7 +87,7 @@ def run(step: Filter, work: Work, target: Path) -> Facts:
 def predict(step: Filter, work: Work) -> None:
     with accelerate(work.hardware, step.precision, work.log) as accelerator:
         encoder = partial(
-            _Encoder, step, accelerator, _cutter(step, work), _loader(step, work, accelerator)
+            _Encoder, step, accelerator, work.cutter(step), _loader(step, work, accelerator)
         )
         _predict_tests(work, work.folder.of(step), Head.load(work.folder.weights(step)), encoder)
 
@@ -98,7 +98,7 @@ def learner(step: FilterRefit, work: Work) -> Iterator[Refitter]:
     known = _vectors_of(weights, weights.stat().st_mtime_ns)
     with accelerate(work.hardware, parent.precision, work.log) as accelerator:
         embedder = _loader(parent, work, accelerator)
-        vectors = _Encoder(parent, accelerator, _cutter(parent, work), embedder, known)
+        vectors = _Encoder(parent, accelerator, work.cutter(parent), embedder, known)
         yield Refitter(Head.load(weights), vectors)
 
 
@@ -123,15 +123,10 @@ def _loader(step: Filter, work: Work, accelerator: Accelerator) -> Callable[[], 
     return cache(lambda: load_embedder(step, start, weights).to(accelerator.device))
 
 
-def _cutter(step: Filter, work: Work) -> SentenceCutter:
-    tokenizer = tokenizer_of(work.pretrained_folder(step.model))
-    return SentenceCutter(tokenizer, step.max_tokens, step.prompt, cleans=True)
-
-
-def _examples(cutter: SentenceCutter, train: LabelledTexts) -> list[Example]:
+def _examples(cutter: Cutter, train: LabelledTexts) -> list[Example]:
     numbers = {name: number for number, name in enumerate(dict.fromkeys(train.sources))}
     sources = [numbers[name] for name in train.sources] or [0] * len(train.texts)
-    cut = (one for some in _in_chunks(train.texts) for one in cutter.beginnings(some))
+    cut = cutter.beginnings(train.texts)
     return [Example(*one) for one in zip(cut, train.labels, sources, strict=True)]
 
 
