@@ -42,7 +42,7 @@ _DISGUISES: dict[str, Callable[[str], str]] = {
 def _print_scores(name: str, model: Predictor, data: LabelledTexts) -> np.ndarray:
     answers = model.predict(data.texts)
     probabilities = [answer.probability or 0 for answer in answers]
-    found = scores(data.labels, probabilities, model.manifest.rule.threshold)
+    found = scores(data.labels, probabilities, model.export.policy.threshold)
     shown = {metric: round(found[metric], 1) for metric in ("auroc", "recall", "fpr")}
     print(f"{name}: {len(answers):,} texts", shown, flush=True)
     return np.array([bool(answer.abusive) for answer in answers])

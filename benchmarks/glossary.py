@@ -25,15 +25,15 @@ def main() -> None:
     parser.add_argument("--part", choices=["train", "test"], default="test")
     arguments = parser.parse_args()
     model = xhate_ray.load(arguments.model)
-    manifest = replace(model.manifest, reader=replace(model.manifest.reader, glossary=()))
-    plain = Predictor(Path(arguments.model), manifest=manifest)
+    manifest = replace(model.export.manifest, reader=replace(model.cutter.reader, glossary=()))
+    plain = Predictor(replace(model.export, manifest=manifest))
     for language in arguments.languages:
         file = arguments.data_dir / "native" / f"{language}.{arguments.part}.tsv.gz"
         posts = read_table(str(file), Reading()).data
         with_glosses = model.own_probabilities(posts.texts)
         without = plain.own_probabilities(posts.texts)
         for name, probabilities in ("with glosses", with_glosses), ("without", without):
-            found = scores(posts.labels, probabilities, model.manifest.rule.threshold)
+            found = scores(posts.labels, probabilities, model.export.policy.threshold)
             print(language, name, {x: round(found[x], 1) for x in ("f1_macro", "auroc")})
         changed = np.array(posts.labels)[with_glosses != without]
         print(f"{language}: {len(changed)} posts changed, of which {changed.sum()} are abusive")

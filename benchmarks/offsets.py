@@ -1,7 +1,7 @@
 """What `xhate calibrate` is worth on the native sets, and what flags mean where abuse is rare.
 
 It reads a finished run of docs/results/quick.toml, and uses no few-shot run. Each language's offset
-and profile come from the texts of its adapt file, without their labels.
+comes from the texts of its adapt file, without their labels.
 usage: python -m benchmarks.offsets OUT
 """
 
@@ -12,12 +12,10 @@ from statistics import fmean
 import numpy as np
 
 from benchmarks.native import NativeSets
-from xhate_ray import pretrained
-from xhate_ray.models.tokenizing import StockTokenizer
-from xhate_ray.predicting import languages
-from xhate_ray.reading.cutter import Cutter
-from xhate_ray.scoring.decision import DecisionRule
+from xhate_ray.reading.languages import code_of, known_as
 from xhate_ray.scoring.metrics import flagged, scores, weighted_scores
+from xhate_ray.scoring.offsets import low_tail
+from xhate_ray.scoring.policy import Policy
 from xhate_ray.store.folder import DEV
 
 _RARE = 0.05
@@ -27,23 +25,18 @@ Figures = Iterator[tuple[str, float]]
 class _Calibrated:
     def __init__(self, native: NativeSets) -> None:
         self._native, step = native, native.step
-        pinned = native.folder.pins().models[step.model.name]
-        base = pretrained.fetch(pinned.location, pinned.revision)
-        self._cutter = Cutter(step.reader, StockTokenizer(base), step.max_tokens, step.prompt)
-        self._rule = DecisionRule.on_dev(native.folder.probabilities(step, DEV))
-        self._profiles = {"en": languages.Profile.of(self._tokens(step.train_data[0].name))}
+        self._policy, tail = Policy(0.5), low_tail(native.folder.probabilities(step, DEV))
         for language in native.languages:
-            adapt = native.name(language, "adapt")
-            self._rule = self._rule.with_offset(language, native.probabilities(adapt))
-            self._profiles[language] = languages.Profile.of(self._tokens(adapt))
+            adapt = native.probabilities(native.name(language, "adapt"))
+            self._policy = self._policy.with_offset(language, adapt, tail)
 
     def as_they_are(self, language: str) -> Figures:
         name = self._native.name(language, "test")
         labels, found = self._native.folder.texts(name).labels, self._native.probabilities(name)
-        guesses = [languages.guess(self._profiles, tokens) for tokens in self._tokens(name)]
-        told = [guess.language if guess.is_sure else "" for guess in guesses]
+        known = ["en", *self._native.languages]
+        told = [known_as(code_of(text), known) for text in self._native.folder.texts(name).texts]
         shifted = [
-            self._rule.decide(one, x).probabilities for one, x in zip(found, told, strict=True)
+            self._policy.decide(one, x).probabilities for one, x in zip(found, told, strict=True)
         ]
         yield "% abusive", 100 * fmean(labels)
         yield "% flagged", 100 * flagged(found).mean()
@@ -62,10 +55,6 @@ class _Calibrated:
         yield "recall", found["recall"][0]
         never = weighted_scores(labels, np.zeros(len(labels)), weights[:, None])
         yield "macro F1 of always harmless", never["f1_macro"][0]
-
-    def _tokens(self, name: str) -> list[languages.Tokens]:
-        texts = self._native.folder.texts(name).texts[: languages.MOST_TEXTS]
-        return [*map(self._cutter.own_tokens, self._cutter.passages(texts))]
 
 
 def main() -> None:

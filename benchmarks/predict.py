@@ -32,14 +32,15 @@ from xhate_ray.models.loading import load, load_encoder, load_tokenizer
 from xhate_ray.models.onnx_writing import write_onnx
 from xhate_ray.models.tokenizing import StockTokenizer
 from xhate_ray.models.writing import save_model, save_tokenizer
-from xhate_ray.predicting import languages
 from xhate_ray.predicting.answers import UnknownLanguageWarning
-from xhate_ray.predicting.manifest import HEAD_WEIGHTS, Manifest, write_manifest
+from xhate_ray.predicting.exports import Export
+from xhate_ray.predicting.manifest import HEAD_WEIGHTS, Manifest
 from xhate_ray.predicting.predictor import Predictor
 from xhate_ray.reading.cutter import Cutter
+from xhate_ray.reading.languages import LIBRARY
 from xhate_ray.recipes.filter import FilterRecipe
 from xhate_ray.recipes.quick import Quick
-from xhate_ray.scoring.decision import DecisionRule
+from xhate_ray.scoring.policy import Policy
 from xhate_ray.steps.probe import LOGISTIC
 from xhate_ray.training import logistic
 from xhate_ray.training.inference import span_vectors
@@ -53,7 +54,7 @@ def german_posts(data_dir: Path, use: str) -> LabelledTexts:
     return read_table(str(data_dir / "native" / f"de.{use}.tsv.gz"), Reading()).data
 
 
-def write_quick_model(model: str, data_dir: Path, folder: Path) -> Manifest:
+def write_quick_model(model: str, data_dir: Path, folder: Path) -> Export:
     """As `xhate export` would, from a few texts and without a sweep. Its speed is the same."""
     base, max_tokens = pretrained.fetch(model), Experiment(recipe="quick").max_tokens
     stock = load_encoder(base, layers=2 * (pretrained.inspect(model, base).layers or 0) // 3)
@@ -64,14 +65,8 @@ def write_quick_model(model: str, data_dir: Path, folder: Path) -> Manifest:
     first = cutter.beginnings(train.texts)
     vectors = np.concatenate(span_vectors(Embedder(Encoder(stock)).eval(), first))
     logistic.fit(vectors, np.array(train.labels), penalty=1).save(folder / HEAD_WEIGHTS)
-    languages.write_profiles(
-        folder,
-        {"de": languages.Profile.of([*map(cutter.own_tokens, cutter.passages(train.texts))])},
-    )
-    rule = DecisionRule(0.5, offsets={"de": 0})
-    manifest = Manifest(LOGISTIC, max_tokens, kind="logistic", reader=Quick.reader, rule=rule)
-    write_manifest(folder, manifest)
-    return manifest
+    manifest = Manifest(LOGISTIC, max_tokens, kind="logistic", reader=Quick.reader)
+    return Export(folder, replace(manifest, detector=LIBRARY, languages=("de",)), Policy(0.5))
 
 
 @torch.no_grad()
@@ -87,7 +82,8 @@ def _rate(run: Callable[[list[str]], object], texts: list[str]) -> float:
     return len(texts) / (time.perf_counter() - began)
 
 
-def measure(folder: Path, manifest: Manifest, texts: list[str]) -> dict[str, Any]:
+def measure(export: Export, texts: list[str]) -> dict[str, Any]:
+    folder, manifest = export.folder, export.manifest
     write_onnx(folder, int8=True, max_tokens=manifest.max_tokens, with_parts=True)
     stock = load(transformers.AutoModelForSequenceClassification, folder)[0].eval()
     tokenizer = load_tokenizer(folder)
@@ -105,8 +101,9 @@ def measure(folder: Path, manifest: Manifest, texts: list[str]) -> dict[str, Any
         ("quick", manifest),
         ("filter", replace(manifest, reader=FilterRecipe.reader)),
     ):
-        paths[f"{recipe}_exact"] = Predictor(folder, device="cpu", manifest=one).predict
-        paths[f"{recipe}_int8"] = Predictor(folder, manifest=replace(one, runtime="int8")).predict
+        paths[f"{recipe}_exact"] = Predictor(replace(export, manifest=one), device="cpu").predict
+        int8 = replace(export, manifest=replace(one, runtime="int8"))
+        paths[f"{recipe}_int8"] = Predictor(int8).predict
     for run in (*paths.values(), theirs["pipeline"][1]):
         run(texts[:8])
     result: dict[str, Any] = {"texts": len(texts), "threads": torch.get_num_threads()}
@@ -136,8 +133,8 @@ def main() -> None:
     warnings.simplefilter("ignore", UnknownLanguageWarning)
     texts = list(german_posts(arguments.data_dir, "test").texts[: arguments.texts])
     with tempfile.TemporaryDirectory() as scratch:
-        manifest = write_quick_model(arguments.model, arguments.data_dir, Path(scratch))
-        result = measure(Path(scratch), manifest, texts)
+        export = write_quick_model(arguments.model, arguments.data_dir, Path(scratch))
+        result = measure(export, texts)
     lines = (f"{name:<22}{value}" for name, value in result.items())
     print(json.dumps(result) if arguments.json else "\n".join(lines))
 

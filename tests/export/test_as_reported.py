@@ -76,12 +76,12 @@ def test_the_papers_tables_truncate_and_its_card_scores_the_export(brief, capsys
 
 def test_two_calibrations_at_once_both_count_and_a_model_can_be_pickled(quick, capsys):
     _, folder = exported(capsys, quick, "out", test="forum", languages="en")
-    model = xhate_ray.load(folder)  # Both start from the manifest as it is now.
+    model = xhate_ray.load(folder)  # Both start from the policy as it is now.
     with ThreadPoolExecutor() as pool:
         for language, data in {"de": DE, "tr": TR}.items():
-            pool.submit(calibrate, model, folder, [[*data.texts]], Calibration(language))
+            pool.submit(calibrate, model, Calibration(data.texts, [language] * 40, language))
     calibrated = xhate_ray.load(folder)
-    assert set(calibrated.manifest.rule.offsets) == {"en", "de", "tr"}
+    assert set(calibrated.export.policy.offsets) == {"de", "tr"}
     answers = pickle.loads(pickle.dumps(calibrated)).predict([DE.texts[0], TR.texts[0]])
     assert answers == calibrated.predict([DE.texts[0], TR.texts[0]])
     assert [answer.language for answer in answers] == ["de", "tr"]

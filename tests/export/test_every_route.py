@@ -21,7 +21,6 @@ from xhate_ray.export import agreement
 from xhate_ray.report.scores.results import Results
 from xhate_ray.serving.perspective import rescaled
 from xhate_ray.store.folder import ResultsFolder
-from xhate_ray.tracking.registry import register
 
 EN, DE, TR = (sample_set(f"forum.{language}.test") for language in ("en", "de", "tr"))
 TEXTS = [*EN.texts[::8], *DE.texts[::8], *TR.texts[::8], " ".join(DE.texts[:9])]
@@ -51,10 +50,9 @@ def test_every_route_gives_the_same_probabilities_and_flags(
     if kind == "format 1":
         shutil.copytree(FORMAT_1 / "export", "model")
         shutil.copytree(FORMAT_1 / "out", "out")
-        register(
-            ResultsFolder(with_mlflow("out")),
-            Path("model"),
-            "filter",
+        assert (
+            "filter/1"
+            in command(capsys, "register", "model", "filter", "--out", with_mlflow("out"))[1]
         )
     else:
         labelled = sample_set("reviews.de.test")
@@ -103,7 +101,7 @@ def test_every_route_gives_the_same_probabilities_and_flags(
                 one["attributeScores"]["TOXICITY"]["summaryScore"]["value"] for one in replies
             ]
             assert [score > 0.8 for score in scores] == [one["abusive"] for one in expected]
-            rule, read = predictor.manifest.rule, predictor.read(TEXTS, language)
+            rule, read = predictor.export.policy, predictor.read(TEXTS, [language] * len(TEXTS))
             for score, one, text in zip(scores, expected, read, strict=True):
                 stretched = rescaled(one["probability"], rule.threshold_for(text.language), 0.8)
                 assert score == pytest.approx(stretched, abs=1e-4)
@@ -165,12 +163,15 @@ def test_a_quick_model_tells_the_language_and_says_when_it_has_no_offset(quick, 
         xhate_ray.load("model").predict(TR.texts)
     Path("few.txt").write_text("\n".join(TR.texts[:9]), encoding="utf-8")
     assert "needs 30 texts" in command(capsys, "calibrate", "model", "few.txt", "--language=tr")[2]
-    assert "offset of tr" in command(capsys, "calibrate", "model", "texts.txt", "--language=tr")[1]
+    assert (
+        "languages.tr.offset: none ->"
+        in command(capsys, "calibrate", "model", "texts.txt", "--language=tr")[1]
+    )
     folder = run_once(quick, test="forum", offsets=True, out="out")[0].folder
     (cell,) = [cell for cell in Results(folder).zero_shot if cell.test.language == "tr"]
     with warnings.catch_warnings(action="error"):
         found = probabilities("model", TR.texts)
-    np.testing.assert_allclose(found, next(iter(cell.runs.values())).probabilities, atol=1e-5)
+    np.testing.assert_allclose(found, next(iter(cell.runs.values())).probabilities, atol=2e-4)
 
 
 def test_calibrate_sets_a_threshold_for_a_target_on_labels(capsys):

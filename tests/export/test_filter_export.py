@@ -15,10 +15,11 @@ from scipy.special import logit
 
 import xhate_ray
 from tests.helpers import command, sample_set, save_table
-from tests.sweeps import run_once
+from tests.sweeps import run_once, with_mlflow
 from xhate_ray.export.agreement import Agreement, Comparison
 from xhate_ray.export.choice import choose
 from xhate_ray.export.saving import save
+from xhate_ray.predicting.exports import read_export
 from xhate_ray.report.scores.results import Results
 from xhate_ray.serving.app import create_app
 from xhate_ray.serving.service import Service
@@ -95,7 +96,7 @@ def test_calm_sentences_cost_an_insult_no_more_than_the_length_discount(trained)
     (amid,) = predictor.predict([text], "en")
     named = text[amid.sentence_start : amid.sentence_end]
     assert alone[named] == pytest.approx(alone[insult], abs=1e-6)
-    discount = predictor.manifest.reader.length_discount * np.log(19)
+    discount = predictor.cutter.reader.length_discount * np.log(19)
     assert logit(amid.probability) >= logit(alone[insult]) - discount - 1e-4
 
 
@@ -113,7 +114,7 @@ def test_the_card_lists_each_source(trained):
 
 
 def test_a_source_of_mixed_languages_is_no_language_of_the_export(trained):
-    assert xhate_ray.load(trained[1]).manifest.languages == ["en", "de"]
+    assert xhate_ray.load(trained[1]).export.languages == ["en", "de"]
 
 
 def test_a_file_of_mixed_languages_sets_the_general_threshold(model, capsys):
@@ -127,7 +128,7 @@ def test_a_file_of_mixed_languages_sets_the_general_threshold(model, capsys):
     before = flags(model, german, "de")
     code, said, _ = command(capsys, "calibrate", model, posts_file(), "--flag-rate", "0.2")
     assert (code, flags(model, german, "de")) == (0, before)
-    assert "keeps its own threshold: de" in said
+    assert "keeps its own: de" in said
 
     code, _, said = command(capsys, "calibrate", model, posts_file())
     assert code == 2
@@ -220,3 +221,42 @@ def test_the_card_pools_the_groups_of_a_domain_that_has_many_languages(quick, ca
     card = Path("model/README.md").read_text(encoding="utf-8")
     assert card.count("## By about") == 1
     assert f"| Ann | {3 * len(harmless)} | {rate:.1f} |" in card
+
+
+def test_a_carried_offset_stays_an_offset_which_a_later_calibration_counts(quick, model, capsys):
+    turkish = sample_set("reviews.tr.test").texts + sample_set("forum.tr.test").texts
+    command(capsys, "calibrate", model, posts_file(turkish), "--language", "tr")
+    folder = run_once(quick, test="forum", languages="en")[0].folder
+    command(capsys, "export", folder.path, "next", "--thresholds-from", model, "--force")
+    policy, dev = read_export(Path("next")).policy, folder.texts("forum.dev").texts
+    assert (policy.language_thresholds, [*policy.offsets]) == ({}, ["tr"])
+    assert sum(flags("next", dev, "tr")) == sum(flags(model, dev, "tr"))
+    said = command(capsys, "calibrate", "next", posts_file(turkish), "--flag-rate", "0.25")[1]
+    assert "It flags 25.0% of these 80 texts" in said
+
+
+@pytest.mark.slow
+def test_the_check_of_int8_does_not_depend_on_the_policy(trained, model, capsys, monkeypatch):
+    monkeypatch.setattr("xhate_ray.export.agreement.MOST_POINTS_LOST", 100)  # The model is tiny.
+    (model / "policy.toml").write_text("threshold = 0.999")
+    checks = []
+    for target, options in ("plain", []), ("strict", ["--thresholds-from", model]):
+        said = command(capsys, "export", trained[0], target, "--int8", "--force", *options)[1]
+        checks += [line for line in said.splitlines() if "int8 changes" in line]
+    assert checks == [checks[0]] * 2
+    assert read_export(Path("strict")).policy.threshold == 0.999
+
+
+@pytest.mark.slow
+def test_a_folder_is_registered_as_it_stands(model, capsys, monkeypatch):
+    from mlflow import pyfunc
+
+    shutil.copy(Path(with_mlflow("other"), "mlflow.db"), "mlflow.db")
+    (model / "policy.toml").write_text("threshold = 0.001")
+    code, said, _ = command(capsys, "register", model, "filter")
+    assert (code, said.startswith("It is models:/filter/1")) == (0, True)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", said.strip().rpartition("=")[2])
+    monkeypatch.setattr(sys, "path", [*sys.path])  # MLflow adds the model's copy of the package.
+    assert pyfunc.load_model("models:/filter/1").predict(POSTS)["abusive"].all()
+    (card,) = Path("mlflow-artifacts").rglob("README.md")
+    assert "from a probability of 0.001." in card.read_text(encoding="utf-8")

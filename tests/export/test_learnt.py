@@ -204,7 +204,7 @@ def test_what_an_export_has_learnt_travels_to_its_card_to_score_and_to_calibrate
     german = sample_set("forum.de.test")
     save_table("de.csv", german.texts, german.labels)
     _, said, note = command(capsys, "calibrate", "moved", "de.csv", "--target", "fpr=0.2")
-    assert ("of these 28 texts" in said, "has learnt 12 of these texts" in note) == (True, True)
+    assert ("of these 40 texts" in said, "has learnt 12 of these texts" in note) == (True, True)
 
     Path("moved/learnt.safetensors").unlink()
     assert read_learnt(Path("moved")).seen(ScoredSet("", german.texts)) is None

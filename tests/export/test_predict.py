@@ -4,7 +4,6 @@ import csv
 import io
 import json
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -23,7 +22,7 @@ from xhate_ray.data.tables.reading import Reading
 from xhate_ray.data.tables.streams import texts_in
 from xhate_ray.models.loading import load_tokenizer
 from xhate_ray.models.tokenizing import StockTokenizer
-from xhate_ray.predicting.manifest import read_manifest
+from xhate_ray.predicting.exports import read_export
 from xhate_ray.predicting.with_torch import load_member
 from xhate_ray.reading.cutter import Cutter
 from xhate_ray.reading.reader import Reader
@@ -31,7 +30,7 @@ from xhate_ray.training.batches import tokenise
 from xhate_ray.training.inference import predict
 
 MODEL = FORMAT_1 / "export"
-MAX_TOKENS = read_manifest(MODEL).max_tokens
+MAX_TOKENS = read_export(MODEL).manifest.max_tokens
 WORDS = sorted(word for word in load_tokenizer(MODEL).get_vocab() if word.isalpha())
 
 
@@ -165,20 +164,6 @@ def test_long_texts_come_in_smaller_chunks():
     Path("a.txt").write_text(("a" * 400_000 + "\n") * 7)
     with texts_in("a.txt", Reading(labelled=False), as_lines=False) as texts:
         assert [len(chunk) for chunk in texts.chunks] == [3, 3, 1]
-
-
-def test_calibrate_skips_empty_texts_and_keeps_the_rest_of_the_manifest(capsys):
-    manifest = Path(shutil.copytree(MODEL, "model"), "xhate.json")
-    before = json.loads(manifest.read_text()) | {"owner": "moderation"}
-    manifest.write_text(json.dumps(before))
-    Path("a.txt").write_text("\n\n".join(WORDS[:40]))
-    output = command(capsys, "calibrate", "model", "a.txt", "--language=de", "--flag-rate=0.5")[1]
-    after = json.loads(manifest.read_text())
-    assert ("50.0% of these 40 texts" in output, [*after.pop("language_thresholds")]) == (
-        True,
-        ["de"],
-    )
-    assert after == before
 
 
 def in_an_ascii_locale(*words, **arguments):

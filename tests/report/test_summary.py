@@ -9,8 +9,8 @@ from xhate_ray.data.benchmark import TestSet
 from xhate_ray.planning.plans import Group
 from xhate_ray.report.prose.summary import at_rate, too_many_flags
 from xhate_ray.report.scores.cells import ResultCell, Run
-from xhate_ray.scoring.decision import Decisions
 from xhate_ray.scoring.decision_settings import DecisionSettings
+from xhate_ray.scoring.policy import Decisions
 
 PAPER = Group(None, (), ())
 

@@ -15,11 +15,13 @@ from googleapiclient.errors import HttpError
 from hypothesis import given
 from hypothesis import strategies as st
 
+import xhate_ray
 from tests.helpers import FORMAT_1, FORMAT_3, command
 from tests.serving.client import ANALYZE, call, comment, serving
 from xhate_ray import XhateError
-from xhate_ray.predicting.manifest import read_manifest
+from xhate_ray.predicting.exports import read_export
 from xhate_ray.predicting.predictor import Predictor
+from xhate_ray.scoring.policy import Policy
 from xhate_ray.serving.perspective import rescaled
 from xhate_ray.serving.server import server_for
 
@@ -30,10 +32,9 @@ TEXTS = ["good day", "bad day, you fool", "schön 🙂", "a\r\n--b\r\n\r\nc"]
 @pytest.fixture(scope="module")
 def predictor():
     """Its German threshold flags some of the texts, and its general one none."""
-    own = sorted(answer.probability for answer in Predictor(MODEL).predict(TEXTS))
-    manifest = read_manifest(MODEL)
-    rule = replace(manifest.rule, threshold=0.999).with_threshold("de", (own[1] + own[2]) / 2)
-    return Predictor(MODEL, manifest=replace(manifest, rule=rule))
+    own = sorted(answer.probability for answer in xhate_ray.load(MODEL).predict(TEXTS))
+    policy = Policy(0.999).with_threshold("de", (own[1] + own[2]) / 2)
+    return Predictor(replace(read_export(MODEL), policy=policy))
 
 
 @pytest.fixture(scope="module")
@@ -122,7 +123,7 @@ def test_a_language_that_is_no_code_is_refused_on_every_route_that_believes_it(p
         "de ch",
     ]
     with pytest.raises(XhateError, match='"german" is no code'):
-        Predictor(MODEL).predict(["a"], "German")
+        xhate_ray.load(MODEL).predict(["a"], "German")
     assert "is no code" in command(capsys, "predict", MODEL, "a.txt", "--language", "german")[2]
 
 

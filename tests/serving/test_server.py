@@ -15,8 +15,9 @@ import xhate_ray
 from tests.helpers import FORMAT_1, command
 from tests.processes import free_port, started, wait_for
 from tests.serving.client import ANALYZE, call, comment, serving
-from xhate_ray.predicting.manifest import read_manifest
+from xhate_ray.predicting.exports import read_export
 from xhate_ray.predicting.predictor import Predictor
+from xhate_ray.reading.reader import PROTOCOL
 from xhate_ray.serving import app, batcher, connections
 from xhate_ray.serving.gate import WRONG_KEY
 from xhate_ray.serving.messages import malformed
@@ -185,8 +186,9 @@ def test_the_command_checks_its_key_logs_no_text_and_finishes_on_sigterm(tmp_pat
 
 
 def test_a_comment_of_invisible_characters_scores_nothing():
-    manifest = replace(read_manifest(MODEL), cleans_texts=True)
-    with serving(Predictor(MODEL, manifest=manifest)) as port:
+    export = read_export(MODEL)
+    manifest = replace(export.manifest, reader=PROTOCOL.for_export())
+    with serving(Predictor(replace(export, manifest=manifest))) as port:
         status, reply = call(port, ANALYZE, comment("\u200b\u2060"))
     assert (status, reply["attributeScores"]["TOXICITY"]["summaryScore"]["value"]) == (200, 0)
 

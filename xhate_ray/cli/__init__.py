@@ -20,6 +20,7 @@ _MODULES = (
     "own_data",
     "exports",
     "predicting",
+    "calibrating",
     "scoring",
     "comparing",
     "cues",
@@ -40,7 +41,7 @@ def _parser(words: Sequence[str]) -> Parser:
     )
     parser.set_defaults(command=lambda _: parser.parse_args(["--help"]))
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    modules = ["predicting"] if words and words[0] in _USING_A_MODEL else _MODULES
+    modules = ["predicting", "calibrating"] if words and words[0] in _USING_A_MODEL else _MODULES
     for module in modules:
         import_module(f"{__name__}.{module}").add_commands(commands)
     return parser

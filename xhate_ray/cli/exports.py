@@ -1,4 +1,4 @@
-"""`xhate export`: write a winner as a model of its own."""
+"""`xhate export` and `xhate register`: write a winner as a model of its own, and register one."""
 
 import importlib.util
 import os
@@ -8,12 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from xhate_ray import tracking
 from xhate_ray.cli.parsing import add_device
 from xhate_ray.errors import INSTALL_ONNX, XhateError
 from xhate_ray.export.choice import AXES, Choice, choose, with_labels
 from xhate_ray.export.dev_check import check_on_dev
-from xhate_ray.predicting.manifest import EXACT, Runtime, read_manifest
+from xhate_ray.predicting.exports import read_export
+from xhate_ray.predicting.manifest import EXACT, Runtime
+from xhate_ray.predicting.predictor import Predictor
 from xhate_ray.report.prose.caveats import adaptation_notes
 from xhate_ray.report.scores.results import Results
 from xhate_ray.schedule.display import Display
@@ -48,6 +49,23 @@ def add_commands(commands: Any) -> None:
     add_device(export)
     export.set_defaults(command=_export)
 
+    about = "put an exported model, as it stands, into MLflow's model registry"
+    register = commands.add_parser("register", help=about, description=about)
+    register.add_argument("model", type=Path, help="a folder that `xhate export` wrote")
+    register.add_argument("name", help="it becomes a new version of this name")
+    about = "use this results folder's MLflow [MLFLOW_TRACKING_URI, or else ./mlflow.db]"
+    register.add_argument("--out", metavar="FOLDER", help=about)
+    register.set_defaults(command=_register)
+
+
+def _register(arguments: Namespace) -> int:
+    export = read_export(arguments.model.absolute())
+    folder = ResultsFolder.existing(arguments.out) if arguments.out else None
+    registry.check_registry(arguments.name)
+    Predictor(export, device="cpu")  # Damaged weights are refused before the upload.
+    print(registry.register(export, arguments.name, folder))
+    return 0
+
 
 def _export(arguments: Namespace) -> int:
     target, display = Path(os.path.abspath(arguments.target)), Display()
@@ -59,8 +77,7 @@ def _export(arguments: Namespace) -> int:
     choice = choose(results, wanted, arguments.seed, arguments.domain)
     choice = replace(with_labels(results, choice, arguments.adapt), device=arguments.device)
     if earlier := arguments.thresholds_from:
-        read_manifest(earlier)
-        choice = replace(choice, thresholds_from=earlier.absolute())
+        choice = replace(choice, thresholds_from=read_export(earlier))
     if arguments.register is not None:
         registry.check_registry(arguments.register)
     _announce(results, choice, arguments, display)
@@ -76,16 +93,14 @@ def _export(arguments: Namespace) -> int:
     if earlier:
         display.say(
             f"It flags as many dev texts as {earlier} does, from a probability of "
-            f"{read_manifest(target).rule.threshold:.4g}. If its weights are new, calibrate it "
+            f"{read_export(target).policy.threshold:.4g}. If its weights are new, calibrate it "
             "on new posts when you can."
         )
     if agreement:
         display.say(str(agreement))
     display.say(f"Its scores and limits are in {arguments.target / 'README.md'}.")
     if arguments.register:
-        address = registry.register(results.folder, target, arguments.register)
-        uri = tracking.users_uri() or tracking.sqlite_uri(tracking.database(results.folder))
-        display.say(f"It is {address}, with MLFLOW_TRACKING_URI={tracking.shown(uri)}")
+        display.say(registry.register(read_export(target), arguments.register, results.folder))
     model = shlex.quote(str(arguments.target))
     display.say(f"To use it: xhate predict {model} FILE, or xhate serve {model}")
     return 0

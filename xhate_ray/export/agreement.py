@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 
@@ -10,7 +9,8 @@ from xhate_ray.data import samples
 from xhate_ray.data.benchmark import LabelledTexts
 from xhate_ray.errors import XhateError
 from xhate_ray.export.choice import Choice
-from xhate_ray.predicting.manifest import Manifest, Runtime
+from xhate_ray.predicting.exports import Export
+from xhate_ray.predicting.manifest import Runtime
 from xhate_ray.predicting.predictor import Predictor
 from xhate_ray.report.scores.results import Results
 from xhate_ray.scoring.metrics import METRIC_NAMES, flagged, scores
@@ -64,7 +64,7 @@ class Agreement:
         overall = self.overall
         sentences = (
             f"On {overall.texts:,} dev texts, {self.runtime} changes {overall.changed_flags:,} of "
-            f"the exact model's flags ({overall.changed_flags / overall.texts:.1%}), and no "
+            f"the exact model's flags at 0.5 ({overall.changed_flags / overall.texts:.1%}), and no "
             f"probability by more than {self.largest_gap:.2g}. The {METRIC_NAMES[self.metric]} "
             f"goes from {number(overall.exact_score)} to {number(overall.score)}."
         )
@@ -78,30 +78,25 @@ class Agreement:
         return f"{sentences} By language: {', '.join(each)}."
 
 
-def dev_sample(results: Results, choice: Choice) -> LabelledTexts:
-    dev = results.dev_set(choice.steps[0])
-    return samples.proportional(dev, _MOST_TEXTS, _FEWEST_OF_A_CLASS)
-
-
-def convert(
-    results: Results, choice: Choice, manifest: Manifest, folder: Path, runtime: Runtime
-) -> Agreement:
+def convert(results: Results, choice: Choice, export: Export, runtime: Runtime) -> Agreement:
+    """Convert the weights, and check them at a probability of 0.5, whatever the policy is."""
     from xhate_ray.models.onnx_writing import write_onnx
 
-    for member in manifest.members(folder):
+    manifest = export.manifest
+    for member in manifest.members(export.folder):
         write_onnx(member, runtime == "int8", manifest.max_tokens, manifest.reader.joins_sentences)
-    dev = dev_sample(results, choice)
-    metric, threshold = choice.steps[0].metric, manifest.rule.threshold
+    dev = samples.proportional(results.dev_set(choice.steps[0]), _MOST_TEXTS, _FEWEST_OF_A_CLASS)
+    metric = choice.steps[0].metric
     exact, fast = (
-        Predictor(folder, device=choice.device, manifest=one).own_probabilities(dev.texts)
+        Predictor(replace(export, manifest=one), device=choice.device).own_probabilities(dev.texts)
         for one in (manifest, replace(manifest, runtime=runtime))
     )
     labels, languages = np.array(dev.labels), np.array(_languages(results, choice, dev))
 
     def compared(rows: np.ndarray) -> Comparison:
-        was_right, is_right = (flagged(x[rows], threshold) == labels[rows] for x in (exact, fast))
+        was_right, is_right = (flagged(x[rows]) == labels[rows] for x in (exact, fast))
         worse, better = int(np.sum(was_right & ~is_right)), int(np.sum(is_right & ~was_right))
-        both = (scores(labels[rows], x[rows], threshold)[metric] for x in (exact, fast))
+        both = (scores(labels[rows], x[rows])[metric] for x in (exact, fast))
         return Comparison(len(was_right), worse, better, *both)
 
     agreement = Agreement(

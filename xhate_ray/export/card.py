@@ -9,8 +9,9 @@ from xhate_ray.data.splits import train_and_dev
 from xhate_ray.export.agreement import Agreement
 from xhate_ray.export.choice import Choice
 from xhate_ray.export.dev_check import check_on_dev
-from xhate_ray.predicting.manifest import Manifest
-from xhate_ray.report.prose.caveats import adaptation_notes, ingredients
+from xhate_ray.predicting.exports import Export
+from xhate_ray.predicting.policy_file import in_words
+from xhate_ray.report.prose.caveats import adaptation_notes
 from xhate_ray.report.prose.summary import at_rate, has_met, too_many_flags
 from xhate_ray.report.scores.cells import ResultCell
 from xhate_ray.report.scores.results import Results
@@ -41,24 +42,26 @@ def model_card(
     results: Results,
     choice: Choice,
     cells: list[ResultCell],
-    manifest: Manifest,
+    export: Export,
     usage: str,
     agreement: Agreement | None,
 ) -> str:
-    about = [*_about(results, choice, manifest)]
+    about = [*_about(results, choice, export)]
     if agreement:
         about.append(f"It runs through ONNX. {agreement} The scores below are the exact model's.")
     by_group = [*_group_tables(results, cells)]
-    tables = [_scores(results, cells, manifest), *by_group] if cells else []
+    tables = [_scores(results, cells), *by_group] if cells else []
     tables.append(_sources(results, choice))
     top = formats.markdown(results.full_name(choice.group), about, tables)
-    limits = _limits(results, choice, cells, manifest, has_groups=bool(by_group))
+    limits = _limits(results, choice, cells, export, has_groups=bool(by_group))
     bullets = "".join(f"- {formats.markdown_text(line)}\n" for line in limits if line)
-    usage = _WITH_XHATE + usage.replace("{folder}", str(manifest.members(Path("THIS_FOLDER"))[0]))
+    usage = _WITH_XHATE + usage.replace(
+        "{folder}", str(export.manifest.members(Path("THIS_FOLDER"))[0])
+    )
     return f"{top}\n## Limits\n\n{bullets}\n## Use\n\n{usage}"
 
 
-def _about(results: Results, choice: Choice, manifest: Manifest) -> Iterator[str]:
+def _about(results: Results, choice: Choice, export: Export) -> Iterator[str]:
     group, step = choice.group, choice.steps[0]
     check = check_on_dev(results.predictions(group, choice.steps))
     if not check.passed:
@@ -80,17 +83,14 @@ def _about(results: Results, choice: Choice, manifest: Manifest) -> Iterator[str
         yield f"There it beats the trivial answer: {check}."
     if choice.adapted:
         yield f"Then it learnt {choice.labels}."
-    own = (
-        " Some languages have thresholds of their own." if manifest.rule.language_thresholds else ""
-    )
-    yield f"A text counts as abusive from a probability of {manifest.rule.threshold:.3g}.{own}"
+    yield in_words(export.policy)
     if choice.thresholds_from:
-        yield "Its thresholds were carried over from an earlier export."
-    if group.unusual_recipe:
-        yield f"In its recipe, {group.recipe}, {'; '.join(ingredients(group))}."
+        yield "Its policy was carried over from an earlier export."
+    if step.ingredients:
+        yield f"In its recipe, {group.recipe}, {'; '.join(step.ingredients)}."
 
 
-def _scores(results: Results, cells: list[ResultCell], manifest: Manifest) -> ReportTable:
+def _scores(results: Results, cells: list[ResultCell]) -> ReportTable:
     entries, main = [], results.metric
     notes = ["Of this export alone, told the language. ± is half a 95% interval over test texts."]
     has_overlap = any(map(results.overlap, cells))
@@ -101,8 +101,7 @@ def _scores(results: Results, cells: list[ResultCell], manifest: Manifest) -> Re
         entries.append((row, "texts", Entry(f"{len(cell.labels):,}")))
         if has_overlap:
             entries.append((row, "met in training", Entry(f"{results.overlap(cell):,}")))
-        if manifest.rule.language_thresholds:
-            entries.append((row, "threshold", Entry(f"{cell.threshold:.3g}")))
+        entries.append((row, "at threshold", Entry(f"{cell.threshold:.3g}")))
         beside = margin if main in cell.scores else span
         entries += [(row, m, Entry(number(s.value), beside(s))) for m, s in cell.scores.items()]
         if main not in cell.scores:
@@ -146,8 +145,9 @@ def _sources(results: Results, choice: Choice) -> ReportTable:
 
 
 def _limits(
-    results: Results, choice: Choice, cells: list[ResultCell], manifest: Manifest, has_groups: bool
+    results: Results, choice: Choice, cells: list[ResultCell], export: Export, has_groups: bool
 ) -> Iterator[str]:
+    manifest, policy = export.manifest, export.policy
     yield choice.group.train.note
     if weak := [cell.test.name for cell in results.with_f1(cells) if is_no_better(results, cell)]:
         yield f"It does not beat {results.trivial_name} on: {', '.join(weak)}."
@@ -173,14 +173,15 @@ def _limits(
         f"other programs, {'; '.join(manifest.reader.phrases)}. The scores above are for that. "
         "Its probabilities are not calibrated."
     )
-    if manifest.tells_languages:
-        shifted = ", ".join(name for name, offset in manifest.rule.offsets.items() if offset)
-        offsets = f" Offsets were set on the unlabelled test texts of {shifted}." if shifted else ""
+    if export.detector:
         yield (
-            f"It recognises texts in {', '.join(manifest.languages)}.{offsets} In another language "
-            "it may flag far too much or too little: xhate calibrate corrects that."
+            f"It recognises texts in {', '.join(export.languages)}, and in "
+            "any that its policy adds. In another language it may flag far too much or too "
+            "little: xhate calibrate corrects that."
         )
-    if choice.group.decision.flag_rates and manifest.rule.language_thresholds:
+    if choice.group.decision.offsets and policy.offsets:
+        yield f"Offsets were set on the unlabelled test texts of {', '.join(policy.offsets)}."
+    if choice.group.decision.flag_rates and policy.language_thresholds:
         yield (
             "A language's threshold was set on its unlabelled test texts, and fits only texts with "
             "as much abuse. The command xhate calibrate sets it on your own."

@@ -1,71 +1,90 @@
-"""Give a new export the thresholds and offsets that an earlier one was calibrated to.
+"""Give a new export the policy of an earlier one.
 
-Two models' probabilities are not on one scale. So each threshold goes to the place where the new
-model flags as many of the same dev texts as the earlier one does. For the same weights, that is
-where it was.
+Two models' probabilities are not on one scale. So each threshold and offset goes to the place
+where the new model flags as many of the same dev texts as the earlier one does.
 """
 
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 from scipy.special import expit
 
-from xhate_ray.predicting import languages
-from xhate_ray.predicting.manifest import Manifest
-from xhate_ray.predicting.predictor import Predictor
+from xhate_ray.data import samples
+from xhate_ray.data.benchmark import LabelledTexts
+from xhate_ray.files import digest_files
+from xhate_ray.predicting.exports import Export
+from xhate_ray.predicting.predictor import Predictor, cutter_for
+from xhate_ray.reading import languages
 from xhate_ray.reading.passages import Passages
-from xhate_ray.scoring.decision import DecisionRule
+from xhate_ray.reading.reader import PROTOCOL
 from xhate_ray.scoring.metrics import Floats
 from xhate_ray.scoring.offsets import logits_of
+from xhate_ray.scoring.policy import Policy
 
-_TEXTS_THAT_SHOW_A_TOKENIZER = 50
+_MOST_TEXTS, _TEXTS_THAT_SHOW_A_TOKENIZER = 600, 50
 
 
-def carried_rule(
-    earlier: Path, target: Path, manifest: Manifest, dev_texts: Sequence[str], device: str | None
-) -> DecisionRule:
-    """Return the rule for the export in `target`, and copy the languages that it must tell."""
-    old, new = (
-        Predictor(earlier, device=device),
-        Predictor(target, device=device, manifest=manifest),
-    )
-    old_rule = old.manifest.rule
+def with_policy_of(old: Export, new: Export, dev: LabelledTexts, device: str | None) -> Export:
+    texts = samples.proportional(dev, _MOST_TEXTS, 0).texts
+    policy = old.policy if _have_same_weights(old, new) else _rescaled(old, new, texts, device)
+    wanted = {name: one for name, one in old.profiles.items() if _is_needed(old, new, name)}
+    if wanted and _share_a_tokenizer(old, new, texts):
+        new = replace(new, profiles=new.profiles | wanted)
+    return replace(new, policy=policy)
+
+
+def _have_same_weights(*exports: Export) -> bool:
+    """Return whether their heads and readers are equal. A head fits only its own encoder."""
+    heads = (digest_files(one.folder.rglob("head*.safetensors")) for one in exports)
+    return len({*heads}) == len({one.manifest.reader for one in exports}) == 1
+
+
+def _rescaled(old: Export, new: Export, texts: Sequence[str], device: str | None) -> Policy:
+    models = [Predictor(one, device=device) for one in (old, new)]
 
     @cache
-    def logits(predictor: Predictor, head: str) -> Floats:
-        return np.sort(logits_of(predictor.own_probabilities(dev_texts, head)))
+    def logits(model: Predictor, head: str) -> Floats:
+        return np.sort(logits_of(model.own_probabilities(texts, head)))
 
     def cut(language: str) -> float:
-        """Return the new model's own logit from which it flags texts in a language."""
+        """Return the new model's own logit from which it is to flag a language's texts."""
         before, after = (
-            logits(one, language if language in one.manifest.adapted else "") for one in (old, new)
+            logits(one, language if language in one.export.manifest.adapted else "")
+            for one in models
         )
-        at = float(logits_of(old_rule.threshold_for(language))) + old_rule.offsets.get(language, 0)
+        at = float(logits_of(old.policy.threshold_for(language))) + old.policy.offsets.get(
+            language, 0
+        )
         return at + float(np.interp(at, before, after - before))
 
-    rule = replace(manifest.rule, threshold=float(expit(cut(""))))
-    calibrated = [name for name, offset in old_rule.offsets.items() if offset]
-    calibrated = list(dict.fromkeys([*calibrated, *old_rule.language_thresholds]))
-    if manifest.tells_languages and _share_a_tokenizer(old, new, dev_texts):
-        known = languages.read_profiles(earlier)
-        theirs = {name: known[name] for name in calibrated if name in known}
-        languages.write_profiles(target, languages.read_profiles(target) | theirs)
-    for language in calibrated:
-        if manifest.tells_languages and language not in manifest.adapted:
-            offset = old_rule.offsets.get(language, 0)
-            rule = replace(rule, offsets=rule.offsets | {language: offset})
-        threshold = float(expit(cut(language) - rule.offsets.get(language, 0)))
-        rule = rule.with_threshold(language, threshold)
-    return rule
+    def probability(logit: float) -> float:
+        return float(f"{expit(logit):.6g}")
+
+    thresholds, offsets = {}, {}
+    for language in old.policy.languages:
+        if language in old.policy.offsets:
+            offsets[language] = old.policy.offsets[language]
+        if language in old.policy.language_thresholds:
+            thresholds[language] = probability(cut(language) - offsets.get(language, 0))
+        else:
+            offsets[language] = round(cut(language) - cut(""), 3)
+    return Policy(probability(cut("")), thresholds, offsets)
 
 
-def _share_a_tokenizer(old: Predictor, new: Predictor, texts: Sequence[str]) -> bool:
-    """Return whether the earlier export has token counts that mean the same to the new one."""
-    if not old.manifest.tells_languages:
+def _is_needed(old: Export, new: Export, language: str) -> bool:
+    """Return whether the new export could tell a calibrated language only by the old profile."""
+    if not (new.detector and language in old.policy.languages and old.profiles[language].decides):
         return False
+    return old.manifest.detector == languages.LIBRARY or not languages.has_code(language)
+
+
+def _share_a_tokenizer(old: Export, new: Export, texts: Sequence[str]) -> bool:
+    """Return whether the earlier export has token counts that mean the same to the new one."""
     words = [word for text in texts[:_TEXTS_THAT_SHOW_A_TOKENIZER] for word in text.split()]
-    plain = [word for word in words if word.isalpha()]
-    return all(map(Passages.is_read_as, old.cutter.passages(plain), new.cutter.passages(plain)))
+    before, after = (
+        cutter_for(one.folder, replace(one.manifest, reader=PROTOCOL, prompt="")).passages(words)
+        for one in (old, new)
+    )
+    return all(map(Passages.is_read_as, before, after))

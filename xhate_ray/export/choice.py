@@ -3,13 +3,13 @@
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from xhate_ray.data.benchmark import TestSet
 from xhate_ray.errors import XhateError, check_names, unknown
 from xhate_ray.planning.few_shot import descendants, few_shot_steps, whole_runs
 from xhate_ray.planning.plans import Group
 from xhate_ray.planning.selection import by_seed_or_ensemble, whole_seeds
+from xhate_ray.predicting.exports import Export
 from xhate_ray.report.scores.results import Results
 from xhate_ray.steps import Step
 from xhate_ray.steps.candidate import Candidate
@@ -32,8 +32,8 @@ class Choice:
     """For each language, these are what `steps` became with all the labels of an adapt file."""
     declined: list[FewShot] = field(default_factory=list)
     """These few-shot steps kept the first model, and so are left out."""
-    thresholds_from: Path | None = None
-    """The export takes over the thresholds and offsets of the earlier export in this folder."""
+    thresholds_from: Export | None = None
+    """The export takes over the policy of this earlier one."""
     device: str | None = None
     """The export is checked and measured there. By default that is the first GPU, if any."""
 

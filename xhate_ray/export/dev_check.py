@@ -30,7 +30,7 @@ class DevCheck:
 
 def check_on_dev(predictions: Predictions) -> DevCheck:
     """Score a model on dev, by the metric that selected it and at its export's threshold."""
-    metric, threshold = predictions.steps[0].metric, predictions.rule_on_dev.threshold
+    metric, threshold = predictions.steps[0].metric, predictions.policy_on_dev.threshold
     dev = predictions.dev
     answer = trivial_answer(dev.labels, metric)
     trivial = dev_scores(dev, constant_probabilities(answer, len(dev.labels)))[metric]

@@ -26,7 +26,7 @@ before training the model further.
 """
 
 _ONE_MEMBER = """
-`pipeline` runs one model at threshold 0.5. It knows nothing of an ensemble, or of `xhate.json`.
+`pipeline` runs one model at threshold 0.5. It knows nothing of an ensemble, or of `policy.toml`.
 """
 
 _WITH_ENCODER = """

@@ -1,59 +1,51 @@
-"""An export's decision rule, and the test scores that it gets with that rule."""
+"""An export's policy, and the test scores that it gets with it."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 
 from xhate_ray.data.benchmark import TestSet
 from xhate_ray.export.choice import Choice
-from xhate_ray.export.member import Written
-from xhate_ray.predicting.manifest import Manifest
+from xhate_ray.predicting.exports import Export
 from xhate_ray.predicting.predictor import Predictor, cutter_for
 from xhate_ray.reading.cutter import Cutter
 from xhate_ray.reading.passages import Passages
 from xhate_ray.report.scores.cells import ZERO_SHOT, ResultCell, Run, Sample
 from xhate_ray.report.scores.results import Results
-from xhate_ray.scoring.decision import DecisionRule
 from xhate_ray.scoring.metrics import Floats
+from xhate_ray.scoring.policy import Policy
 from xhate_ray.steps.few_shot import FewShot
 from xhate_ray.steps.set_names import MIXED
 
 
-def rule_of(results: Results, choice: Choice, written: Written) -> DecisionRule:
-    """Return the report's rule for the chosen domain, or one that is fitted on all domains."""
+def policy_of(results: Results, choice: Choice) -> Policy:
+    """Return the report's policy for the chosen domain, or one that is fitted on all domains."""
     tests = [test for test in choice.tests if choice.domain in ("", test.domain)]
-    rule = results.predictions(choice.group, choice.steps).rule(tests)
-    if written.get("takes_offsets"):
-        trained = dict.fromkeys(choice.group.train.parts_by_language(), 0.0)
-        rule = replace(rule, offsets=trained | rule.offsets)
+    policy = results.predictions(choice.group, choice.steps).policy(tests)
     # Mixed languages come first, since they set the threshold that the others are compared with.
     for language, steps in sorted(choice.adapted.items(), key=lambda item: item[0] != MIXED):
         own = [test for test in tests if test.language == language]
         own = [test for test in own if _have_predicted(results, steps, test)]
-        later = results.predictions(choice.group, choice.steps, steps).rule(own)
+        later = results.predictions(choice.group, choice.steps, steps).policy(own)
         if choice.is_continued:
-            rule = later
-            continue
-        if language == MIXED:
-            rule = replace(rule, threshold=later.threshold_for(MIXED))
-            continue
-        if rule.offsets:
-            rule = replace(rule, offsets=rule.offsets | {language: later.offsets.get(language, 0)})
-        if later.threshold_for(language) != rule.threshold_for(language):
-            rule = rule.with_threshold(language, later.threshold_for(language))
-    return rule
+            policy = later
+        elif language == MIXED:
+            policy = replace(policy, threshold=later.threshold_for(MIXED))
+        else:
+            others = {name: one for name, one in policy.offsets.items() if name != language}
+            policy = replace(policy, offsets=others | later.offsets)
+            if later.threshold_for(language) != policy.threshold_for(language):
+                policy = policy.with_threshold(language, later.threshold_for(language))
+    return policy
 
 
-def measured_cells(
-    results: Results, choice: Choice, manifest: Manifest, target: Path
-) -> Iterator[ResultCell]:
+def measured_cells(results: Results, choice: Choice, export: Export) -> Iterator[ResultCell]:
     """Yield a cell for each test set. A set that it has learnt from needs cross-validation."""
-    group = choice.group
-    predictor = cache(lambda: Predictor(target, device=choice.device, manifest=manifest))
-    cutter = cache(lambda reader: cutter_for(target, replace(manifest, reader=reader)))
+    group, manifest = choice.group, export.manifest
+    predictor = cache(lambda: Predictor(export, device=choice.device))
+    cutter = cache(lambda reader: cutter_for(export.folder, replace(manifest, reader=reader)))
     trained_with = replace(choice.steps[0].reader, keyed_as=())
     for test in choice.tests:
         adapted = choice.adapted.get(test.language) or choice.adapted.get(MIXED, [])
@@ -75,7 +67,7 @@ def measured_cells(
             found[unknown] = predictor().own_probabilities(
                 [texts[i] for i in unknown], test.language
             )
-        runs = {Run(0): manifest.rule.decide(found, test.language)}
+        runs = {Run(0): export.policy.decide(found, test.language)}
         cell = replace(results.cell(group, test), steps=choice.steps, predictions={}, runs=runs)
         learnt = results.sources.learnt(group, [sample.adapt] if adapted else [])
         yield replace(cell, adapt=sample.adapt, shots=sample.shots, learnt=learnt)

@@ -11,17 +11,18 @@ from xhate_ray import pretrained
 from xhate_ray.data.learnt import write_learnt
 from xhate_ray.data.splits import train_and_dev
 from xhate_ray.errors import XhateError
-from xhate_ray.export.agreement import Agreement, convert, dev_sample
+from xhate_ray.export.agreement import Agreement, convert
 from xhate_ray.export.card import model_card
-from xhate_ray.export.carrying import carried_rule
+from xhate_ray.export.carrying import with_policy_of
 from xhate_ray.export.choice import Choice
-from xhate_ray.export.measured import measured_cells, rule_of
+from xhate_ray.export.measured import measured_cells, policy_of
 from xhate_ray.export.member import Member, Written
+from xhate_ray.files import write_text
 from xhate_ray.files.scratch import scratch_folder
 from xhate_ray.files.staging import Staging
 from xhate_ray.models.loading import load_config, load_tokenizer
 from xhate_ray.models.writing import save_tokenizer
-from xhate_ray.predicting import languages
+from xhate_ray.predicting.exports import Export, write_profiles
 from xhate_ray.predicting.manifest import (
     EXACT,
     HEAD_WEIGHTS,
@@ -30,8 +31,11 @@ from xhate_ray.predicting.manifest import (
     adapted_head_file,
     write_manifest,
 )
+from xhate_ray.predicting.policy_file import CARD, write_policy
 from xhate_ray.predicting.predictor import Predictor, cutter_for
 from xhate_ray.pretrained.model_files import weight_files
+from xhate_ray.reading import languages
+from xhate_ray.reading.languages import Profile
 from xhate_ray.report.scores.results import Results
 from xhate_ray.steps import Step
 from xhate_ray.steps.candidate import Candidate
@@ -53,52 +57,55 @@ def save(
 def _write(
     results: Results, choice: Choice, target: Path, runtime: Runtime
 ) -> tuple[float | None, Agreement | None]:
-    first, seeds = choice.steps[0], tuple(dict.fromkeys(step.seed for step in choice.steps))
-    manifest = Manifest(
-        first.head,
-        first.max_tokens,
-        first.folds,
-        seeds if len(seeds) > 1 else (),
-        adapted={language: steps[0].shots for language, steps in choice.heads.items()},
-        prompt=first.prompt,
-        reader=first.reader.for_export(),
-        uses_nearest_language=False,
-    )
+    manifest = _manifest(results, choice)
     places = manifest.members(target)
     for index, place in enumerate(places):
         written = _write_member(results, choice, index, place)
-    rule = rule_of(results, choice, written)
-    manifest = replace(manifest, kind=written["kind"], rule=rule)
+    exact = Export(target, replace(manifest, kind=written["kind"]), policy_of(results, choice))
     members = zip(choice.steps, choice.last_steps, places, strict=True)
-    gaps = [gap for member in members for gap in _gaps(results, *member, manifest)]
+    gaps = [gap for member in members for gap in _gaps(results, *member, exact)]
     for step, place in zip(choice.general_head, places, strict=False):
         shutil.copyfile(results.folder.weights(step), place / HEAD_WEIGHTS)
-    if manifest.tells_languages:
-        languages.write_profiles(target, _profiles(results, choice, manifest, target))
+    if written.get("takes_offsets"):
+        exact = _with_languages(results, choice, exact)
+    agreement = convert(results, choice, exact, runtime) if runtime != EXACT else None
+
+    export = replace(exact, manifest=replace(exact.manifest, runtime=runtime))
     if choice.thresholds_from:
-        rule = carried_rule(
-            choice.thresholds_from,
-            target,
-            manifest,
-            dev_sample(results, choice).texts,
-            choice.device,
-        )
-        manifest = replace(manifest, rule=rule)
-    agreement = convert(results, choice, manifest, target, runtime) if runtime != EXACT else None
-    write_manifest(target, replace(manifest, runtime=runtime))
+        dev = results.dev_set(choice.steps[0])
+        export = with_policy_of(choice.thresholds_from, export, dev, choice.device)
+    write_manifest(target, export.manifest)
+    write_policy(target, export.policy)
+    if export.detector:
+        write_profiles(export)
     adapt_sets = [steps[0].adapt for steps in choice.adapted.values()]
     write_learnt(target, results.sources.learnt(choice.group, adapt_sets))
 
-    cells = list(measured_cells(results, choice, manifest, target))
+    cells = list(measured_cells(results, choice, replace(exact, policy=export.policy)))
     usage = written.get("usage", "")
     if runtime == "int8":  # It holds only what it runs, so other libraries cannot load it.
         usage = ""
         for place in places:
             for path in weight_files(place):
                 path.unlink(missing_ok=True)
-    card = model_card(results, choice, cells, manifest, usage, agreement)
-    (target / "README.md").write_text(card, encoding="utf-8")
+    write_text(target / CARD, model_card(results, choice, cells, export, usage, agreement))
     return max(gaps, default=None), agreement
+
+
+def _manifest(results: Results, choice: Choice) -> Manifest:
+    first, seeds = choice.steps[0], tuple(dict.fromkeys(step.seed for step in choice.steps))
+    predictions = results.predictions(choice.group, choice.steps)
+    return Manifest(
+        first.head,
+        first.max_tokens,
+        folds=first.folds,
+        seeds=seeds if len(seeds) > 1 else (),
+        prompt=first.prompt,
+        adapted={language: steps[0].shots for language, steps in choice.heads.items()},
+        low_tail=predictions.low_tail,
+        dev_flag_rate=predictions.dev_flag_rate,
+        reader=first.reader.for_export(),
+    )
 
 
 def _write_member(results: Results, choice: Choice, index: int, target: Path) -> Written:
@@ -135,7 +142,7 @@ def _save_tokenizer(start: Path, target: Path, max_tokens: int) -> None:
 
 
 def _gaps(
-    results: Results, step: Candidate, last: Step, member: Path, manifest: Manifest
+    results: Results, step: Candidate, last: Step, member: Path, export: Export
 ) -> list[float]:
     """Return how far a member, loaded anew, is from some of its stored probabilities."""
     folder = results.folder
@@ -145,9 +152,8 @@ def _gaps(
         texts = results.texts(name).texts
     else:
         return []
-    rule = replace(manifest.rule, offsets={})
-    manifest = replace(manifest, folds=0, seeds=(), reader=step.reader, rule=rule)
-    alone = Predictor(member, device="cpu", manifest=manifest)
+    manifest = replace(export.manifest, folds=0, seeds=(), reader=step.reader)
+    alone = Predictor(Export(member, manifest, export.policy), device="cpu")
     found = alone.own_probabilities(texts[:_CHECKED_TEXTS])
     gaps = np.abs(found - folder.probabilities(last, name)[:_CHECKED_TEXTS])
     if not gaps.mean() <= _ROUNDING_AT_MOST:
@@ -158,22 +164,22 @@ def _gaps(
     return [float(gap) for gap in gaps]
 
 
-def _profiles(
-    results: Results, choice: Choice, manifest: Manifest, target: Path
-) -> dict[str, languages.Profile]:
+def _with_languages(results: Results, choice: Choice, export: Export) -> Export:
+    """Let the export tell languages apart, with a profile of each that it has texts of."""
     sets = choice.group.train.parts_by_language()
+    manifest = replace(export.manifest, detector=languages.LIBRARY, languages=tuple(sets))
+    export = replace(export, manifest=manifest)
     for test in choice.tests:
-        # Only a rule that was fitted to test texts may learn a language from them.
-        known = manifest.known_language(test.language)
+        # Only a policy that was fitted to test texts may learn a language from them.
+        known = export.known_language(test.language)
         if known and choice.group.decision.reads_test_texts:
             sets.setdefault(known, []).append(test.name)
     for language, steps in choice.heads.items():
         sets.setdefault(language, []).append(steps[0].adapt)
-    cutter = cutter_for(target, manifest)
-    profiles = {}
-    for language, names in sets.items():
+    cutter, profiles = cutter_for(export.folder, manifest), {}
+    for language, names in sorted(sets.items()):
         distinct = list(dict.fromkeys(results.texts(*names).texts))
         texts = distinct[:: 1 + len(distinct) // languages.MOST_TEXTS]
-        tokens = [*map(cutter.own_tokens, cutter.passages(texts))]
-        profiles[language] = languages.Profile.of(tokens)
-    return profiles
+        decides = not languages.is_named_by_library(language, texts)
+        profiles[language] = Profile.of([*map(cutter.own_tokens, cutter.passages(texts))], decides)
+    return replace(export, profiles=profiles)

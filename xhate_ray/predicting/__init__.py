@@ -11,11 +11,7 @@ if TYPE_CHECKING:
 
 def load(path: str | Path, precision: Precision = "fp32", device: str | None = None) -> "Predictor":
     """Load a folder that `xhate export` wrote, ready to `predict`. It takes a GPU if it can."""
-    from xhate_ray.predicting.manifest import read_manifest
-
-    folder = Path(path).expanduser().absolute()
-    manifest = read_manifest(folder)  # A wrong path is refused before torch loads.
-
+    from xhate_ray.predicting.exports import read_export
     from xhate_ray.predicting.predictor import Predictor
 
-    return Predictor(folder, precision, device, manifest)
+    return Predictor(read_export(Path(path).expanduser().absolute()), precision, device)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from xhate_ray.predicting.manifest import Manifest
+from xhate_ray.predicting.exports import Export
 
 _UNKNOWN_SHARE_AT_MOST = 0.2  # A few texts of any language are too short or too odd to be told.
 
@@ -43,8 +43,8 @@ class UnknownLanguageWarning(UserWarning):
 class LanguageTally:
     """A count of the answers, and of those in a language that the model does not know."""
 
-    def __init__(self, manifest: Manifest, stated_language: str | None = None) -> None:
-        self._manifest, self._stated = manifest, stated_language
+    def __init__(self, export: Export, stated_language: str | None = None) -> None:
+        self._export, self._stated = export, stated_language
         self.texts = self.unknown = 0
 
     def add(self, answers: Iterable[Answer]) -> None:
@@ -54,17 +54,16 @@ class LanguageTally:
                 self.unknown += answer.language is None
 
     def warning(self) -> str | None:
-        known = ", ".join(self._manifest.languages)
+        known = ", ".join(self._export.languages)
         if not known or self.unknown <= _UNKNOWN_SHARE_AT_MOST * self.texts:
             return None
-        if not self._manifest.tells_languages:
+        if not self._export.detector:
             return (
                 "the general threshold is used. Given the language, this model has one for "
                 f"{known}; `xhate calibrate` adds another."
             )
         what = f'"{self._stated}"' if self._stated else "the language of many texts"
-        nearest = "uses the nearest one's, and " if self._manifest.uses_nearest_language else ""
         return (
-            f"this model has no offset for {what}, and knows only {known}. It {nearest}may flag "
+            f"this model has no offset for {what}, and knows only {known}. It may flag "
             "far too much or too little. `xhate calibrate` adds a language."
         )

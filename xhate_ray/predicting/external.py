@@ -11,6 +11,7 @@ import transformers
 from xhate_ray import pretrained
 from xhate_ray.errors import XhateError, unknown
 from xhate_ray.models.loading import load, load_tokenizer
+from xhate_ray.predicting.exports import read_export
 from xhate_ray.predicting.manifest import is_export
 from xhate_ray.predicting.predictor import Predictor
 from xhate_ray.predicting.with_torch import usable_device
@@ -22,15 +23,15 @@ _MOST_TOKENS = 512
 
 class Exported:
     def __init__(self, folder: Path, device: str | None) -> None:
-        self._predictor = Predictor(folder, device=device)
+        self._predictor = Predictor(read_export(folder), device=device)
 
     def probabilities(self, texts: Sequence[str], language: str) -> Floats:
-        answers = self._predictor.answers(self._predictor.read(texts, language))
+        answers = self._predictor.answers(self._predictor.read(texts, [language] * len(texts)))
         return np.array([answer.probability or 0 for answer in answers])
 
     def threshold(self, language: str) -> float:
-        manifest = self._predictor.manifest
-        return manifest.rule.threshold_for(manifest.known_language(language) or "")
+        export = self._predictor.export
+        return export.policy.threshold_for(export.known_language(language))
 
 
 class Stock:

@@ -1,6 +1,7 @@
 """Run an exported model. The command, the server and the registry all answer through this."""
 
 import itertools
+import pickle
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -10,9 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from xhate_ray.files.json_files import codec
 from xhate_ray.models.tokenizing import TOKENIZER, SavedTokenizer, StockTokenizer
-from xhate_ray.predicting import languages
 from xhate_ray.predicting.answers import (
     Answer,
     Answered,
@@ -20,8 +19,9 @@ from xhate_ray.predicting.answers import (
     Sentence,
     UnknownLanguageWarning,
 )
+from xhate_ray.predicting.exports import Export
 from xhate_ray.predicting.inputs import texts_of
-from xhate_ray.predicting.manifest import EXACT, Manifest, read_manifest
+from xhate_ray.predicting.manifest import EXACT, Manifest
 from xhate_ray.predicting.networks import choose_device, load_networks
 from xhate_ray.reading.cutter import Cutter
 from xhate_ray.reading.passages import Passage, Passages
@@ -46,54 +46,42 @@ class Predictor:
     """A loaded export. Several threads may share one."""
 
     def __init__(
-        self,
-        folder: Path,
-        precision: Precision = "fp32",
-        device: str | None = None,
-        manifest: Manifest | None = None,
+        self, export: Export, precision: Precision = "fp32", device: str | None = None
     ) -> None:
-        self.manifest = manifest = manifest or read_manifest(folder)
-        self._arguments = folder, precision, device
-        self.cutter = cutter_for(folder, manifest)
-        self._profiles = languages.read_profiles(folder) if manifest.tells_languages else {}
-        self.device = choose_device(manifest, precision, device)
+        self.export, self._options = export, (precision, device)
+        self.cutter = cutter_for(export.folder, export.manifest)
+        self.device = choose_device(export.manifest, precision, device)
         with self.device.in_use():
-            self._networks = load_networks(folder, manifest, self.device)
+            self._networks = load_networks(export.folder, export.manifest, self.device)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process loads the model from its folder."""
-        return _loaded_once, (*self._arguments, codec(Manifest).dump_json(self.manifest))
+        return _loaded_once, (pickle.dumps(self.export), *self._options)
 
     def predict(self, texts: Iterable[str | None], language: str | None = None) -> list[Answer]:
         """Answer each text. `language` is a code such as "de", if you know it."""
-        self.manifest.check_language(language)
+        self.export.check_language(language)
         answers, remaining = [], texts_of(texts)
         while chunk := list(itertools.islice(remaining, _TEXTS_AT_ONCE)):
-            answers += self.answers(self.read(chunk, language))
-        tally = LanguageTally(self.manifest, language)
+            answers += self.answers(self.read(chunk, [language] * len(chunk)))
+        tally = LanguageTally(self.export, language)
         tally.add(answers)
         if warning := tally.warning():
             warnings.warn(warning, UnknownLanguageWarning, stacklevel=2)
         return answers
 
-    def read(self, texts: Sequence[str], language: str | None = None) -> list[ReadText]:
-        stated = self.manifest.known_language(language or "")
-        read = []
-        for text, passages in zip(texts, self.cutter.passages(texts), strict=True):
-            if not self.cutter.is_blank(text):
-                read.append(self._placed(text, passages, stated, is_stated=bool(language)))
-            else:
-                read.append(ReadText(text, Passages()))
-        return read
+    def read(self, texts: Sequence[str], stated: Sequence[str | None]) -> list[ReadText]:
+        """Cut each text into passages, and tell its language unless that is `stated`."""
+        return read_texts(self.export, self.cutter, texts, stated)
 
     def answers(self, texts: Sequence[ReadText]) -> list[Answer]:
         return [self.answered(text, found).answer for text, found in self._run(texts)]
 
     def answered(self, text: ReadText, of_passages: Sequence[Floats]) -> Answered:
         if not text.passages.windows:
-            return Answered(Answer(None, None, 0), [], self.manifest.rule.threshold)
+            return Answered(Answer(None, None, 0), [], self.export.policy.threshold)
         own = np.array([self._pooled(text, of_passages)])
-        decided = self.manifest.rule.decide(own, text.language)
+        decided = self.export.policy.decide(own, text.language)
         sentences = self._sentences(text, of_passages, own)
         worst = max(sentences, key=lambda sentence: sentence.probability, default=None)
         answer = Answer(
@@ -116,7 +104,7 @@ class Predictor:
         own = text.passages.divided(of_passages)[1].mean(axis=1)
         if not len(own):  # The only sentence has the probability of its text.
             own = of_text
-        seen = self.manifest.rule.decide(own, text.language).probabilities
+        seen = self.export.policy.decide(own, text.language).probabilities
         highest: dict[tuple[int, int], float] = {}  # A long sentence is scored in parts.
         for place, probability in zip(places, seen.tolist(), strict=True):
             highest[place] = max(probability, highest.get(place, 0))
@@ -131,9 +119,13 @@ class Predictor:
 
     def own_probabilities(self, texts: Sequence[str], language: str = "") -> Floats:
         """Return each text's probability before any offset. An empty text has one too."""
-        pairs = zip(texts, self.cutter.passages(texts), strict=True)
-        read = [ReadText(text, passages, language) for text, passages in pairs]
-        return np.array([self._pooled(text, found) for text, found in self._run(read)])
+        own: list[float] = []
+        for start in range(0, len(texts), _TEXTS_AT_ONCE):
+            cut = self.cutter.passages(texts[start : start + _TEXTS_AT_ONCE])
+            own += itertools.starmap(
+                self._pooled, self._run([ReadText("", x, language) for x in cut])
+            )
+        return np.array(own)
 
     def _run(self, texts: Sequence[ReadText]) -> Iterator[tuple[ReadText, list[Floats]]]:
         pairs = ((passage, text.language) for text in texts for passage in text.passages.all)
@@ -145,18 +137,24 @@ class Predictor:
             yield text, list(itertools.islice(remaining, len(text.passages.all)))
 
     def _pooled(self, text: ReadText, of_passages: Sequence[Floats]) -> float:
-        return text_probability(self.manifest.reader, text.passages, of_passages)
+        return text_probability(self.cutter.reader, text.passages, of_passages)
 
-    def _placed(
-        self, text: str, passages: Passages, stated: str | None, is_stated: bool
-    ) -> ReadText:
-        if stated or not self._profiles:
-            return ReadText(text, passages, stated or "", bool(stated))
-        guess = languages.guess(self._profiles, self.cutter.own_tokens(passages))
-        is_known = guess.is_sure and not is_stated
-        if is_known or self.manifest.uses_nearest_language:
-            return ReadText(text, passages, guess.language, is_known)
-        return ReadText(text, passages)
+
+def read_texts(
+    export: Export, cutter: Cutter, texts: Sequence[str], stated: Sequence[str | None]
+) -> list[ReadText]:
+    read, detector = [], export.detector
+    for text, passages, code in zip(texts, cutter.passages(texts), stated, strict=True):
+        language = export.known_language(code)
+        if cutter.is_blank(text):
+            read.append(ReadText(text, Passages()))
+        elif language or not detector:
+            read.append(ReadText(text, passages, language, bool(language)))
+        elif code:
+            read.append(ReadText(text, passages, detector.stand_in(cutter.own_tokens(passages))))
+        else:
+            read.append(ReadText(text, passages, *detector(text, cutter.own_tokens(passages))))
+    return read
 
 
 def cutter_for(folder: Path, manifest: Manifest) -> Cutter:
@@ -167,7 +165,5 @@ def cutter_for(folder: Path, manifest: Manifest) -> Cutter:
 
 
 @lru_cache(maxsize=1)  # A pool sends the model anew with every task.
-def _loaded_once(
-    folder: Path, precision: Precision, device: str | None, stored: bytes
-) -> Predictor:
-    return Predictor(folder, precision, device, codec(Manifest).validate_json(stored))
+def _loaded_once(export: bytes, precision: Precision, device: str | None) -> Predictor:
+    return Predictor(pickle.loads(export), precision, device)

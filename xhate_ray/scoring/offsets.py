@@ -17,13 +17,13 @@ _SHARE_CORRECTED = 0.75
 _NEAREST_TO_CERTAIN = 1e-12
 
 
-def low_tail(logits: ArrayLike) -> float:
-    return float(np.quantile(np.asarray(logits, dtype=np.float64), _TAIL).mean())
+def low_tail(probabilities: ArrayLike) -> float:
+    return float(np.quantile(logits_of(probabilities), _TAIL).mean())
 
 
-def offset(logits: ArrayLike, reference_tail: float) -> float:
+def offset(probabilities: ArrayLike, reference_tail: float) -> float:
     """Return what to subtract from a language's logits."""
-    return _SHARE_CORRECTED * (low_tail(logits) - reference_tail)
+    return _SHARE_CORRECTED * (low_tail(probabilities) - reference_tail)
 
 
 def logits_of(probabilities: ArrayLike) -> Floats:

@@ -63,6 +63,13 @@ def flagging(rate: float, probabilities: ArrayLike, weights: Floats | None = Non
     return _best(cuts, -abs(_flagged(probabilities, weights, cuts) / weights.sum() - rate))
 
 
+def shortened(threshold: float, probabilities: Floats) -> float:
+    """Round a threshold for people to read. It keeps half of its distance from each probability."""
+    room = abs(probabilities - threshold).min(initial=1)
+    rounded = (float(f"{threshold:.{digits}g}") for digits in range(3, 18))
+    return next(one for one in rounded if abs(one - threshold) <= room / 2)
+
+
 def _cuts(probabilities: ArrayLike) -> Floats:
     """Return thresholds halfway between the probabilities, so that rounding changes no flag."""
     values = np.concatenate([[0], np.unique(probabilities), [1]], dtype=np.float64)

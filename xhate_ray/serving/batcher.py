@@ -132,7 +132,9 @@ class Batcher:
     async def _answers(
         self, texts: Sequence[str], language: str | None, is_large: bool
     ) -> list[Answered]:
-        read = await self._call(is_large, partial(self._predictor.read, texts, language))
+        read = await self._call(
+            is_large, partial(self._predictor.read, texts, [language] * len(texts))
+        )
         windows = deque((window, text.language) for text in read for window in text.passages.all)
         job = _Job(windows, asyncio.get_running_loop().create_future())
         if windows:

@@ -28,7 +28,7 @@ def serve(
     key = os.environ.get(KEY_VARIABLE, "").strip() or None
     with _bound(host, port, has_key=key is not None) as listener:
         predictor = load()
-        predictor.answers(predictor.read(["The first call is slow."]))
+        predictor.answers(predictor.read(["The first call is slow."], [None]))
         server = server_for(predictor, key, clients_threshold)
         listener.listen(server.config.backlog)
         shown = f"[{host}]" if ":" in host else host

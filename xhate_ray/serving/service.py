@@ -29,8 +29,8 @@ _log = logging.getLogger(__name__)
 class Service:
     def __init__(self, predictor: Predictor, clients_threshold: float) -> None:
         self.batcher, self.refusals = Batcher(predictor), RefusalLog()
-        self._manifest, self._clients_threshold = predictor.manifest, clients_threshold
-        self._tally = LanguageTally(predictor.manifest)
+        self._export, self._clients_threshold = predictor.export, clients_threshold
+        self._tally = LanguageTally(predictor.export)
 
     async def _answers(self, texts: Sequence[str], language: str | None) -> list[Answered]:
         try:
@@ -44,14 +44,14 @@ class Service:
 
     async def predict(self, texts: Sequence[str], language: str | None) -> list[Answer]:
         try:
-            self._manifest.check_language(language)
+            self._export.check_language(language)
         except XhateError as error:
             raise Refusal(400, "The language is not valid:", detail=str(error)) from None
         return [one.answer for one in await self._answers(texts, language)]
 
     async def analyze(self, analysis: Analysis) -> dict[str, Any]:
         analysis.check()
-        language = self._manifest.known_language(analysis.stated_language or "")
+        language = self._export.known_language(analysis.stated_language)
         (found,) = await self._answers([analysis.comment.text], language)
         return analysis.reply(found, self._clients_threshold)
 
@@ -89,7 +89,7 @@ class Service:
         """Log a warning about unknown languages, which a Perspective client would never show."""
         tally = self._tally
         tally.add(answers)
-        if tally.texts >= _TEXTS_BETWEEN_WARNINGS and self._manifest.tells_languages:
+        if tally.texts >= _TEXTS_BETWEEN_WARNINGS and self._export.detector:
             if warning := tally.warning():
                 _log.warning("Of the last %d texts, %d: %s", tally.texts, tally.unknown, warning)
-            self._tally = LanguageTally(self._manifest)
+            self._tally = LanguageTally(self._export)

@@ -27,16 +27,17 @@ DEFAULT_SETTINGS = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "20",
 }
+DATABASE, _ARTIFACTS = "mlflow.db", "mlflow-artifacts"
 UNITY_CATALOG = "databricks-uc"
 _ID_CHARACTERS = 6
 
 
 def database(folder: ResultsFolder) -> Path:
-    return folder.path / "mlflow.db"
+    return folder.path / DATABASE
 
 
 def artifacts(folder: ResultsFolder) -> Path:
-    return folder.path / "mlflow-artifacts"
+    return folder.path / _ARTIFACTS
 
 
 def users_uri() -> str | None:
@@ -54,7 +55,11 @@ def shown(uri: str) -> str:
 
 def experiment_name(folder: ResultsFolder) -> str:
     """Return the folder's name and part of its id, as folders of one name may share a server."""
-    name, uri = f"{folder.path.name}-{folder.id[:_ID_CHARACTERS]}", users_uri()
+    return in_users_home(f"{folder.path.name}-{folder.id[:_ID_CHARACTERS]}")
+
+
+def in_users_home(name: str) -> str:
+    uri = users_uri()
     return f"{_databricks_home(uri)}/{name}" if uri and is_databricks(uri) else name
 
 
@@ -138,12 +143,12 @@ def _follow_move(folder: ResultsFolder) -> None:
         )
 
 
-def open_experiment(client: "MlflowClient", folder: ResultsFolder, name: str) -> str:
+def open_experiment(client: "MlflowClient", home: Path, name: str) -> str:
     if found := client.get_experiment_by_name(name):
         if found.lifecycle_stage != "active":
             client.restore_experiment(found.experiment_id)
         return str(found.experiment_id)
-    location = None if users_uri() else artifacts(folder).as_uri()
+    location = None if users_uri() else (home / _ARTIFACTS).as_uri()
     # Without this tag the UI opens on its page for traces, which is empty.
     kind = {"mlflow.experimentKind": "custom_model_development"}
     return str(client.create_experiment(name, location, kind))

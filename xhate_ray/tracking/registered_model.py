@@ -21,7 +21,7 @@ _TYPES = {
 }
 
 
-class Export(PythonModel):
+class RegisteredExport(PythonModel):
     def load_context(self, context: Any) -> None:
         self._predictor = xhate_ray.load(context.artifacts["export"])
 
@@ -42,4 +42,4 @@ class Export(PythonModel):
         return pd.DataFrame([*map(vars, answers)], index, list(_TYPES)).astype(_TYPES)
 
 
-set_model(Export())
+set_model(RegisteredExport())

@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING
 from xhate_ray import tracking
 from xhate_ray.errors import XhateError
 from xhate_ray.files.scratch import scratch_folder
-from xhate_ray.predicting.manifest import EXACT, read_manifest
+from xhate_ray.predicting.exports import Export
+from xhate_ray.predicting.manifest import EXACT
+from xhate_ray.predicting.policy_file import update_card
 from xhate_ray.store.folder import ResultsFolder
 
 if TYPE_CHECKING:
@@ -26,19 +28,19 @@ _NOT_FOR_PREDICTING = {"ray", "optuna", "datasets", "matplotlib", "fastapi", "uv
 def check_registry(name: str) -> None:
     """Refuse a bad name or an unusable server. This runs before the export is written."""
     if not _NAME.fullmatch(name):
-        raise XhateError(f'--register: "{name}" is no name. Use letters, digits, - and _.')
+        raise XhateError(f'"{name}" is no name for a model. Use letters, digits, - and _.')
     in_catalog = tracking.registry_uri(tracking.users_uri() or "").startswith(
         tracking.UNITY_CATALOG
     )
     if in_catalog and not _NAME_IN_CATALOG.fullmatch(name):
         raise XhateError(
-            f'--register: Unity Catalog wants CATALOG.SCHEMA.NAME without spaces, not "{name}". '
+            f'Unity Catalog wants CATALOG.SCHEMA.NAME without spaces, not "{name}". '
             "For the workspace's legacy registry, set MLFLOW_REGISTRY_URI=databricks."
         )
     if in_catalog and not any(map(_is_installed, _STORAGE_LIBRARIES)):
         # Without them, MLflow may fail only after it has made the version.
         raise XhateError(
-            "--register: Unity Catalog needs a library to upload to your cloud's storage. "
+            "Unity Catalog needs a library to upload to your cloud's storage. "
             "Run pip install 'mlflow[databricks]'."
         )
     if problem := tracking.server_problem():
@@ -49,22 +51,31 @@ def _is_installed(distribution: str) -> bool:
     return any(metadata.distributions(name=distribution))
 
 
-def register(folder: ResultsFolder, export: Path, name: str) -> str:
-    """Register an export, and return its address, such as models:/NAME/1."""
+def register(export: Export, name: str, folder: ResultsFolder | None) -> str:
+    """Register an export, and say where it is. Without a folder, MLflow's own default serves."""
+    home = folder.path if folder else Path.cwd()
     try:
-        client = tracking.client(folder)
+        if folder:
+            client, prefix = tracking.client(folder), tracking.experiment_name(folder)
+        else:
+            uri = tracking.users_uri() or tracking.sqlite_uri(home / tracking.DATABASE)
+            client, prefix = tracking.client_for(uri), tracking.in_users_home("xhate")
         _create_model(client, name)  # A registry that refuses does so before the upload.
-        run_id = client.create_run(_experiment(client, folder), run_name=name).info.run_id
+        # Models have an experiment of their own, so that rebuilding a sweep's runs deletes none.
+        experiment = tracking.open_experiment(client, home, f"{prefix}-models")
+        run_id = client.create_run(experiment, run_name=name).info.run_id
         # Beside the export, since the system's temporary folder may be too small for a model.
-        with scratch_folder(export.parent) as scratch:
+        with scratch_folder(export.folder.parent) as scratch:
             _save_flavour(export, scratch / "model")
             tracking.artifacts_of(client, run_id).log_artifacts(f"{scratch}/model", "model")
         client.set_terminated(run_id)
         source = f"{client.get_run(run_id).info.artifact_uri}/model"
         version = client.create_model_version(name, source, run_id).version
     except Exception as error:  # MLflow raises its libraries' errors too.
-        raise XhateError(f"{tracking.explain(error)} The export itself is in {export}.") from error
-    return f"models:/{name}/{version}"
+        cause = tracking.explain(error)
+        raise XhateError(f"{cause} The export itself is in {export.folder}.") from error
+    uri = tracking.shown(client.tracking_uri)
+    return f"It is models:/{name}/{version}, with MLFLOW_TRACKING_URI={uri}"
 
 
 def _create_model(client: "MlflowClient", name: str) -> None:
@@ -79,12 +90,7 @@ def _create_model(client: "MlflowClient", name: str) -> None:
         client.create_registered_model(name)
 
 
-def _experiment(client: "MlflowClient", folder: ResultsFolder) -> str:
-    """Open a separate experiment for models, so that rebuilding the sweep's runs deletes none."""
-    return tracking.open_experiment(client, folder, f"{tracking.experiment_name(folder)}-models")
-
-
-def _save_flavour(export: Path, target: Path) -> None:
+def _save_flavour(export: Export, target: Path) -> None:
     from mlflow import pyfunc
     from mlflow.models import ModelSignature
     from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
@@ -107,12 +113,14 @@ def _save_flavour(export: Path, target: Path) -> None:
     pyfunc.save_model(
         str(target),
         python_model=str(Path(__file__).with_name("registered_model.py")),
-        artifacts={"export": str(export)},
+        artifacts={"export": str(export.folder)},
         signature=signature,
         # The package travels with it. Asked for by name, an index might hand out a stranger's.
         code_paths=[str(_PACKAGE)],
-        pip_requirements=_requirements(with_onnx=read_manifest(export).runtime != EXACT),
+        pip_requirements=_requirements(with_onnx=export.manifest.runtime != EXACT),
     )
+    for copy in (target / "artifacts").iterdir():  # The policy may have been edited by hand.
+        update_card(copy, export.policy)
 
 
 def _requirements(with_onnx: bool) -> list[str]:

@@ -26,7 +26,7 @@ class RunStore:
     def __init__(self, folder: ResultsFolder) -> None:
         self.client = client = tracking.client(folder)
         self._experiment = tracking.open_experiment(
-            client, folder, tracking.experiment_name(folder)
+            client, folder.path, tracking.experiment_name(folder)
         )
         self.runs: dict[str, Run] = {}
         for run in tracking.runs_in(client, self._experiment):

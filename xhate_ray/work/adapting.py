@@ -13,10 +13,10 @@ from xhate_ray.data import samples
 from xhate_ray.data.benchmark import LabelledTexts
 from xhate_ray.data.splits import spelling_of, train_and_dev
 from xhate_ray.scoring import harm, thresholds
-from xhate_ray.scoring.decision import DecisionRule
 from xhate_ray.scoring.decision_settings import DecisionSettings
-from xhate_ray.scoring.metrics import Floats
-from xhate_ray.scoring.offsets import logits_of
+from xhate_ray.scoring.metrics import Floats, flagged
+from xhate_ray.scoring.offsets import logits_of, low_tail
+from xhate_ray.scoring.policy import Policy
 from xhate_ray.scoring.targets import Target
 from xhate_ray.steps.few_shot import FOLDS, FewShot
 from xhate_ray.store.folder import DEV, ResultsFolder
@@ -49,12 +49,16 @@ class Adapter:
         self._step, self._learner, self._target = step, learner, Target.read(step.target)
         self._load_parent = partial(learner.load, folder.weights(step.parent))
         self._adaptation, self._facts = Adaptation(), Facts()
-        self._rule = rule = _parents_rule(step, folder)
+        parent, on_dev = step.parent, folder.probabilities(step.parent, DEV)
+        threshold = DecisionSettings(step.threshold).threshold_on_dev(
+            parent.metric, lambda: train_and_dev(parent, folder.texts)[1], on_dev
+        )
+        self._dev_flag_rate, policy = float(flagged(on_dev, threshold).mean()), Policy(threshold)
         if step.offsets:
             logits = self._load_parent().logits(folder.texts(step.adapt).texts)
-            rule = rule.with_offset(step.adapt.language, expit(logits))
+            policy = policy.with_offset(step.adapt.language, expit(logits), low_tail(on_dev))
         # Learning starts from the parent as it decides: with its offset, and at its threshold.
-        self._shift = rule.offsets.get(step.adapt.language, 0) + float(logits_of(rule.threshold))
+        self._shift = policy.offsets.get(step.adapt.language, 0) + float(logits_of(threshold))
 
     @property
     def facts(self) -> Facts:
@@ -68,7 +72,7 @@ class Adapter:
         learn = partial(self._learner.learn, shift=self._shift)
         held_out = cache(lambda: out_of_fold(self._step, sample, learn, seed=1))
         flags = self._load_parent().logits(sample.texts) >= self._shift
-        is_selected = harm.looks_selected(flags, self._rule.dev_flag_rate or 0)
+        is_selected = harm.looks_selected(flags, self._dev_flag_rate)
 
         reason = harm.why_too_few(sample.labels)
         if is_selected and not reason:
@@ -106,14 +110,6 @@ class Adapter:
             reason = f"no threshold has {target.phrase}, so the nearest is used"
             self._adaptation = replace(self._adaptation, target_unmet=reason)
         return float(logits_of(threshold))
-
-
-def _parents_rule(step: FewShot, folder: ResultsFolder) -> DecisionRule:
-    parent, on_dev = step.parent, folder.probabilities(step.parent, DEV)
-    threshold = DecisionSettings(step.threshold).threshold_on_dev(
-        parent.metric, lambda: train_and_dev(parent, folder.texts)[1], on_dev
-    )
-    return DecisionRule.on_dev(on_dev, threshold)
 
 
 def out_of_fold(

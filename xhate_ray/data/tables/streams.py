@@ -9,6 +9,7 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,6 +25,7 @@ from xhate_ray.data.tables.reading import (
     Reading,
     TableError,
     bytes_in,
+    quoted,
 )
 from xhate_ray.data.tables.records import too_long
 from xhate_ray.data.tables.values import cell
@@ -39,6 +41,7 @@ class Record(NamedTuple):
     text: str
     others: list[Any]
     """The values of the record's other columns, as they were written."""
+    language: str = ""
 
 
 @dataclass(frozen=True)
@@ -50,8 +53,12 @@ class Texts:
 
 
 @contextmanager
-def texts_in(location: str, reading: Reading, as_lines: bool) -> Iterator[Texts]:
+def texts_in(
+    location: str, reading: Reading, as_lines: bool, language_column: str = ""
+) -> Iterator[Texts]:
     """Open the texts. Standard input and .txt files are lines, unless a table option is given."""
+    if language_column:
+        reading = replace(reading, group_by=(language_column,))
     try:
         with ExitStack() as stack:
             if not as_lines and _is_table(location, reading):
@@ -94,8 +101,19 @@ def _table(location: str, reading: Reading, stack: ExitStack) -> Texts:
         for number, name in enumerate(columns.names or [""] * columns.width, start=1)
     ]
     del names[columns.text]
-    records = itertools.starmap(Record, table.whole_records())
+    records: Iterator[Record] = itertools.starmap(Record, table.whole_records())
+    for column in reading.group_by:
+        if (index := columns.index_of(column)) == columns.text:
+            raise TableError(
+                f"{quoted(column)} is the column of the texts, and not of their languages."
+            )
+        among_others = index - (index > columns.text)
+        records = map(partial(_with_language, among_others), records)
     return Texts(names, _chunks(records), columns.guess_note())
+
+
+def _with_language(column: int, record: Record) -> Record:
+    return record._replace(language=cell(record.others[column]))
 
 
 def _save(lines: Iterable[str], copy: Path) -> None:

@@ -12,8 +12,8 @@ from xhate_ray.report.scores.best import best_cells
 from xhate_ray.report.scores.published import published_score
 from xhate_ray.report.scores.results import Results
 from xhate_ray.report.tables import shots
-from xhate_ray.scoring.decision import Decisions
 from xhate_ray.scoring.metrics import precision_at_rate, score_of_counts
+from xhate_ray.scoring.policy import Decisions
 from xhate_ray.scoring.thresholds import outcomes_by_cut
 from xhate_ray.words import number, plural, signed
 

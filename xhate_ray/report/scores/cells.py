@@ -16,7 +16,6 @@ from xhate_ray.planning.selection import ENSEMBLE
 from xhate_ray.report.scores import bootstrap
 from xhate_ray.report.scores.intervals import FEWEST_SEEDS, Score, Z, share_of, spread
 from xhate_ray.report.scores.predictions import Predictions, flag_rate
-from xhate_ray.scoring.decision import Decisions
 from xhate_ray.scoring.metrics import (
     BY_RANKS,
     only_metric,
@@ -24,6 +23,7 @@ from xhate_ray.scoring.metrics import (
     scores,
     weighted_scores,
 )
+from xhate_ray.scoring.policy import Decisions
 from xhate_ray.steps.candidate import Candidate
 from xhate_ray.store.external import ExternalSystem
 
@@ -177,7 +177,7 @@ class ResultCell:
     def offset(self) -> float | None:
         """The mean offset that was applied to the test language, or None if there was none."""
         found = [
-            one.rule([self.test]).offsets.get(self.test.language)
+            one.policy([self.test]).offsets.get(self.test.language)
             for one in self.predictions.values()
         ]
         applied = [offset for offset in found if offset is not None]

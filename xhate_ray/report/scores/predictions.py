@@ -1,4 +1,4 @@
-"""The stored probabilities of one run of a winner, and the decision rule that is fitted to them.
+"""The stored probabilities of one run of a winner, and the policy that is fitted to them.
 
 This module is handed dev labels, and has no way to a test set's.
 """
@@ -13,9 +13,10 @@ import numpy as np
 from xhate_ray.data.benchmark import LabelledTexts, TestSet
 from xhate_ray.planning.plans import Group
 from xhate_ray.scoring import thresholds
-from xhate_ray.scoring.decision import DecisionRule, Decisions
 from xhate_ray.scoring.decision_settings import SOURCE, DecisionSettings, FlagRate
-from xhate_ray.scoring.metrics import THRESHOLD, Floats
+from xhate_ray.scoring.metrics import THRESHOLD, Floats, flagged
+from xhate_ray.scoring.offsets import low_tail
+from xhate_ray.scoring.policy import Decisions, Policy
 from xhate_ray.steps import Step
 from xhate_ray.steps.candidate import Candidate
 from xhate_ray.steps.few_shot import FewShot
@@ -35,42 +36,49 @@ class Predictions:
     """Whether all of `adapted` kept the first model, which then answers just as it did."""
 
     def decisions(self, test: TestSet) -> Decisions:
-        return self.rule([test]).decide(self.stored(test), test.language)
+        return self.policy([test]).decide(self.stored(test), test.language)
 
     def stored(self, *tests: TestSet) -> Floats:
         steps = self.adapted if self._has_learnt else self.steps
         return np.concatenate([self._mean(steps, test.name) for test in tests])
 
-    def rule(self, tests: Sequence[TestSet]) -> DecisionRule:
-        """Return the rule for texts like these. Only offsets and flag rates read their texts.
+    def policy(self, tests: Sequence[TestSet]) -> Policy:
+        """Return the policy for texts like these. Only offsets and flag rates read their texts.
 
-        A few-shot run has its parent's rule, so that the two differ in their labels alone.
+        A few-shot run has its parent's policy, so that the two differ in their labels alone.
         """
         settings, trained = self.group.decision, self.group.train.languages
         if self._has_learnt and _has_own_threshold(settings):
             is_fixed = isinstance(settings.threshold, float)
-            return DecisionRule(float(settings.threshold) if is_fixed else THRESHOLD)
-        rule = self.rule_on_dev
+            return Policy(float(settings.threshold) if is_fixed else THRESHOLD)
+        policy = self.policy_on_dev
         languages = dict.fromkeys(test.language for test in tests)
         if settings.flag_rates:  # So an export knows the languages that keep the general threshold.
-            general = dict.fromkeys([*trained, *languages], rule.threshold)
-            rule = replace(rule, language_thresholds=general)
+            general = dict.fromkeys([*trained, *languages], policy.threshold)
+            policy = replace(policy, language_thresholds=general)
         for language in languages:
             own = [test for test in tests if test.language == language]
             if settings.offsets and (settings.rules > 1 or language not in trained):
-                rule = rule.with_offset(language, self._zero_shot.stored(*own))
+                policy = policy.with_offset(language, self._zero_shot.stored(*own), self.low_tail)
             if flag_rate(self.group, own[0]) is not None:
                 sizes = [len(self.stored(test)) for test in own]
                 rate = float(np.average([self.rate(test) for test in own], weights=sizes))
-                rule = rule.with_flag_rate(language, self.stored(*own), rate)
-        return rule
+                policy = policy.with_flag_rate(language, self.stored(*own), rate)
+        return policy
 
     @cached_property
-    def rule_on_dev(self) -> DecisionRule:
+    def policy_on_dev(self) -> Policy:
         metric, probabilities = self.steps[0].metric, self.probabilities_on_dev
         settings = self.group.decision
-        threshold = settings.threshold_on_dev(metric, lambda: self.dev, probabilities)
-        return DecisionRule.on_dev(probabilities, threshold)
+        return Policy(settings.threshold_on_dev(metric, lambda: self.dev, probabilities))
+
+    @cached_property
+    def low_tail(self) -> float:
+        return low_tail(self.probabilities_on_dev)
+
+    @property
+    def dev_flag_rate(self) -> float:
+        return float(flagged(self.probabilities_on_dev, self.policy_on_dev.threshold).mean())
 
     @cached_property
     def why_target_is_unmet(self) -> str:
@@ -89,7 +97,7 @@ class Predictions:
         if source := source_of(self.group, test):
             rate = float(self._zero_shot.decisions(source).flags.mean())
         elif rate == SOURCE:
-            rate = self.rule_on_dev.dev_flag_rate
+            rate = self.dev_flag_rate
         assert isinstance(rate, float)
         return rate
 
@@ -121,7 +129,7 @@ class Predictions:
 
 
 def _has_own_threshold(settings: DecisionSettings) -> bool:
-    """Say whether a few-shot run needs no rule, as when it has met a target by itself."""
+    """Say whether a few-shot run needs no policy, as when it has met a target by itself."""
     return bool(settings.target) or settings.rules == 1
 
 

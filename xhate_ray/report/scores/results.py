@@ -16,8 +16,8 @@ from xhate_ray.report.scores.cells import ZERO_SHOT, ResultCell, Run, Sample, Sy
 from xhate_ray.report.scores.intervals import Score
 from xhate_ray.report.scores.predictions import Predictions, source_of
 from xhate_ray.report.scores.sources import Sources
-from xhate_ray.scoring.decision import Decisions
 from xhate_ray.scoring.metrics import THRESHOLD, only_metric
+from xhate_ray.scoring.policy import Decisions
 from xhate_ray.scoring.trivial import (
     ALWAYS_ABUSIVE,
     BY_COIN_TOSS,

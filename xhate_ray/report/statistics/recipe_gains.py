@@ -21,8 +21,8 @@ from xhate_ray.report.scores.intervals import Score, spread
 from xhate_ray.report.scores.predictions import Predictions
 from xhate_ray.report.scores.results import Results
 from xhate_ray.report.statistics.comparisons import Comparison, Pair, tuned_alike
-from xhate_ray.scoring.decision import Decisions
 from xhate_ray.scoring.metrics import weighted_scores
+from xhate_ray.scoring.policy import Decisions
 
 RARE = 0.1
 MEAN = "(mean)"  # This stands for the test domain in a mean over domains.
@@ -102,11 +102,11 @@ def _rescored(rare: bool, by_rate: bool, cell: ResultCell) -> Score:
         weights = np.where(labels, RARE / labels.mean(), (1 - RARE) / (1 - labels.mean()))
 
     def decisions_of(predictions: Predictions) -> Decisions:
-        rule = replace(predictions.rule([test]), language_thresholds={})
+        policy = replace(predictions.policy([test]), language_thresholds={})
         stored = predictions.stored(test)
         if by_rate and cell.has_flag_rate:
-            rule = rule.with_flag_rate(test.language, stored, predictions.rate(test), weights)
-        return rule.decide(stored, test.language)
+            policy = policy.with_flag_rate(test.language, stored, predictions.rate(test), weights)
+        return policy.decide(stored, test.language)
 
     def scored(decisions: Decisions) -> float:
         found = weighted_scores(

@@ -16,8 +16,8 @@ from xhate_ray.report.statistics.comparisons import Comparisons
 from xhate_ray.report.statistics.recipe_gains import Gain
 from xhate_ray.report.statistics.significance import cut_p
 from xhate_ray.report.tables.groups import group_rates
-from xhate_ray.scoring.decision import Decisions
 from xhate_ray.scoring.metrics import only_metric
+from xhate_ray.scoring.policy import Decisions
 
 Row = dict[str, Any]
 
