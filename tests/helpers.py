@@ -12,7 +12,7 @@ import pytest
 from xhate_ray import tracking
 from xhate_ray.cli import xhate
 from xhate_ray.data.benchmarks import sample
-from xhate_ray.steps.finetune import Finetune
+from xhate_ray.recipes.paper.steps import Finetune
 from xhate_ray.steps.inputs import Input
 from xhate_ray.store.folder import ResultsFolder
 

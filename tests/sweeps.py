@@ -18,20 +18,22 @@ from scipy.special import expit, ndtri
 
 from benchmarks.without_training import publish_noise
 from tests.helpers import Clock
-from xhate_ray import tracking, work
+from xhate_ray import tracking, worker
 from xhate_ray.data.splits import train_and_dev
 from xhate_ray.files.json_files import write_json
+from xhate_ray.recipes.paper.steps import Finetune
 from xhate_ray.schedule.display import Display
 from xhate_ray.schedule.order import Order, Slot
 from xhate_ray.schedule.preparation import Preparation
 from xhate_ray.schedule.settling import settle_inputs
 from xhate_ray.schedule.silence import Silence
 from xhate_ray.scoring.metrics import dev_scores
-from xhate_ray.steps.finetune import Finetune
 from xhate_ray.steps.mlm import Mlm
-from xhate_ray.store.folder import DEV, RECORD, WEIGHTS, ResultsFolder, write_probabilities
-from xhate_ray.store.records import Record, Training
+from xhate_ray.steps.set_names import DEV
+from xhate_ray.store.folder import RECORD, WEIGHTS, ResultsFolder, write_probabilities
+from xhate_ray.store.records import Record
 from xhate_ray.sweep.driver import run_sweep
+from xhate_ray.work.facts import Training
 
 
 def settled(experiment, repeated=None, **settings):
@@ -100,7 +102,7 @@ _copies = {}
 def _execute_once(order, log):
     job, folder = order.job, ResultsFolder(order.out)
     if job.action != "train" or not job.step.model_name:
-        work.execute(order, log)
+        worker.execute(order, log)
         return
     tests = tuple((name, folder.texts(name).digest) for name in job.tests)
     key = job.step.folder_name, tests, order.keep_weights, order.accumulation_steps
@@ -108,7 +110,7 @@ def _execute_once(order, log):
         with folder.staging(job.step).publishing() as target:
             shutil.copytree(_copies[key], target, dirs_exist_ok=True)
     else:
-        work.execute(order, log)
+        worker.execute(order, log)
         _copies[key] = shutil.copytree(folder.of(job.step), f"{tempfile.mkdtemp()}/step")
 
 
@@ -151,6 +153,6 @@ def execute_made_up(order, log):
             write_json(target / RECORD, record)
 
 
-run_here = partial(_run, work.execute)
+run_here = partial(_run, worker.execute)
 run_once = partial(_run, _execute_once)
 run_made_up = partial(_run, execute_made_up)

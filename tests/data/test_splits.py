@@ -14,9 +14,9 @@ from xhate_ray import XhateError
 from xhate_ray.data.benchmark import LabelledTexts
 from xhate_ray.data.repeats import bare
 from xhate_ray.data.splits import train_and_dev
+from xhate_ray.recipes.quick.steps import Probe
 from xhate_ray.report.scores.results import Results
 from xhate_ray.steps.inputs import Input
-from xhate_ray.steps.probe import Probe
 
 PARTS = Input("a.train", ""), Input("b.train", "")
 STEP = a_finetune(train="a", train_data=PARTS[:1], split=3)

@@ -12,7 +12,7 @@ from xhate_ray.cluster import checks
 from xhate_ray.files import shared_disk
 from xhate_ray.store import lock
 from xhate_ray.store.folder import RECORD, ResultsFolder
-from xhate_ray.work import execute
+from xhate_ray.worker import execute
 
 
 @pytest.fixture

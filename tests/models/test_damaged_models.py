@@ -18,7 +18,7 @@ from xhate_ray import XhateError, pretrained
 from xhate_ray.models.writing import save_tensors, save_tokenizer
 from xhate_ray.training.checkpoint import Checkpoints, State
 from xhate_ray.training.tryout import try_model
-from xhate_ray.work import execute
+from xhate_ray.worker import execute
 
 EXPORT = FORMAT_1 / "export"
 

@@ -20,7 +20,7 @@ from xhate_ray.models.pack import Pack
 from xhate_ray.models.vocabulary import OnlyRows
 from xhate_ray.training import loop
 from xhate_ray.training.batches import evaluation_batches, training_batch
-from xhate_ray.training.finetune import Classification, Examples
+from xhate_ray.training.classification import Classification, Examples
 from xhate_ray.training.hardware import Hardware, accelerate
 from xhate_ray.training.inference import predict
 

@@ -12,7 +12,7 @@ import xhate_ray
 from tests.helpers import command, sample_set, save_table
 from tests.sweeps import run_here, run_once
 from xhate_ray import XhateError
-from xhate_ray.models.logistic_head import Head
+from xhate_ray.models.logistic_head import LogisticHead
 from xhate_ray.report.scores.results import Results
 from xhate_ray.report.writing import write_report
 from xhate_ray.scoring import harm
@@ -69,7 +69,7 @@ def test_more_labels_in_the_file_replace_the_earlier_runs(quick):
 @given(st.integers(0, 99), st.integers(1, 10))
 def test_a_few_labels_of_one_class_move_a_head_only_so_far(seed, shots):
     rng = np.random.default_rng(seed)
-    first = Head(rng.normal(0, 0.3, 64), 0.0, np.ones(64))
+    first = LogisticHead(rng.normal(0, 0.3, 64), 0.0, np.ones(64))
     vectors = rng.normal(0, 1, (500, 64))
     second = logistic.corrected(
         first,
@@ -84,7 +84,7 @@ def test_a_few_labels_of_one_class_move_a_head_only_so_far(seed, shots):
 def test_labels_teach_a_head_what_its_training_set_did_not():
     rng = np.random.default_rng(0)
     vectors = rng.normal(0, 1, (1200, 16))
-    labels, first = vectors[:, 1] > 1, Head(np.eye(16)[0], 0.0, np.ones(16))
+    labels, first = vectors[:, 1] > 1, LogisticHead(np.eye(16)[0], 0.0, np.ones(16))
     second = logistic.corrected(first, vectors[:200], labels[:200], first.logits(vectors[:200]))
     assert np.mean((second.logits(vectors[200:]) > 0) == labels[200:]) > 0.85
 
@@ -195,7 +195,7 @@ def test_a_head_that_learns_from_a_rare_class_goes_on_flagging_it():
     rng = np.random.default_rng(0)
     vectors = rng.normal(0, 1, (3000, 256))
     labels = vectors[:, 0] + rng.normal(0, 0.7, 3000) > 0
-    first = Head(2 * np.eye(256)[0], 0.0, np.ones(256))
+    first = LogisticHead(2 * np.eye(256)[0], 0.0, np.ones(256))
     rows = np.r_[np.flatnonzero(labels)[:9], np.flatnonzero(~labels)[:291]]
     second = logistic.corrected(first, vectors[rows], labels[rows], first.logits(vectors[rows]))
     assert 0.4 < np.mean(second.logits(vectors[1000:]) > 0) < 0.6
@@ -212,7 +212,7 @@ def test_a_target_that_too_few_texts_cannot_show_is_not_called_met(quick):
 def test_a_continuation_with_weights_predicts_a_later_test_set_without_training(brief, monkeypatch):
     settings = chat() | {"mlm_languages": [], "languages": "de"}
     run_once(brief, **settings)
-    monkeypatch.delattr("xhate_ray.training.finetune.go_on")
+    monkeypatch.delattr("xhate_ray.recipes.paper.finetuning.train_further")
     preparation, jobs = run_once(brief, **settings | {"test": ["chat", "reviews"]})
     (step,), folder = few_shot(jobs), preparation.folder
     later, first = (folder.probabilities(step, f"{x}.de.test") for x in ("reviews", "chat"))

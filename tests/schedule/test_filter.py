@@ -16,9 +16,9 @@ from xhate_ray.data.splits import train_and_dev
 from xhate_ray.models.loading import load_encoder, load_tensors
 from xhate_ray.reading.pooling import text_logit
 from xhate_ray.reading.reader import Reader
+from xhate_ray.recipes.filter.model import text_logits
 from xhate_ray.schedule.preparation import Preparation
-from xhate_ray.store.folder import DEV
-from xhate_ray.training.filter import text_logits
+from xhate_ray.steps.set_names import DEV
 
 
 @given(st.lists(st.lists(st.floats(-9, 9), min_size=1, max_size=6), min_size=1, max_size=5))

@@ -16,9 +16,9 @@ from tests.sweeps import run_here, run_once, settled
 from tests.tiny import save_untried_model, tried
 from xhate_ray import Experiment, XhateError, pretrained
 from xhate_ray.data.splits import train_and_dev
+from xhate_ray.recipes.quick.encoding import Vectors
 from xhate_ray.report.scores.results import Results
 from xhate_ray.report.writing import write_report
-from xhate_ray.store.vectors import Vectors
 from xhate_ray.training import logistic
 
 

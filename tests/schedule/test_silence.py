@@ -20,7 +20,7 @@ from xhate_ray.models.encoder import Encoder
 from xhate_ray.models.loading import load_encoder
 from xhate_ray.schedule.silence import SECONDS_BETWEEN_SIGNS, Silence
 from xhate_ray.training import inference
-from xhate_ray.work import execute
+from xhate_ray.worker import execute
 
 MINUTE, HOUR = 60, 3600
 
@@ -134,7 +134,7 @@ def test_a_download_of_hours_is_no_silence(step, tiny_models, monkeypatch):
 @pytest.mark.parametrize(
     ("call", "seconds"),
     [
-        ("xhate_ray.training.finetune.Classification.loss", 20 * MINUTE),
+        ("xhate_ray.training.classification.Classification.loss", 20 * MINUTE),
         ("xhate_ray.training.mlm.MaskedModelling.loss", 20 * MINUTE),
         ("xhate_ray.models.writing.save_file", 10 * MINUTE),
         ("transformers.PreTrainedModel.save_pretrained", 10 * MINUTE),

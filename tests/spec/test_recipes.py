@@ -18,6 +18,7 @@ from xhate_ray import Experiment, XhateError
 from xhate_ray.data.benchmark import LabelledTexts
 from xhate_ray.data.splits import train_and_dev
 from xhate_ray.files.json_files import write_json
+from xhate_ray.recipes.paper.options import TrainingOptions
 from xhate_ray.report.prose.caveats import general_notes
 from xhate_ray.report.scores.cells import Run
 from xhate_ray.report.scores.results import Results
@@ -25,7 +26,6 @@ from xhate_ray.report.statistics.recipe_gains import recipe_gains
 from xhate_ray.report.tables.recipe_gains import gain_tables
 from xhate_ray.scoring import thresholds
 from xhate_ray.scoring.decision_settings import DecisionSettings
-from xhate_ray.steps.training_options import TrainingOptions
 from xhate_ray.store.folder import ResultsFolder, write_probabilities
 
 RULES = {"ensemble": True, "threshold": "dev", "flag_rate": ["source", "tr=0.2"]}

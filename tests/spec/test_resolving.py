@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from xhate_ray import Experiment
+from xhate_ray.recipes.paper.options import TrainingOptions
 from xhate_ray.schedule.preparation import Preparation
-from xhate_ray.steps.training_options import TrainingOptions
 
 OWN = [{"domain": "mine", "language": "en", "train": "a.csv", "test": "b.csv"}]
 SETTINGS = st.fixed_dictionaries(

@@ -18,7 +18,7 @@ from tests.helpers import (
 )
 from tests.sweeps import with_mlflow
 
-TOYS = {"word_count.py": "steps", "weather.py": "data/benchmarks", "last.py": "models/heads"}
+TOYS = {"word_count.py": "recipes", "weather.py": "data/benchmarks", "last.py": "models/heads"}
 
 
 @pytest.fixture
@@ -107,7 +107,7 @@ def test_a_recipe_in_one_file_goes_from_the_plan_to_an_exported_model(package, t
 
 @pytest.mark.slow
 def test_a_training_option_is_one_field_and_names_its_system(package):
-    file = package / "steps/training_options.py"
+    file = package / "recipes/paper/options.py"
     field = '    smoothing: float = option(0.0, "Smooth the labels.")\n'
     file.write_text(file.read_text().replace("    decay: bool", f"{field}    decay: bool"))
     words = "run", "paper", "--models", "xlm-roberta-base", "--train", "gao", "--mlm", "none"
@@ -115,3 +115,26 @@ def test_a_training_option_is_one_field_and_names_its_system(package):
     assert "xlm-roberta-base_gao_smoothing0.1" in said
     assert "Recipe: paper+smoothing=0.1." in said
     assert json.loads(xhate(package, *words, "--plan", "--json"))["finetunes"] == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [
+        ("def run(", "def train("),
+        ("def predict(", "def test("),
+        ("def export(", "def save_as("),
+        ("def learner(", "def learn("),
+        ("def candidates(", "def steps("),
+        ("def probabilities(self, passages", "def scores(self, passages"),
+        ("few_shot = ", "fewshot = "),
+        ("stored_in = ", "folder = "),
+    ],
+)
+def test_a_wrong_name_for_a_part_of_a_recipe_fails_its_import(right, wrong):
+    source = (PROJECT / "tests/toys/bayes.py").read_text().replace(right, wrong)
+    name = right.removeprefix("def ").partition("(")[0].removesuffix(" = ")
+    program = (
+        f"import xhate_ray.recipes.known\ntry: exec({source!r})\nexcept TypeError as e: print(e)"
+    )
+    assert f"lacks `{name}`" in python_with(PROJECT / "xhate_ray", "-c", program)

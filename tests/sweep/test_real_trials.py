@@ -27,7 +27,7 @@ from xhate_ray.planning.studies import next_point
 from xhate_ray.report.writing import write_report
 from xhate_ray.schedule.suggestions import add_suggestion, scores_so_far
 from xhate_ray.store.folder import ResultsFolder
-from xhate_ray.work import execute
+from xhate_ray.worker import execute
 
 pytestmark = [pytest.mark.ray, pytest.mark.usefixtures("_cluster")]
 

@@ -22,7 +22,7 @@ from xhate_ray.schedule.display import Display
 from xhate_ray.sweep.dispatch import Dispatcher
 from xhate_ray.sweep.tuning import run_trials
 from xhate_ray.tracking.mirror import Mirror
-from xhate_ray.work import execute
+from xhate_ray.worker import execute
 
 pytestmark = pytest.mark.ray
 

@@ -1,7 +1,7 @@
 """A toy recipe: naive Bayes on a text's tokens. It belongs in `xhate_ray/recipes/`."""
 
 import shutil
-from contextlib import contextmanager
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar
@@ -12,11 +12,11 @@ from scipy.special import expit
 
 from xhate_ray.data.splits import train_and_dev
 from xhate_ray.predicting.manifest import HEAD_WEIGHTS
+from xhate_ray.predicting.networks import Network
+from xhate_ray.recipes.parts import Learning, Trainable, Written
 from xhate_ray.recipes.recipe import Recipe
 from xhate_ray.recipes.settings import RecipeSettings
-from xhate_ray.setting_types import Amount
-from xhate_ray.steps.candidate import Candidate
-from xhate_ray.steps.few_shot import FewShot
+from xhate_ray.steps.setting_types import Amount
 
 BUCKETS = 4096
 
@@ -29,36 +29,51 @@ class BayesSettings(RecipeSettings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Counting(Candidate):
+class Counting(Trainable):
     kind = "counting"
     stored_in = "counts"
     priority = 3
     needs_gpu = False
-    runner = __name__
     noun, plural = "count", "counts"
     is_deterministic = True
 
     smoothing: float
     head: str = "counts"
 
+    def run(self, work):
+        train, dev = train_and_dev(self, work.folder.texts)
+        prior = np.full((2, BUCKETS), float(self.smoothing))
+        model = Counts(prior, np.zeros(1), partial(work.tokens, self)).add(train)
+        model.save(work.weights_file)
+        work.predict_tests(model.probabilities)
+        return work.keep_best_on_dev(self, dev, [({}, model.probabilities(dev.texts))])[1]
+
+    def predict(self, work):
+        work.predict_tests(Learner(self, work).load(work.folder.weights(self)).probabilities)
+
+    def export(self, member):
+        shutil.copyfile(member.weights, member.target / HEAD_WEIGHTS)
+        return Written(CountsNetwork)
+
 
 @dataclass(frozen=True, kw_only=True)
-class Recounting(FewShot):
+class Recounting(Learning):
     kind = "recounting"
     needs_gpu = False
-    learner = __name__
-    is_head = False
+    is_correction = False
 
     parent: Counting
 
+    def learner(self, work):
+        return nullcontext(Learner(self.parent, work))
+
 
 class Bayes(Recipe):
-    name = "bayes"
+    kind = "bayes"
     Settings = BayesSettings
     defaults: ClassVar = {"max_tokens": 48}
     named_by = ("smoothing",)
     few_shot = Recounting
-    exporter = __name__
 
     def candidates(self, start):
         yield Counting(
@@ -95,29 +110,14 @@ class Counts:
     def logits(self, texts):
         return self.logits_of_tokens(self.tokens(texts))
 
+    def probabilities(self, texts):
+        return expit(self.logits(texts))
+
     def shift(self, by):
         self.bias -= by
 
     def save(self, path):
         save_file({"counts": self.counts, "bias": self.bias}, path)
-
-
-def _predict_tests(model, work, target):
-    work.predict_tests(target, lambda name: expit(model.logits(work.folder.texts(name).texts)))
-
-
-def run(step, work, target):
-    train, dev = train_and_dev(step, work.folder.texts)
-    prior = np.full((2, BUCKETS), float(step.smoothing))
-    model = Counts(prior, np.zeros(1), partial(work.tokens, step)).add(train)
-    model.save(work.weights_file(target))
-    _predict_tests(model, work, target)
-    return work.keep_best_on_dev(step, target, dev, [({}, expit(model.logits(dev.texts)))])[1]
-
-
-def predict(step, work):
-    model = Learner(step, work).load(work.folder.weights(step))
-    _predict_tests(model, work, work.folder.of(step))
 
 
 class Learner:
@@ -133,17 +133,9 @@ class Learner:
         return model.add(sample)
 
 
-@contextmanager
-def learner(step, work):
-    yield Learner(step.parent, work)
+class CountsNetwork(Network):
+    kind = "counts"
 
-
-def export(member):
-    shutil.copyfile(member.weights, member.target / HEAD_WEIGHTS)
-    return {"kind": Bayes.name}
-
-
-class Network:
     def __init__(self, folder, manifest, device):
         self._counts = Counts(**load_file(folder / HEAD_WEIGHTS))
 

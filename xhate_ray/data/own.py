@@ -17,8 +17,8 @@ from xhate_ray.data.tables import LabelledTable, read_table
 from xhate_ray.data.tables.columns import TRANSLATION, plain_name
 from xhate_ray.data.tables.reading import Reading
 from xhate_ray.errors import XhateError
-from xhate_ray.setting_types import AnyCase, Count, Location, Many, Number
 from xhate_ray.steps.set_names import SetName
+from xhate_ray.steps.setting_types import AnyCase, Count, Location, Many, Number
 
 USES = ("train", "dev", "test", "adapt")
 

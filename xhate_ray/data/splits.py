@@ -17,8 +17,7 @@ from xhate_ray.data import samples
 from xhate_ray.data.benchmark import LabelledTexts
 from xhate_ray.data.joining import balanced_join
 from xhate_ray.data.repeats import Spelling, bare, normalised
-from xhate_ray.steps.candidate import Candidate
-from xhate_ray.steps.encoding import TEXTS_PER_DEV_TEXT, Encoding
+from xhate_ray.steps.candidate import TEXTS_PER_DEV_TEXT, Candidate, Sampling
 from xhate_ray.steps.set_names import SetName
 
 NEWEST_SPLIT = 3
@@ -53,8 +52,8 @@ def train_and_dev(step: Candidate, read: Read) -> tuple[LabelledTexts, LabelledT
 
 
 def _concatenated(step: Candidate, read: Read) -> tuple[LabelledTexts, LabelledTexts]:
-    if step.training_encodings:
-        return _of_encodings(step.training_encodings, read, spelling_of(step.split))
+    if step.samplings:
+        return _of_samplings(step.samplings, read, spelling_of(step.split))
     train, dev = [part.name for part in step.train_data], [part.name for part in step.dev_data]
     spelling: Spelling = str if step.split == 1 else spelling_of(step.split)
     if step.folds:
@@ -70,27 +69,27 @@ def _concatenated(step: Candidate, read: Read) -> tuple[LabelledTexts, LabelledT
     return LabelledTexts.joined([whole, kept]), LabelledTexts.joined([read(*dev), held])
 
 
-def encoded(step: Encoding, read: Read) -> tuple[LabelledTexts, LabelledTexts]:
-    """Return the texts that a step encodes for training or testing, and those for dev."""
+def sampled(part: Sampling, read: Read) -> tuple[LabelledTexts, LabelledTexts]:
+    """Return the texts that are used for training or testing, and those for dev."""
     train = dev = LabelledTexts((), ())
-    if step.use == "all":
-        return read(step.data.name), dev
-    if step.use == "train":
-        train = read(step.data.name)
-    elif step.use == "dev":
-        dev = read(step.data.name)
+    if part.use == "all":
+        return read(part.data.name), dev
+    if part.use == "train":
+        train = read(part.data.name)
+    elif part.use == "dev":
+        dev = read(part.data.name)
     else:
-        train, dev = _split_off_dev(read(step.data.name), train, spelling_of(step.split))
-    dev = samples.for_dev(dev, step.max_texts // TEXTS_PER_DEV_TEXT)
-    return samples.balanced(train, step.max_texts), dev
+        train, dev = _split_off_dev(read(part.data.name), train, spelling_of(part.split))
+    dev = samples.for_dev(dev, part.max_texts // TEXTS_PER_DEV_TEXT)
+    return samples.balanced(train, part.max_texts), dev
 
 
-def _of_encodings(
-    steps: list[Encoding], read: Read, spelling: Spelling
+def _of_samplings(
+    parts: list[Sampling], read: Read, spelling: Spelling
 ) -> tuple[LabelledTexts, LabelledTexts]:
     """Return training and dev texts. Each file is sampled alone, so joined sets reuse vectors."""
-    trains, devs = zip(*(encoded(step, read) for step in steps), strict=True)
-    split_off = (dev for step, dev in zip(steps, devs, strict=True) if step.use != "dev")
+    trains, devs = zip(*(sampled(part, read) for part in parts), strict=True)
+    split_off = (dev for part, dev in zip(parts, devs, strict=True) if part.use != "dev")
     held = {spelling(text) for dev in split_off for text in dev.texts}
     train = LabelledTexts.joined([*trains]).where(lambda text: spelling(text) not in held)
     return train, LabelledTexts.joined([*devs])

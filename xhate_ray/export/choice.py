@@ -40,17 +40,17 @@ class Choice:
     @property
     def is_continued(self) -> bool:
         """Whether `adapted` holds whole models that replace `steps`, rather than only heads."""
-        return any(not steps[0].is_head for steps in self.adapted.values())
+        return any(not steps[0].is_correction for steps in self.adapted.values())
 
     @property
-    def heads(self) -> dict[str, list[FewShot]]:
+    def corrections(self) -> dict[str, list[FewShot]]:
         """The few-shot steps that add a head for their language."""
         if self.is_continued:
             return {}
         return {language: steps for language, steps in self.adapted.items() if language != MIXED}
 
     @property
-    def general_head(self) -> list[FewShot]:
+    def general_correction(self) -> list[FewShot]:
         """The few-shot steps on mixed languages, whose heads answer wherever there is no other."""
         return [] if self.is_continued else self.adapted.get(MIXED, [])
 
@@ -93,7 +93,7 @@ def with_labels(results: Results, choice: Choice, wanted: str | None) -> Choice:
     if wanted and not by_set:
         raise XhateError(f"--adapt: {_why_not_learnt(results, group, wanted)}")
     languages = [some[0].adapt.language for some in by_set.values()]
-    is_one_model = any(not some[0].is_head for some in by_set.values())
+    is_one_model = any(not some[0].is_correction for some in by_set.values())
     if len(by_set) > (1 if is_one_model else len(set(languages))):
         raise XhateError(f"which labels? Pass --adapt none, or {_options('--adapt', {*by_set})}.")
     adapted, declined = {}, []

@@ -2,7 +2,6 @@
 
 import shutil
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +15,6 @@ from xhate_ray.export.card import model_card
 from xhate_ray.export.carrying import with_policy_of
 from xhate_ray.export.choice import Choice
 from xhate_ray.export.measured import measured_cells, policy_of
-from xhate_ray.export.member import Member, Written
 from xhate_ray.files import write_text
 from xhate_ray.files.scratch import scratch_folder
 from xhate_ray.files.staging import Staging
@@ -36,10 +34,11 @@ from xhate_ray.predicting.predictor import Predictor, cutter_for
 from xhate_ray.pretrained.model_files import weight_files
 from xhate_ray.reading import languages
 from xhate_ray.reading.languages import Profile
+from xhate_ray.recipes.parts import Member, Trainable, Written
 from xhate_ray.report.scores.results import Results
 from xhate_ray.steps import Step
 from xhate_ray.steps.candidate import Candidate
-from xhate_ray.store.folder import DEV
+from xhate_ray.steps.set_names import DEV
 
 _CHECKED_TEXTS = 32
 _ROUNDING_AT_MOST = 0.05  # This bounds the mean gap. Stored probabilities may come from bf16.
@@ -61,12 +60,12 @@ def _write(
     places = manifest.members(target)
     for index, place in enumerate(places):
         written = _write_member(results, choice, index, place)
-    exact = Export(target, replace(manifest, kind=written["kind"]), policy_of(results, choice))
+    exact = Export(target, replace(manifest, kind=written.network.kind), policy_of(results, choice))
     members = zip(choice.steps, choice.last_steps, places, strict=True)
     gaps = [gap for member in members for gap in _gaps(results, *member, exact)]
-    for step, place in zip(choice.general_head, places, strict=False):
+    for step, place in zip(choice.general_correction, places, strict=False):
         shutil.copyfile(results.folder.weights(step), place / HEAD_WEIGHTS)
-    if written.get("takes_offsets"):
+    if written.takes_offsets:
         exact = _with_languages(results, choice, exact)
     agreement = convert(results, choice, exact, runtime) if runtime != EXACT else None
 
@@ -82,7 +81,7 @@ def _write(
     write_learnt(target, results.sources.learnt(choice.group, adapt_sets))
 
     cells = list(measured_cells(results, choice, replace(exact, policy=export.policy)))
-    usage = written.get("usage", "")
+    usage = written.usage
     if runtime == "int8":  # It holds only what it runs, so other libraries cannot load it.
         usage = ""
         for place in places:
@@ -101,7 +100,7 @@ def _manifest(results: Results, choice: Choice) -> Manifest:
         folds=first.folds,
         seeds=seeds if len(seeds) > 1 else (),
         prompt=first.prompt,
-        adapted={language: steps[0].shots for language, steps in choice.heads.items()},
+        adapted={language: steps[0].shots for language, steps in choice.corrections.items()},
         low_tail=predictions.low_tail,
         dev_flag_rate=predictions.dev_flag_rate,
         reader=first.reader.for_export(),
@@ -113,9 +112,12 @@ def _write_member(results: Results, choice: Choice, index: int, target: Path) ->
     start = folder.adapted_model(step.parent) if step.parent else _base_model(results, step)
     target.mkdir(parents=True, exist_ok=True)
     shutil.copyfile(start / "config.json", target / "config.json")  # The tokenizer reads it too.
-    member = Member(choice, step, start, folder.weights(choice.last_steps[index]), target)
-    written: Written = import_module(choice.group.recipe_class.exporter).export(member)
-    for language, steps in choice.heads.items():
+    assert isinstance(step, Trainable)
+    decides_alone = len(choice.steps) == 1 and choice.group.decision.is_plain
+    written = step.export(
+        Member(start, folder.weights(choice.last_steps[index]), target, decides_alone)
+    )
+    for language, steps in choice.corrections.items():
         shutil.copyfile(folder.weights(steps[index]), adapted_head_file(target, language))
     _save_tokenizer(start, target, step.max_tokens)
     return written
@@ -174,7 +176,7 @@ def _with_languages(results: Results, choice: Choice, export: Export) -> Export:
         known = export.known_language(test.language)
         if known and choice.group.decision.reads_test_texts:
             sets.setdefault(known, []).append(test.name)
-    for language, steps in choice.heads.items():
+    for language, steps in choice.corrections.items():
         sets.setdefault(language, []).append(steps[0].adapt)
     cutter, profiles = cutter_for(export.folder, manifest), {}
     for language, names in sorted(sets.items()):

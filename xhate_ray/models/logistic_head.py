@@ -13,7 +13,7 @@ from xhate_ray.scoring.metrics import Floats
 
 
 @dataclass(frozen=True)
-class Head:
+class LogisticHead:
     weights: Floats  # (width,)
     bias: float
     scale: Floats  # (width,): the training vectors' standard deviations

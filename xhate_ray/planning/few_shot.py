@@ -20,7 +20,7 @@ def few_shot_steps(group: Group, winner: Sequence[Candidate]) -> Planned:
     planned: Planned = {}
     for grid in group.few_shot:
         tests = tested_with(group, grid)
-        if grid.adapt.is_test or group.recipe_class.few_shot.is_head:
+        if grid.adapt.is_test or group.recipe_class.few_shot.is_correction:
             # An export needs a run on all the labels, even if that run predicts no test set.
             planned |= dict.fromkeys(_steps(group, grid, winner, grid.size, False), ())
         if tests:

@@ -21,13 +21,13 @@ from xhate_ray.planning.stored_step import kinds
 from xhate_ray.planning.train_sets import train_sets
 from xhate_ray.planning.unused_files import unused_files
 from xhate_ray.recipes.recipe import Start
-from xhate_ray.setting_types import ALL
 from xhate_ray.spec.experiment import Experiment
 from xhate_ray.steps.candidate import Candidate
 from xhate_ray.steps.corpus import Corpus
 from xhate_ray.steps.inputs import Input
 from xhate_ray.steps.mlm import Mlm
 from xhate_ray.steps.set_names import MIXED
+from xhate_ray.steps.setting_types import ALL
 
 MAX_FINETUNES = 100_000
 _ROWS_UNTIL_READ = 1000  # An adapt set is assumed to be this large until it has been read.
@@ -43,7 +43,7 @@ def make_plan(
 def with_other_steps(plan: Plan, experiment: Experiment, pins: Pins) -> Plan:
     """Add the steps that belong to no group, such as encodings and baselines."""
     trains = {group.train.name: group.candidates[0].train_data for group in plan.groups}
-    steps = [step for kind in kinds().values() for step in kind.beside(trains, dict(experiment))]
+    steps = [step for kind in kinds().values() for step in kind.for_plan(trains, dict(experiment))]
     for group in plan.groups:
         sets = [*group.predicted, *(grid.adapt.name for grid in group.few_shot)]
         steps += [one for step in group.points[0] for one in step.needs(sets, pins.texts)]
@@ -194,7 +194,11 @@ class _Planner:
 
     def check_few_shot(self, groups: list[Group]) -> None:
         grids = [grid for group in groups for grid in group.few_shot]
-        if grids and self.experiment.keep_weights == "none" and not self.recipe.few_shot.is_head:
+        if (
+            grids
+            and self.experiment.keep_weights == "none"
+            and not self.recipe.few_shot.is_correction
+        ):
             raise XhateError("adapt needs the winners' weights. Leave out --keep-weights none.")
         if (size := sum(len(grid.shots) * grid.draws for grid in grids)) > MAX_FINETUNES:
             raise XhateError(f"there are {size:,} few-shot runs; the limit is {MAX_FINETUNES:,}.")

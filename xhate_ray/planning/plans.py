@@ -7,8 +7,8 @@ from functools import cached_property
 from xhate_ray.data.benchmark import AdaptSet, TestSet, TrainSet
 from xhate_ray.planning.stored_step import StoredCandidate, StoredStep
 from xhate_ray.pretrained import Pretrained
-from xhate_ray.recipes import recipe_named
-from xhate_ray.recipes.paper import PAPER
+from xhate_ray.recipes.known import RECIPES
+from xhate_ray.recipes.paper.recipe import PAPER
 from xhate_ray.recipes.recipe import Recipe
 from xhate_ray.scoring.decision_settings import DecisionSettings
 from xhate_ray.steps import Step, digest
@@ -111,7 +111,7 @@ class Group:
 
     @property
     def recipe_class(self) -> type[Recipe]:
-        return recipe_named(self.recipe)
+        return RECIPES[self.recipe.partition("+")[0]]
 
     @property
     def parent(self) -> Mlm | None:

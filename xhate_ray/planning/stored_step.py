@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from pydantic import PlainSerializer, PlainValidator
 
-from xhate_ray import recipes, steps
-from xhate_ray.discovery import subclasses_in
+import xhate_ray.recipes.known
+import xhate_ray.steps.baseline  # noqa: F401  A kind is known once it has been imported.
 from xhate_ray.files.json_files import codec
 from xhate_ray.steps import Step
 from xhate_ray.steps.candidate import Candidate
@@ -14,9 +14,8 @@ from xhate_ray.steps.candidate import Candidate
 
 @cache
 def kinds() -> dict[str, type[Step]]:
-    """Return every kind of step by its name. A recipe's file may hold kinds of its own."""
-    found = [*subclasses_in(steps, Step), *subclasses_in(recipes, Step)]
-    return {kind.kind: kind for kind in found if "kind" in vars(kind)}
+    """Return every kind of step by its name."""
+    return Step.kinds()
 
 
 def _dumped(step: Step) -> dict[str, Any]:

@@ -10,9 +10,17 @@ from pydantic import Field
 from xhate_ray.errors import XhateError
 from xhate_ray.recipes.recipe import Recipe
 from xhate_ray.recipes.settings import SeedSettings
-from xhate_ray.recipes.training_settings import setting_of
-from xhate_ray.setting_types import AnyCase, Axis, Count, Layers, LearningRate, Number, Range, Share
 from xhate_ray.steps.search import GridPoint, Search, Space
+from xhate_ray.steps.setting_types import (
+    AnyCase,
+    Axis,
+    Count,
+    Layers,
+    LearningRate,
+    Number,
+    Range,
+    Share,
+)
 
 _OF_OPTUNA = ("trials", "lr_range", "dropout_range")
 
@@ -36,13 +44,14 @@ class GridSettings(SeedSettings):
     """Let Optuna choose the dropout between these two."""
     epochs: Count | None = None
     """Train this many epochs. It takes the place of eval_every, patience and max_evaluations."""
-    freeze_layers: Layers = setting_of("freeze_layers")  # Here it may also be half.
+    freeze_layers: Layers = 0
+    """Keep so many of the lowest layers as they were, or half, and the embeddings too."""
 
-    def giving_way(self, new: Mapping[str, Any]) -> dict[str, Any]:
+    def conflicts_with(self, new: Mapping[str, Any]) -> dict[str, Any]:
         unset = [f"{axis}_range" for axis in ("lr", "dropout") if axis in new]
         if "search" in new and self.search == "grid":
             unset += _OF_OPTUNA
-        return super().giving_way(new) | dict.fromkeys(unset)
+        return super().conflicts_with(new) | dict.fromkeys(unset)
 
 
 class GridRecipe(Recipe):

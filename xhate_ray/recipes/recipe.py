@@ -1,5 +1,6 @@
 """The interface that every recipe implements. No other code asks which recipe it has."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -8,12 +9,12 @@ from xhate_ray.data.benchmark import TrainSet
 from xhate_ray.errors import XhateError
 from xhate_ray.pretrained import Pretrained
 from xhate_ray.reading.reader import PROTOCOL, Reader
+from xhate_ray.recipes.parts import Learning, Trainable
 from xhate_ray.recipes.settings import RecipeSettings
 from xhate_ray.scoring.decision_settings import NEWEST_RULES, DecisionSettings, read_flag_rate
 from xhate_ray.scoring.targets import Target
-from xhate_ray.steps.candidate import Candidate
-from xhate_ray.steps.few_shot import FewShot
 from xhate_ray.steps.inputs import Input
+from xhate_ray.steps.kinds import Kind
 from xhate_ray.steps.mlm import Mlm
 from xhate_ray.steps.search import Search
 
@@ -31,10 +32,9 @@ class Start:
     dev_data: tuple[Input, ...]
 
 
-class Recipe:
+class Recipe(Kind):
     """A way to make a classifier, with the settings of one experiment."""
 
-    name: ClassVar[str]
     Settings: ClassVar[type[RecipeSettings]] = RecipeSettings
     """The recipe reads these settings, and ignores those that only other recipes have."""
     defaults: ClassVar[Mapping[str, Any]] = {}
@@ -46,17 +46,15 @@ class Recipe:
     """Whether a model without a masked-language head gets a random one, rather than no MLM."""
     is_brief: ClassVar[bool] = False
     """A brief recipe does not take over another's MLM runs, which would last for days."""
-    few_shot: ClassVar[type[FewShot]]
+    few_shot: ClassVar[type[Learning]]
     """A winner learns from a few labels by this kind of step."""
-    exporter: ClassVar[str]
-    """This module's `export(member)` writes a winner's files. Only `xhate export` imports it."""
 
     def __init__(self, settings: Any) -> None:
         self.settings = settings
 
-    def candidates(self, start: Start) -> Iterable[Candidate]:
+    @abstractmethod
+    def candidates(self, start: Start) -> Iterable[Trainable]:
         """Return the steps to train. Those with the same head compete on dev."""
-        raise NotImplementedError
 
     @property
     def candidate_count(self) -> int:
@@ -93,7 +91,7 @@ class Recipe:
     @property
     def full_name(self) -> str:
         """The recipe's name with each changed setting, such as `paper+threshold=dev`."""
-        parts = [self.name]
+        parts = [self.kind]
         for setting in (*self.named_by, "threshold", "flag_rate"):
             if (value := getattr(self.settings, setting)) != self.usual(setting):
                 parts.append(_spelled(setting, value))

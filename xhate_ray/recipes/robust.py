@@ -3,12 +3,12 @@
 from typing import ClassVar
 
 from xhate_ray.reading.reader import Reader
-from xhate_ray.recipes.paper import Paper
-from xhate_ray.setting_types import HALF
+from xhate_ray.recipes.paper.recipe import Paper
+from xhate_ray.steps.setting_types import HALF
 
 
 class Robust(Paper):
-    name = "robust"
+    kind = "robust"
     reader = Reader("windows", cleans=True)
     # These were chosen without XHate-999's test sets: see docs/results.
     defaults: ClassVar = {"freeze_layers": HALF, "ensemble": True, "threshold": "dev"}

@@ -9,7 +9,9 @@ from pydantic import Field
 
 from xhate_ray import pretrained
 from xhate_ray.data import cue_lists
-from xhate_ray.setting_types import (
+from xhate_ray.steps import MainMetric, Precision
+from xhate_ray.steps.mlm import Variant
+from xhate_ray.steps.setting_types import (
     Amount,
     AnyCase,
     Axis,
@@ -24,8 +26,6 @@ from xhate_ray.setting_types import (
     Seed,
     Threshold,
 )
-from xhate_ray.steps import MainMetric, Precision
-from xhate_ray.steps.mlm import Variant
 
 
 class Section(pydantic.BaseModel):
@@ -35,7 +35,7 @@ class Section(pydantic.BaseModel):
 
     title: ClassVar[str]
 
-    def giving_way(self, new: Mapping[str, Any]) -> dict[str, Any]:
+    def conflicts_with(self, new: Mapping[str, Any]) -> dict[str, Any]:
         """Return the settings that conflict with a `new` one, each with the value to give it.
 
         None unsets a setting. A subclass adds its own to those of `super()`.
@@ -130,8 +130,8 @@ class MlmSettings(Section):
     corpus_max_mb: Amount = 10_000
     """Stop reading a corpus after this many megabytes of text."""
 
-    def giving_way(self, new: Mapping[str, Any]) -> dict[str, Any]:
-        changes = super().giving_way(new)
+    def conflicts_with(self, new: Mapping[str, Any]) -> dict[str, Any]:
+        changes = super().conflicts_with(new)
         skipped = (model.lower().rpartition("/")[2] for model in self.skip_mlm)
         if "skip_mlm" in new and pretrained.MBERT in skipped:
             changes["adapt_mbert"] = None

@@ -17,8 +17,8 @@ from xhate_ray.schedule.finished import Spent
 from xhate_ray.schedule.sizes import Sizes
 from xhate_ray.schedule.throughputs import Concurrency, Throughput, guessed, measure, remembered
 from xhate_ray.steps import Step
-from xhate_ray.steps.costs import Cost
-from xhate_ray.store.records import Evaluation
+from xhate_ray.steps.inputs import Cost
+from xhate_ray.work.facts import Evaluation
 
 _LARGE_ON_CPUS = 1e6  # A number of texts trained on, which takes about half a day on two cores.
 _SECONDS_TO_START = 30  # Starting Ray and writing the report take this long.

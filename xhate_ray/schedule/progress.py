@@ -9,7 +9,8 @@ from xhate_ray.schedule.backlog import Backlog
 from xhate_ray.steps import Step
 from xhate_ray.store import lock
 from xhate_ray.store.folder import ResultsFolder
-from xhate_ray.store.records import Evaluation, Failure
+from xhate_ray.store.records import Failure
+from xhate_ray.work.facts import Evaluation
 
 _SET_ASIDE = "set-aside.json"
 

@@ -11,7 +11,7 @@ from xhate_ray.predicting.answers import Answered, Sentence
 from xhate_ray.reading.texts import whole_characters
 from xhate_ray.serving.errors import Refusal
 from xhate_ray.serving.messages import MOST_FIELDS, Message
-from xhate_ray.setting_types import Many
+from xhate_ray.steps.setting_types import Many
 
 ANALYZE, SUGGEST = "/v1alpha1/comments:analyze", "/v1alpha1/comments:suggestscore"
 MOST_TEXT_BYTES = 20_480

@@ -14,7 +14,7 @@ from xhate_ray.data import corpus_sources, cue_lists
 from xhate_ray.data.own import training_set_name
 from xhate_ray.errors import XhateError, unknown
 from xhate_ray.files import read_text
-from xhate_ray.recipes import RECIPES
+from xhate_ray.recipes.known import RECIPES
 from xhate_ray.recipes.recipe import Recipe
 from xhate_ray.spec.mistakes import explain
 from xhate_ray.spec.settings import AllSettings
@@ -53,8 +53,8 @@ class Experiment(AllSettings):
             self.__dict__[name] = implied[name]
         super().model_post_init(context)
 
-    def giving_way(self, new: Mapping[str, Any]) -> dict[str, Any]:
-        changes = super().giving_way(new)
+    def conflicts_with(self, new: Mapping[str, Any]) -> dict[str, Any]:
+        changes = super().conflicts_with(new)
         still_tested = [one for one in self.mlm_languages if one in self.languages]
         if "languages" in new and still_tested:
             changes["mlm_languages"] = still_tested
@@ -99,7 +99,7 @@ class Experiment(AllSettings):
         stated = changed.model_dump(exclude_unset=True)
         new = {name: value for name, value in settings.items() if value is not None}
         new["recipe"] = changed.recipe if changed.recipe != self.recipe else None
-        for name, value in changed.giving_way(new).items():
+        for name, value in changed.conflicts_with(new).items():
             if name in settings:
                 continue
             if value is None:

@@ -8,9 +8,9 @@ from pydantic import Field
 
 from xhate_ray import pretrained
 from xhate_ray.data.own import OwnData
-from xhate_ray.recipes import RECIPES
 from xhate_ray.recipes.grid import GridSettings
-from xhate_ray.recipes.paper import PAPER
+from xhate_ray.recipes.known import RECIPES
+from xhate_ray.recipes.paper.recipe import PAPER
 from xhate_ray.recipes.settings import (
     MlmSettings,
     RecipeSettings,
@@ -18,7 +18,8 @@ from xhate_ray.recipes.settings import (
     SeedSettings,
     SentenceEncoderSettings,
 )
-from xhate_ray.setting_types import (
+from xhate_ray.steps import GpuPath
+from xhate_ray.steps.setting_types import (
     ALL,
     Amount,
     AnyCase,
@@ -32,7 +33,6 @@ from xhate_ray.setting_types import (
     Rate,
     Shots,
 )
-from xhate_ray.steps import GpuPath
 
 if TYPE_CHECKING:
     RecipeName = str
@@ -109,8 +109,8 @@ class RunSettings(Section):
     checkpoint_minutes: Amount = 10
     """How often a running trial saves the state that it would resume from."""
 
-    def giving_way(self, new: Mapping[str, Any]) -> dict[str, Any]:
-        changes = super().giving_way(new)
+    def conflicts_with(self, new: Mapping[str, Any]) -> dict[str, Any]:
+        changes = super().conflicts_with(new)
         if "accumulation_steps" in new and self.accumulation_steps > 1:
             changes["gpu_path"] = None
         if "gpu_path" in new and self.gpu_path != "standard":

@@ -1,7 +1,7 @@
-"""The steps of a sweep, as frozen specs. Each kind is a module of this package.
+"""The steps of a sweep, as frozen specs. A recipe's own kinds lie in its folder.
 
 A step's class says all that the rest of the program knows of its kind: where it is stored, how
-urgent it is, whether it needs a GPU, what it costs, how it is named, and which module runs it.
+urgent it is, whether it needs a GPU, what it costs, and how it is named.
 
 A step's key is a hash of everything that changes its result, and of nothing else: no paths, no
 hardware, no library versions, no test sets. Results folders are addressed by these keys, so:
@@ -21,18 +21,17 @@ from functools import cached_property
 from typing import Any, ClassVar, Literal, Self
 
 from xhate_ray.reading.reader import Reader
-from xhate_ray.steps.costs import Cost, InputSizes
-from xhate_ray.steps.inputs import Input
+from xhate_ray.steps.inputs import Cost, Input, InputSizes
+from xhate_ray.steps.kinds import Kind
 
 Precision = Literal["auto", "bf16", "fp32"]
 GpuPath = Literal["standard", "graphs", "compiled"]
 MainMetric = Literal["f1_abusive", "f1_macro"]
 
 
-class Step:
+class Step(Kind):
     """The base of all steps. Each kind is a frozen dataclass, whose fields are its settings."""
 
-    kind: ClassVar[str]
     version: ClassVar[int] = 1
     stored_in: ClassVar[str]
     """Finished steps of this kind are stored in this subfolder of the results folder."""
@@ -40,8 +39,6 @@ class Step:
     """Among the steps that are ready, the one with the lowest number starts first."""
     needs_gpu: ClassVar[bool]
     """Whether the step runs on a GPU when the sweep has any."""
-    runner: ClassVar[str]
-    """This module's `run` does the step's work. Only workers import it."""
     noun: ClassVar[str]
     plural: ClassVar[str]
     verb: ClassVar[str] = "train"
@@ -51,7 +48,7 @@ class Step:
     """The progress display counts the step's work in this unit."""
 
     @classmethod
-    def beside(
+    def for_plan(
         cls, training_sets: Mapping[str, tuple[Input, ...]], settings: Mapping[str, Any]
     ) -> Iterable[Self]:
         """Return the steps of this kind that a plan needs beside its candidates."""

@@ -22,7 +22,6 @@ class Baseline(Step):
     stored_in = SYSTEMS
     priority = 2  # It takes seconds, so it runs early enough to be in every report.
     needs_gpu = False
-    runner = "xhate_ray.work.baseline"
     noun, plural = "baseline", "baselines"
     verb, activity = "fit", "fitting"
 
@@ -30,7 +29,7 @@ class Baseline(Step):
     train_data: tuple[Input, ...]
 
     @classmethod
-    def beside(
+    def for_plan(
         cls, training_sets: Mapping[str, tuple[Input, ...]], settings: Mapping[str, Any]
     ) -> Iterable[Self]:
         if not settings["baseline"]:

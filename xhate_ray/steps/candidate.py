@@ -1,30 +1,63 @@
 """A step that makes a classifier from a training set, and competes in its group on dev."""
 
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 from xhate_ray.reading.reader import PROTOCOL, Reader
 from xhate_ray.steps import MainMetric, Precision, Step, short_name, slug
-from xhate_ray.steps.encoding import TEXTS_PER_DEV_TEXT, Encoding
 from xhate_ray.steps.inputs import Input
 from xhate_ray.steps.mlm import Mlm
 
-LINEAR = "linear"
+LINEAR, LOGISTIC = "linear", "logistic"
+Use = Literal["train", "dev", "train and dev", "all"]
+
+
+TEXTS_PER_DEV_TEXT = 3
+
+
+class Sampling(NamedTuple):
+    """A part of a set. Unless the use is "all", it is a sample. See `data.splits`."""
+
+    data: Input
+    use: Use
+    max_texts: int
+    split: int
 
 
 @dataclass(frozen=True, kw_only=True)
-class Candidate(Step):
-    tunes: ClassVar[tuple[str, ...]] = ()
-    """The step tunes these settings itself. Its curve has a point for each value that it tries."""
+class Reads(Step):
+    """A step that reads texts through a pretrained model, or through its adapted `parent`."""
 
     model: Input
     parent: Mlm | None
+    max_tokens: int
+    precision: Precision
+    reader: Reader = PROTOCOL
+    prompt: str = ""
+    """The encoder reads this before each text."""
+
+    @property
+    def start_label(self) -> str:
+        return self.parent.label if self.parent else short_name(self.model)
+
+    @property
+    def model_name(self) -> str | None:
+        return self.model.name
+
+    @property
+    def depends_on(self) -> Mlm | None:
+        return self.parent
+
+
+@dataclass(frozen=True, kw_only=True)
+class Candidate(Reads):
+    tunes: ClassVar[tuple[str, ...]] = ()
+    """The step tunes these settings itself. Its curve has a point for each value that it tries."""
+
     train: str
     train_data: tuple[Input, ...]
     dev_data: tuple[Input, ...]
     seed: int
-    max_tokens: int
-    precision: Precision
     head: str = LINEAR
     metric: MainMetric = "f1_abusive"
     folds: int = 0
@@ -36,9 +69,6 @@ class Candidate(Step):
     """This version of the rules holds texts out, for dev and in folds. See `data.splits`."""
     source_texts: int = 0
     """If this is set, each training file gives at most so many texts. See `data.joining`."""
-    reader: Reader = PROTOCOL
-    prompt: str = ""
-    """The encoder reads this before each text."""
 
     @property
     def is_deterministic(self) -> bool:
@@ -93,18 +123,13 @@ class Candidate(Step):
         return self.head == type(self).head
 
     @property
-    def training_encodings(self) -> list[Encoding]:
-        """The encodings that hold its training and dev texts, if it learns from stored vectors."""
+    def samplings(self) -> list[Sampling]:
+        """The samples that are its training and dev texts, if each file is sampled alone."""
         return []
 
     @property
-    def model_name(self) -> str | None:
-        return self.model.name
-
-    @property
     def group_label(self) -> str:
-        start = self.parent.label if self.parent else short_name(self.model)
-        return f"{start}_{self.variant}_{slug(self.train)}"
+        return f"{self.start_label}_{self.variant}_{slug(self.train)}"
 
     @property
     def label(self) -> str:
@@ -121,10 +146,6 @@ class Candidate(Step):
         seed = "" if self.is_deterministic else f"s{self.seed}"
         fold = f"fold{self.fold}" if self.folds else ""
         return *self.point.split("_"), seed, fold, *self.group_parts
-
-    @property
-    def depends_on(self) -> Mlm | None:
-        return self.parent
 
     @property
     def select_by(self) -> str:

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 
 from xhate_ray.steps import Step, slug
-from xhate_ray.steps.costs import Cost, InputSizes
-from xhate_ray.steps.inputs import Input
+from xhate_ray.steps.inputs import Cost, Input, InputSizes
 
 _BYTES_PER_SENTENCE = 250
 
@@ -15,7 +14,6 @@ class Corpus(Step):
     stored_in = "corpora"
     priority = 0  # A corpus starts the longest chain of steps, so it goes first.
     needs_gpu = False
-    runner = "xhate_ray.work.corpus"
     noun, plural = "corpus", "corpora"
     verb, activity = "read", "reading"
 

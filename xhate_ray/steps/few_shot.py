@@ -16,13 +16,10 @@ class FewShot(Step):
     stored_in = "few-shot"
     priority = 4
     noun, plural = "few-shot run", "few-shot runs"
-    runner = "xhate_ray.work.few_shot"
-    learner: ClassVar[str]
-    """This module does the learning. See `work.few_shot`."""
-    is_head: ClassVar[bool]
-    """Whether the step makes a small head for one language, rather than a whole new model.
+    is_correction: ClassVar[bool]
+    """Whether the step corrects the last layer for one language, rather than makes a new model.
 
-    A head takes seconds, its parent always keeps its weights, and an export can hold several.
+    That takes seconds, its parent always keeps its weights, and an export can hold several.
     """
 
     parent: Candidate

@@ -5,8 +5,7 @@ from typing import Any, Literal
 
 from xhate_ray.steps import Precision, Step, short_name, slug
 from xhate_ray.steps.corpus import Corpus
-from xhate_ray.steps.costs import Cost, InputSizes
-from xhate_ray.steps.inputs import Input
+from xhate_ray.steps.inputs import Cost, Input, InputSizes
 
 Variant = Literal["none", "rand", "filt"]
 
@@ -17,7 +16,6 @@ class Mlm(Step):
     stored_in = "mlm"
     priority = 1
     needs_gpu = True
-    runner = "xhate_ray.work.mlm"
     noun, plural = "MLM run", "MLM runs"
 
     model: Input

@@ -1,9 +1,11 @@
-"""How a group's points are chosen."""
+"""The points of a grid, how they are chosen, and a candidate that is trained at one."""
 
 import itertools
 import math
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple, Self
+
+from xhate_ray.steps.candidate import Candidate
 
 
 class GridPoint(NamedTuple):
@@ -53,3 +55,29 @@ class Search:
 
 def _within(ends: tuple[float, ...], values: list[float]) -> tuple[float, ...]:
     return tuple({*ends, *(value for value in values if ends[0] <= value <= ends[1])})
+
+
+@dataclass(frozen=True, kw_only=True)
+class OnGrid(Candidate):
+    lr: float
+    dropout: float
+    batch_size: int
+
+    @property
+    def shared_settings(self) -> Self:
+        return replace(self, lr=0, dropout=0, batch_size=0, seed=0, fold=0, suggestion=0)
+
+    @property
+    def hyperparameters(self) -> dict[str, Any]:
+        return {"lr": self.lr, "dropout": self.dropout, "batch_size": self.batch_size}
+
+    @property
+    def point(self) -> str:
+        if self.suggestion:
+            return f"suggestion{self.suggestion}"
+        return f"lr{self.lr!r}_do{self.dropout!r}_bs{self.batch_size}"
+
+    @property
+    def label(self) -> str:
+        fold = f"_fold{self.fold}" if self.folds else ""
+        return f"{self.group_label}_{self.point}_s{self.seed}{fold}"

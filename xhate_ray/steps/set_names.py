@@ -3,6 +3,8 @@
 from typing import Any, Literal, Self, cast
 
 Part = Literal["train", "dev", "test", "adapt"]
+DEV = "dev"
+"""A candidate stores its probabilities on dev under this name."""
 MIXED = "mixed"
 """This stands for the language of a file that holds several."""
 

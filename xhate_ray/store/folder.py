@@ -25,11 +25,12 @@ from xhate_ray.steps.candidate import Candidate
 from xhate_ray.steps.inputs import Input
 from xhate_ray.steps.mlm import Mlm
 from xhate_ray.steps.search import GridPoint
+from xhate_ray.steps.set_names import DEV
 from xhate_ray.store import migrations
 from xhate_ray.store.records import Failure, Record, RunRecord, Sweep
 
 FORMAT = 1
-RECORD, WEIGHTS, MODEL, DEV = "step.json", "weights.safetensors", "model", "dev"
+RECORD, WEIGHTS, MODEL = "step.json", "weights.safetensors", "model"
 
 STEP_FOLDERS = tuple(dict.fromkeys(kind.stored_in for kind in kinds().values()))
 # Patterns of all that is ever written at the top of a results folder.
@@ -120,6 +121,9 @@ class ResultsFolder:
     def pins(self) -> Pins:
         path = self.path / "inputs.json"
         return read_stored(path, Pins) if exists(path) else Pins()
+
+    def text_versions(self) -> dict[str, str]:
+        return self.pins().texts
 
     def save_pins(self, pins: Pins) -> None:
         write_json(self.path / "inputs.json", pins)

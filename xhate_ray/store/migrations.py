@@ -181,7 +181,7 @@ def with_stored_rules(plan: Plan, earlier: Iterable[Group], finished: Iterable[S
             group = _with_fields(group, reader=reader)
         if replace(reader, keyed_as=()) != recipe.reader:
             notices.append(
-                f"In this folder, {recipe.name} goes on reading texts as its earlier runs did. To "
+                f"In this folder, {recipe.kind} goes on reading texts as its earlier runs did. To "
                 "have it read them in today's way, name a new --out."
             )
         if group.train.is_balanced and group.train.name in concatenated:

@@ -1,51 +1,14 @@
 """What the JSON files of a results folder hold. A field that is added later needs a default."""
 
-import math
-from dataclasses import dataclass
-from typing import Annotated, Any
-
-from pydantic import BeforeValidator
+from dataclasses import dataclass, field
+from typing import Any
 
 from xhate_ray.data.corpus_sampling import CorpusFacts
 from xhate_ray.planning.plans import CorpusInputs, Group, Plan
 from xhate_ray.planning.stored_step import StoredStep
 from xhate_ray.steps.candidate import Candidate
 from xhate_ray.steps.corpus import Corpus
-
-# JSON has no NaN, so what a diverged trial measured is stored as null.
-_Measured = Annotated[float, BeforeValidator(lambda value: math.nan if value is None else value)]
-Evaluation = dict[str, _Measured]
-"""A point of a curve: `update`, `seconds`, and values such as `dev/f1_abusive`."""
-
-
-@dataclass(frozen=True)
-class Training:
-    curve: list[Evaluation]
-    best: Evaluation
-    """The point of the curve whose state was kept."""
-    stop_reason: str
-    updates: int
-    tokens: int
-    seconds: float
-    precision: str
-    keep_weights: bool = False
-    """Whether the step keeps its weights even if it loses."""
-
-
-@dataclass(frozen=True)
-class Encoded:
-    texts: int
-    tokens: int
-    seconds: float
-
-
-@dataclass(frozen=True)
-class Adaptation:
-    """Where a few-shot run did less than it was asked to, these say why."""
-
-    declined: str = ""
-    """It then answers as its parent does."""
-    target_unmet: str = ""
+from xhate_ray.work.facts import Adaptation, Encoded, Training
 
 
 @dataclass(frozen=True)
@@ -61,7 +24,9 @@ class Record:
     training: Training | None = None
     corpus: CorpusFacts | None = None
     encoded: Encoded | None = None
-    adaptation: Adaptation = Adaptation()
+    adaptation: Adaptation = field(default_factory=Adaptation)
+    gpu_path: str = ""
+    """This is the path that really ran. It is empty on a CPU."""
 
     @property
     def dev_score(self) -> float:

@@ -17,9 +17,10 @@ from xhate_ray.schedule.progress import Running, Status
 from xhate_ray.schedule.queue import Job
 from xhate_ray.schedule.silence import Silence
 from xhate_ray.steps import Step
-from xhate_ray.store.records import Evaluation, Failure, Record, Training
+from xhate_ray.store.records import Failure, Record
 from xhate_ray.tracking.mirror import Mirror
 from xhate_ray.words import plural
+from xhate_ray.work.facts import Evaluation, Training
 
 # A worker may be lost any number of times, as long as the step gets further now and then.
 _LOSSES_WITHOUT_PROGRESS = 6

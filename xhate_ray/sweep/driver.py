@@ -5,7 +5,7 @@ import time
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
-from xhate_ray import tracking, work
+from xhate_ray import tracking, worker
 from xhate_ray.cluster import connection
 from xhate_ray.report.writing import show_report, write_report
 from xhate_ray.schedule import forecasts, progress, throughputs
@@ -19,7 +19,7 @@ from xhate_ray.store import lock
 from xhate_ray.store.folder import ResultsFolder
 from xhate_ray.store.records import RunRecord
 from xhate_ray.tracking.mirror import Mirror
-from xhate_ray.work import Execute
+from xhate_ray.worker import Execute
 
 if TYPE_CHECKING:
     from xhate_ray.cluster.fleet import Fleet
@@ -29,7 +29,7 @@ def run_sweep(
     experiment: Experiment,
     display: Display,
     local: bool = False,
-    execute: Execute = work.execute,
+    execute: Execute = worker.execute,
     repeated: RunRecord | None = None,
 ) -> Status:
     """Run the steps that the results folder lacks. Benchmarks and tests replace `execute`."""
@@ -112,7 +112,7 @@ def _train(
         fleet.require_room()
         if not fleet.slot.gpu:
             _warn_if_large(preparation, display)
-        doctor.require_fitness(preparation, fleet, expected, real_gpus=execute is work.execute)
+        doctor.require_fitness(preparation, fleet, expected, real_gpus=execute is worker.execute)
         # Steps that failed in an earlier run are tried again.
         for job in backlog.queue.open.values():
             folder.failure_file(job.step).unlink(missing_ok=True)
@@ -122,7 +122,7 @@ def _train(
             with display.live():
                 tuning.run_trials(dispatcher, expected, execute)
         finally:
-            if execute is work.execute:
+            if execute is worker.execute:
                 _remember_speeds(preparation, fleet, began)
         return dispatcher.stopped()
 

@@ -12,15 +12,15 @@ from typing import Any
 import ray
 from ray import tune
 
-from xhate_ray import heartbeat, work
+from xhate_ray import heartbeat, worker
 from xhate_ray.cluster import card_check
 from xhate_ray.cluster.checks import Expectation, problems_here
 from xhate_ray.errors import XhateError, first_line, is_out_of_memory
 from xhate_ray.files.json_files import codec
 from xhate_ray.schedule.order import Order
 from xhate_ray.schedule.silence import SECONDS_BETWEEN_SIGNS
-from xhate_ray.store.records import Evaluation
-from xhate_ray.work import Execute
+from xhate_ray.work.facts import Evaluation
+from xhate_ray.worker import Execute
 
 _FROM_A_GPU = re.compile(r"\b(CUDA|cuDNN|CUDNN|CUBLAS|HIP)(\b|_)")
 
@@ -56,7 +56,7 @@ def _run(order: Order, expected: Expectation, execute: Execute) -> None:
     # This node may have joined after the driver's own checks.
     if problems := problems_here(expected):
         raise UnfitNodeError(node_id, " ".join(problems))
-    uses_card = order.slot.gpu and execute is work.execute
+    uses_card = order.slot.gpu and execute is worker.execute
     if uses_card and (problem := card_check.problem_of_own_card()):
         raise UnfitCardError(problem)
     heartbeat.forget_pace()  # The card's check has trained a tiny model.

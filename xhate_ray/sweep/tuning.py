@@ -29,7 +29,7 @@ from xhate_ray.sweep.trainable import (
     UnfitNodeError,
     trainable,
 )
-from xhate_ray.work import Execute
+from xhate_ray.worker import Execute
 
 
 def run_trials(dispatcher: Dispatcher, expected: Expectation, execute: Execute) -> None:

@@ -15,9 +15,10 @@ from xhate_ray.steps import Step
 from xhate_ray.steps.few_shot import FewShot
 from xhate_ray.store import lock
 from xhate_ray.store.folder import ResultsFolder
-from xhate_ray.store.records import Evaluation, Failure
+from xhate_ray.store.records import Failure
 from xhate_ray.tracking.privacy import take_back_texts
 from xhate_ray.tracking.runs import Attempt, RunWriter
+from xhate_ray.work.facts import Evaluation
 
 _PAUSE_SECONDS, _PAUSE_AFTER_ERROR_SECONDS = 1, 10
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from xhate_ray import tracking
 from xhate_ray.store.folder import ResultsFolder
-from xhate_ray.store.records import Evaluation
 from xhate_ray.tracking.tags import KEY
+from xhate_ray.work.facts import Evaluation
 
 PARENT, NAME, NOTE = "mlflow.parentRunId", "mlflow.runName", "mlflow.note.content"
 _LOGGED_TO = "xhate.logged_to"

@@ -23,11 +23,12 @@ from xhate_ray.steps import Step, digest, slug
 from xhate_ray.steps.candidate import Candidate
 from xhate_ray.steps.set_names import SetName
 from xhate_ray.store.folder import ResultsFolder
-from xhate_ray.store.records import Evaluation, Failure, Record, Training
+from xhate_ray.store.records import Failure, Record
 from xhate_ray.tracking.group_facts import DEV_SCORE, busy_seconds, group_facts, metric_name
 from xhate_ray.tracking.run_names import telling_names
 from xhate_ray.tracking.run_store import NAME, NOTE, PARENT, Run, RunStore, curve_values
 from xhate_ray.tracking.tags import STATE, SUMMARY, WITHOUT_TEXTS, failure_tag
+from xhate_ray.work.facts import Evaluation, Training
 
 _LONGEST_NOTE = 4900
 
@@ -131,6 +132,8 @@ class RunWriter:
             self._store.update(run, "FINISHED", {NAME: name})
             return
         tags = {STATE: state, NAME: name, "host": record.host, "hardware": record.hardware}
+        if record.gpu_path:
+            tags["gpu_path"] = record.gpu_path
         results, curve = {"seconds": record.seconds}, list[Evaluation]()
         if record.corpus:
             counts = dataclasses.asdict(record.corpus).items()

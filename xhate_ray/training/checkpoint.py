@@ -19,6 +19,8 @@ from xhate_ray.pretrained.model_files import short_cause
 from xhate_ray.training.replay import Replays
 
 Weights = dict[str, Tensor]
+REMAKE = "Restore it from a copy, or move it aside and run the sweep again to have it made anew."
+
 
 _log = logging.getLogger(__name__)
 

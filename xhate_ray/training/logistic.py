@@ -5,7 +5,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from xhate_ray import heartbeat
-from xhate_ray.models.logistic_head import Head
+from xhate_ray.models.logistic_head import LogisticHead
 from xhate_ray.scoring.metrics import Floats
 
 PENALTIES = (8, 4, 2, 1, 0.5, 0.25)
@@ -14,7 +14,7 @@ PENALTIES = (8, 4, 2, 1, 0.5, 0.25)
 _CORRECTION_PENALTY, _SLOPE_PENALTY, _BIAS_PENALTY = 1 / 3, 30, 1
 
 
-def fit(vectors: Floats, labels: np.ndarray, penalty: float) -> Head:
+def fit(vectors: Floats, labels: np.ndarray, penalty: float) -> LogisticHead:
     """Fit a logistic regression in which each class has half of the loss."""
     mean, scale = vectors.mean(axis=0), vectors.std(axis=0) + 1e-6
     width = vectors.shape[1]
@@ -22,10 +22,12 @@ def fit(vectors: Floats, labels: np.ndarray, penalty: float) -> Head:
     penalties = np.append(np.full(width, penalty * width), 0)
     solution = _solve(features, labels, _class_weights(labels), penalties, prior=0)
     weights = solution[:-1] / scale
-    return Head(weights, float(solution[-1] - mean @ weights), scale)
+    return LogisticHead(weights, float(solution[-1] - mean @ weights), scale)
 
 
-def corrected(first: Head, vectors: Floats, labels: np.ndarray, prior: Floats) -> Head:
+def corrected(
+    first: LogisticHead, vectors: Floats, labels: np.ndarray, prior: Floats
+) -> LogisticHead:
     """Fit a second head on `first`'s logit and the vectors, and return the two merged into one.
 
     All of the second is penalised, so with few labels, even of one class, it stays near `first`.
@@ -45,7 +47,7 @@ def corrected(first: Head, vectors: Floats, labels: np.ndarray, prior: Floats) -
     solution = _solve(features, labels, importance, penalties, prior)
     slope, bias = solution[-2:]
     weights = solution[:-2] / first.scale + (1 + slope) * first.weights
-    return Head(weights, float(at_centre + bias - centre @ weights), first.scale)
+    return LogisticHead(weights, float(at_centre + bias - centre @ weights), first.scale)
 
 
 def _class_weights(labels: np.ndarray) -> Floats:

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from xhate_ray import heartbeat
 from xhate_ray.errors import XhateError
 from xhate_ray.models.pack import Batch
+from xhate_ray.steps import GpuPath
 from xhate_ray.training import memory
 from xhate_ray.training.checkpoint import (
     Checkpoints,
@@ -79,6 +80,7 @@ class Outcome:
     best: dict[str, float]
     stop_reason: str
     """One of `patience`, `limit` (the last update allowed) and `diverged` (a non-finite loss)."""
+    gpu_path: GpuPath
 
 
 def start(
@@ -99,9 +101,10 @@ def start(
     for name, weight in trainable(model).items():
         own = own_rates.get(name.partition(".")[0])
         groups.setdefault(own, {"params": [], "own_lr": own})["params"].append(weight)
+    for own, group in groups.items():  # CUDA graphs would fix a float, so each has its own tensor.
+        group["lr"] = torch.tensor(own or lr, device=device) if replays else own or lr
     optimizer = torch.optim.Adam(
         list(groups.values()),
-        lr=torch.tensor(lr, device=device) if replays else lr,  # CUDA graphs would fix a float.
         eps=1e-8,
         fused=True,
         capturable=replays is not None and device.type == "cuda",
@@ -222,4 +225,5 @@ def train(
         reason = "limit"
     else:
         reason = "patience"
-    return Outcome(progress, schedule.best(curve), reason)
+    path = state.replays.path if state.replays else "standard"
+    return Outcome(progress, schedule.best(curve), reason, path)

@@ -4,11 +4,16 @@ import ctypes
 import gc
 import os
 import platform
+from collections.abc import Hashable
 from functools import cache
+from typing import Any
 
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 _TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3  # Parameters of mallopt.
 _USUAL_SLACK = 2**17
+
+kept: dict[Hashable, Any] = {}
+"""The one model that a worker keeps between jobs. Clear this before loading another."""
 
 
 def keep_within_trial() -> None:

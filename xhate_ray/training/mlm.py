@@ -17,7 +17,7 @@ from xhate_ray.models.pack import IGNORED, Batch, Pack, on_device
 from xhate_ray.models.writing import save_model, save_tokenizer
 from xhate_ray.steps import GpuPath
 from xhate_ray.steps.mlm import Mlm
-from xhate_ray.training import cached_model
+from xhate_ray.training import memory
 from xhate_ray.training.batches import Tokens, halving, training_batch, updates_per_epoch
 from xhate_ray.training.checkpoint import Checkpoints
 from xhate_ray.training.loop import Outcome, Schedule, start, train
@@ -67,7 +67,7 @@ def adapt(
     gpu_path: GpuPath = "standard",
 ) -> Outcome:
     """Train on `sentences`, which come shuffled, and write a `from_pretrained` folder."""
-    cached_model.forget()
+    memory.kept.clear()
     torch.manual_seed(step.seed)  # A checkpoint without an output layer gets a random one.
     stock, tokenizer = load_masked_lm(base), load_tokenizer(base)
     held_out = max(1, min(int(len(sentences) * _HELD_OUT_SHARE), _HELD_OUT_AT_MOST))

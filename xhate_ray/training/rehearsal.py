@@ -16,7 +16,7 @@ from xhate_ray.models.encoder import Encoder
 from xhate_ray.steps import GpuPath, Precision
 from xhate_ray.training import loop
 from xhate_ray.training.checkpoint import Checkpoints
-from xhate_ray.training.finetune import Classification, Examples
+from xhate_ray.training.classification import Classification, Examples
 from xhate_ray.training.hardware import Hardware, accelerate
 from xhate_ray.training.inference import predict
 from xhate_ray.training.replay import replays_for

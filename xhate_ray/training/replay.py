@@ -33,8 +33,8 @@ class _Bucket:
 
 
 class Replays:
-    def __init__(self, encoder: Encoder) -> None:
-        self._encoder = encoder
+    def __init__(self, encoder: Encoder, path: GpuPath = "graphs") -> None:
+        self._encoder, self.path = encoder, path
         self._buckets: dict[Hashable, _Bucket] = {}
         self.constants: Hashable = None
         """Any other value that a graph fixes and the caller changes, such as the dropout rate."""
@@ -87,7 +87,7 @@ def replays_for(encoder: Encoder, gpu_path: GpuPath) -> Replays | None:
         return None
     if gpu_path == "compiled":
         encoder.compile_layers()
-    return Replays(encoder)
+    return Replays(encoder, gpu_path)
 
 
 def filled(batch: Batch, encoder: Encoder) -> tuple[list[Ints], int]:

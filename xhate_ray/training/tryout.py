@@ -22,7 +22,7 @@ from xhate_ray.models.vocabulary import OnlyRows
 from xhate_ray.pretrained.model_files import short_cause
 from xhate_ray.training import loop
 from xhate_ray.training.batches import Tokens
-from xhate_ray.training.finetune import Classification, Examples
+from xhate_ray.training.classification import Classification, Examples
 from xhate_ray.training.hardware import Hardware, accelerate
 from xhate_ray.training.masking import Masking
 from xhate_ray.training.mlm import MaskedModelling

@@ -1,69 +1,106 @@
-"""What a step's runner is given, and what it gives back."""
+"""What a step is given to do its work with."""
 
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import TypedDict
+from typing import Protocol
+
+from accelerate import Accelerator
 
 from xhate_ray import pretrained
-from xhate_ray.data.corpus_sampling import CorpusFacts
+from xhate_ray.data.benchmark import LabelledTexts
 from xhate_ray.models.tokenizing import StockTokenizer
+from xhate_ray.pretrained import Pretrained
 from xhate_ray.reading.cutter import Cutter
 from xhate_ray.reading.reader import Reader
-from xhate_ray.schedule.order import Order
 from xhate_ray.scoring.metrics import DevSet, Floats, dev_scores
-from xhate_ray.steps.candidate import Candidate
-from xhate_ray.steps.encoding import Encoding
+from xhate_ray.steps import GpuPath, Precision, Step
+from xhate_ray.steps.candidate import Candidate, Reads
 from xhate_ray.steps.inputs import Input
-from xhate_ray.store.folder import DEV, WEIGHTS, ResultsFolder, write_probabilities
-from xhate_ray.store.records import Adaptation, Encoded, Evaluation, Training
+from xhate_ray.steps.mlm import Mlm
+from xhate_ray.steps.set_names import DEV
 from xhate_ray.training.batches import Tokens
-from xhate_ray.training.hardware import Hardware
+from xhate_ray.training.checkpoint import Checkpoints
+from xhate_ray.training.hardware import Hardware, Log, accelerate
+from xhate_ray.training.loop import Outcome
+from xhate_ray.work.facts import Evaluation, Facts, Training
 
 
-class Facts(TypedDict, total=False):
-    """What a step adds to its `Record`."""
+class StepFolders(Protocol):
+    """What a step may read of the results folder."""
 
-    training: Training
-    corpus: CorpusFacts
-    encoded: Encoded
-    adaptation: Adaptation
+    def texts(self, *names: str) -> LabelledTexts: ...
+
+    def text_versions(self) -> Mapping[str, str]: ...
+
+    def of(self, step: Step) -> Path: ...
+
+    def weights(self, step: Step) -> Path: ...
+
+    def adapted_model(self, step: Mlm) -> Path: ...
 
 
 @dataclass(frozen=True)
 class Work:
-    order: Order
-    folder: ResultsFolder
+    folder: StepFolders
+    target: Path
+    weights_file: Path
+    store: Callable[[str, Floats], None]
+    """This stores the probabilities for the set of that name."""
+    tests: Sequence[str]
+    models: Mapping[str, Pretrained]
     hardware: Hardware
-    log: Callable[[Evaluation], None]
+    gpu_path: GpuPath
+    checkpoints: Callable[[], Checkpoints]
+    keep_weights: str
+    log: Log
 
     def pretrained_folder(self, model: Input) -> Path:
-        pinned = self.order.models[model.name]
+        pinned = self.models[model.name]
         return pretrained.fetch(pinned.location, pinned.revision)
 
-    def cutter(self, step: Candidate | Encoding) -> Cutter:
-        return _cutter(
-            step.reader, self.pretrained_folder(step.model), step.max_tokens, step.prompt
-        )
+    def start_folder(self, step: Reads) -> Path:
+        if step.parent:
+            return self.folder.adapted_model(step.parent)
+        return self.pretrained_folder(step.model)
 
-    def tokens(self, step: Candidate, texts: Sequence[str]) -> Tokens:
+    def cutter(self, step: Reads) -> Cutter:
+        tokenizer = self.pretrained_folder(step.model)
+        return _cutter(step.reader, tokenizer, step.max_tokens, step.prompt)
+
+    def tokens(self, step: Reads, texts: Sequence[str]) -> Tokens:
         """Return the tokens that the step learns from of each text."""
         return _beginnings(self.cutter(step), tuple(texts))
 
-    def weights_file(self, target: Path) -> Path:
-        return target / WEIGHTS
+    def accelerate(self, precision: Precision) -> AbstractContextManager[Accelerator]:
+        return accelerate(self.hardware, precision, self.log)
 
-    def predict_tests(self, target: Path, predict: Callable[[str], Floats]) -> None:
-        """Store what `predict` gives for the name of each of the job's test sets."""
-        for name in self.order.job.tests:
-            write_probabilities(target, name, predict(name))
+    def predict_tests(self, predict: Callable[[Sequence[str]], Floats]) -> None:
+        for name in self.tests:
+            self.store(name, predict(self.folder.texts(name).texts))
+
+    def facts_of(self, outcome: Outcome, precision: Precision) -> Facts:
+        progress = outcome.progress
+        training = Training(
+            curve=progress.curve,
+            best=outcome.best,
+            stop_reason=outcome.stop_reason,
+            updates=progress.updates,
+            tokens=progress.tokens,
+            seconds=progress.seconds,
+            precision=self.hardware.precision(precision),
+            keep_weights=self.keep_weights == "all",
+        )
+        if self.hardware.gpu:
+            return {"training": training, "gpu_path": outcome.gpu_path}
+        return {"training": training}
 
     def keep_best_on_dev(
         self,
         step: Candidate,
-        target: Path,
         dev: DevSet,
         tried: Iterable[tuple[dict[str, float], Floats]],
     ) -> tuple[int, Facts]:
@@ -79,7 +116,7 @@ class Work:
             curve.append(point | {f"dev/{name}": x for name, x in dev_scores(dev, found).items()})
             probabilities.append(found)
         best = max(range(len(curve)), key=lambda index: curve[index][step.select_by])
-        write_probabilities(target, DEV, probabilities[best])
+        self.store(DEV, probabilities[best])
         training = Training(curve, curve[best], "converged", 0, 0, curve[-1]["seconds"], "fp64")
         return best, {"training": training}
 

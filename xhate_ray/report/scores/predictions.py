@@ -20,7 +20,7 @@ from xhate_ray.scoring.policy import Decisions, Policy
 from xhate_ray.steps import Step
 from xhate_ray.steps.candidate import Candidate
 from xhate_ray.steps.few_shot import FewShot
-from xhate_ray.store.folder import DEV
+from xhate_ray.steps.set_names import DEV
 
 
 @dataclass(frozen=True)

@@ -169,7 +169,7 @@ class Results:
         )
 
     def dev_set(self, step: Candidate) -> LabelledTexts:
-        sampled = tuple(step.training_encodings)
+        sampled = tuple(step.samplings)
         split = step.folds, step.fold, step.split, step.dev_texts_of_a_source
         key = step.train_data, step.dev_data, split, sampled
         if key not in self._dev_sets:

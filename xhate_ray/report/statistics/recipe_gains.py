@@ -14,7 +14,7 @@ from statistics import fmean
 import numpy as np
 
 from xhate_ray.planning.plans import Group
-from xhate_ray.recipes.paper import PAPER
+from xhate_ray.recipes.paper.recipe import PAPER
 from xhate_ray.report.scores import bootstrap
 from xhate_ray.report.scores.cells import ResultCell
 from xhate_ray.report.scores.intervals import Score, spread

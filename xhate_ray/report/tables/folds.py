@@ -10,7 +10,7 @@ from xhate_ray.report.scores.results import Results
 from xhate_ray.report.tables.entries import READS_TEXTS
 from xhate_ray.report.tables.table import Entry, ReportTable
 from xhate_ray.scoring.metrics import scores
-from xhate_ray.store.folder import DEV
+from xhate_ray.steps.set_names import DEV
 from xhate_ray.words import number
 
 _METRIC, _HELD_OUT = "f1_macro", "held out"

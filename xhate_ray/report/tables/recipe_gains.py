@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from xhate_ray.recipes.paper import PAPER
+from xhate_ray.recipes.paper.recipe import PAPER
 from xhate_ray.report.scores.results import Results
 from xhate_ray.report.statistics.comparisons import HOW_TO_GET_A_VERDICT
 from xhate_ray.report.statistics.recipe_gains import MAIN_METRIC, RARE, Gain

@@ -6,7 +6,7 @@ from xhate_ray.report.scores.results import Results
 from xhate_ray.report.tables.table import NOT_YET, Entry, ReportTable
 from xhate_ray.scoring.metrics import flagged
 from xhate_ray.steps.candidate import Candidate
-from xhate_ray.store.folder import DEV
+from xhate_ray.steps.set_names import DEV
 from xhate_ray.words import number
 
 

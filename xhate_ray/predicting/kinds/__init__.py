@@ -1,1 +1,0 @@
-"""The kinds of exported model. A manifest's `kind` names one of these modules."""

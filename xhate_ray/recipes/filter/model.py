@@ -1,0 +1,141 @@
+"""The filter as it is trained: a logistic head on the unit vector of each span of tokens.
+
+Its loss scores a text as the export will: whole, or by its worst sentence.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from xhate_ray.models.embedder import Embedder
+from xhate_ray.models.logistic_head import LogisticHead
+from xhate_ray.models.pack import Batch, Pack, on_device
+from xhate_ray.reading.passages import Passage
+from xhate_ray.reading.reader import Reader
+from xhate_ray.scoring.metrics import Floats
+from xhate_ray.training.batches import training_batch
+
+
+class SpanClassifier(nn.Module):
+    def __init__(
+        self, embedder: Embedder, dropout: float, sources: int, interpolation: float
+    ) -> None:
+        super().__init__()
+        width = embedder.encoder.width
+        self.embedder, self.dropout = embedder, nn.Dropout(dropout)
+        self.head = nn.Linear(width, 1)
+        self.source_biases = nn.Embedding(sources, 1)
+        """These take up how strict each source's labels are, so that the encoder need not."""
+        # A random head would first pull the encoder in a random direction.
+        for weight in (*self.head.parameters(), self.source_biases.weight):
+            nn.init.zeros_(weight)
+        self._gain: float = width**0.5  # It gives a unit vector's values a size of about 1.
+        self._interpolation = interpolation
+        self._pretrained = {
+            name: weight.detach().clone()
+            for name, weight in embedder.named_parameters()
+            if weight.requires_grad and interpolation < 1
+        }
+
+    @contextmanager
+    def interpolated(self) -> Iterator[None]:
+        """Move the encoder part of the way back to its pretrained weights, within the block.
+
+        Fine-tuning pulls the languages that it sees away from those that it does not.
+        """
+        weights = {name: self.embedder.get_parameter(name) for name in self._pretrained}
+        trained = {name: weight.data for name, weight in weights.items()}
+        for name, weight in weights.items():
+            weight.data = (
+                self._pretrained[name].to(weight.device).lerp(weight.data, self._interpolation)
+            )
+        try:
+            yield
+        finally:
+            for name, weight in weights.items():
+                weight.data = trained[name]
+
+    def train(self, mode: bool = True) -> Self:
+        """Leave the encoder's own dropout off, since one epoch is too short to overfit."""
+        super().train(mode)
+        self.embedder.eval()
+        return self
+
+    def forward(self, passages: Sequence[Passage], sources: Tensor) -> Tensor:
+        """Return each span's logit, as its source would label it: (spans,)."""
+        vectors = self.dropout(self.embedder(passages) * self._gain)
+        with torch.autocast(vectors.device.type, enabled=False):
+            logits: Tensor = self.head(vectors.float()) + self.source_biases(sources)
+        return logits[:, 0]
+
+    def logistic_head(self, scale: Floats) -> LogisticHead:
+        """Return the head for a text from no source in particular."""
+        weights = self.head.weight.detach()[0].cpu().double().numpy() * self._gain
+        return LogisticHead(
+            weights, (self.head.bias + self.source_biases.weight.mean()).item(), scale
+        )
+
+
+@dataclass(frozen=True)
+class Example:
+    passage: Passage
+    label: int
+    source: int
+
+
+@dataclass(frozen=True)
+class SpanClassification:
+    examples: Sequence[Example]
+    reader: Reader
+    batch_size: int
+    seed: int
+    scores: Callable[[Any], dict[str, float]]
+
+    def evaluate(self, model: nn.Module) -> dict[str, float]:
+        return self.scores(model)
+
+    @cached_property
+    def _class_weights(self) -> np.ndarray:
+        counts = np.bincount([example.label for example in self.examples], minlength=2)
+        weights: np.ndarray = len(self.examples) / (2 * counts.clip(min=1))
+        return weights
+
+    def batch(self, update: int) -> Batch:
+        rows = training_batch(len(self.examples), self.batch_size, self.seed, update)
+        pack = Pack.of([self.examples[row].passage.ids for row in rows])
+        return Batch(pack, pack.starts, rows)
+
+    def loss(self, model: nn.Module, batch: Batch) -> Tensor:
+        """Return the mean loss of a text, in which both classes count alike."""
+        texts = [self.examples[row] for row in batch.targets]
+        device = next(model.parameters()).device
+        counts = np.array([len(text.passage.spans) for text in texts])
+        sources = np.repeat([text.source for text in texts], counts)
+        of_spans = model([text.passage for text in texts], on_device(sources, device))
+        logits = text_logits(of_spans, counts, self.reader)
+        labels = np.array([text.label for text in texts])
+        targets, weights = (
+            on_device(values.astype(np.float32), device)
+            for values in (labels, self._class_weights[labels])
+        )
+        losses = F.binary_cross_entropy_with_logits(logits, targets, reduction="none")
+        return (weights * losses).mean()
+
+
+def text_logits(of_spans: Tensor, counts: np.ndarray, reader: Reader) -> Tensor:
+    """Apply `pooling.text_logit` to texts of one window, each with `counts` spans."""
+    columns = np.arange(counts.max())
+    firsts = (counts.cumsum() - counts)[:, None]
+    # A text with fewer spans repeats its last: (texts, most spans).
+    spans = np.minimum(columns, counts[:, None] - 1)
+    discounts = (spans > 0) * reader.length_discount * np.log(np.maximum(1, counts - 1))[:, None]
+    logits = of_spans.index_select(0, on_device((firsts + spans).ravel(), of_spans.device))
+    lowered = logits.view(spans.shape) - on_device(discounts.astype(np.float32), of_spans.device)
+    return lowered.amax(dim=1)

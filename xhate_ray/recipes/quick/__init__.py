@@ -1,0 +1,1 @@
+"""A frozen encoder with a logistic head, which takes minutes on a CPU."""

@@ -1,0 +1,55 @@
+"""Fit a probe on stored vectors, predict more test sets with its head, or correct that."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+from scipy.special import expit
+
+from xhate_ray.data.splits import train_and_dev
+from xhate_ray.models.logistic_head import LogisticHead
+from xhate_ray.recipes.quick.encoding import Vectors
+from xhate_ray.recipes.quick.steps import Probe, Refit
+from xhate_ray.scoring.metrics import Floats
+from xhate_ray.training import logistic, memory
+from xhate_ray.work.context import StepFolders, Work
+from xhate_ray.work.facts import Facts
+from xhate_ray.work.refitting import Refitter
+
+
+def run(step: Probe, work: Work) -> Facts:
+    memory.kept.clear()  # Heads start after the encodings, and need their encoder's memory.
+    train, dev = train_and_dev(step, work.folder.texts)
+    vectors = Vectors(work.folder, step.training_encodings)
+    train_vectors = vectors.of(train.texts)
+    heads: list[LogisticHead] = []
+
+    def fit(penalty: float) -> tuple[dict[str, float], Floats]:
+        heads.append(logistic.fit(train_vectors, np.array(train.labels), penalty))
+        return {"penalty": penalty}, expit(vectors.logits(dev.texts, heads[-1].logits))
+
+    best, facts = work.keep_best_on_dev(step, dev, map(fit, logistic.PENALTIES))
+    heads[best].save(work.weights_file)
+    _predict_tests(step, work, heads[best])
+    return facts
+
+
+def predict(step: Probe, work: Work) -> None:
+    _predict_tests(step, work, LogisticHead.load(work.folder.weights(step)))
+
+
+@contextmanager
+def learner(step: Refit, work: Work) -> Iterator[Refitter]:
+    vectors = vectors_of(step.parent, work.folder, *dict.fromkeys([step.adapt, *work.tests]))
+    yield Refitter(LogisticHead.load(work.folder.weights(step.parent)), vectors)
+
+
+def vectors_of(step: Probe, folder: StepFolders, *sets: str) -> Vectors:
+    versions = folder.text_versions()
+    return Vectors(folder, [step.encoding_of(name, versions) for name in sets])
+
+
+def _predict_tests(step: Probe, work: Work, head: LogisticHead) -> None:
+    for name in work.tests:
+        vectors, texts = vectors_of(step, work.folder, name), work.folder.texts(name).texts
+        work.store(name, expit(vectors.logits(texts, head.logits)))
