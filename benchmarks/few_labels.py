@@ -13,11 +13,12 @@ import numpy as np
 from scipy.special import expit
 
 from benchmarks.native import NativeSets
+from xhate_ray.recipes.quick.steps import Refit
+from xhate_ray.recipes.quick.training import vectors_of
 from xhate_ray.scoring.metrics import flagged, scores
 from xhate_ray.steps.inputs import Input
-from xhate_ray.steps.probe import Refit
-from xhate_ray.work.adapting import Adapter
-from xhate_ray.work.refit import refitter_of
+from xhate_ray.work.refitting import Refitter
+from xhate_ray.worker.few_shot import Adapter
 
 _SAMPLES = 10
 
@@ -43,7 +44,9 @@ def _worst_changes(native: NativeSets, language: str) -> Iterator[tuple[str, flo
     )
     pool, test = folder.texts(adapt), folder.texts(name)
     step = Refit(parent=native.step, data=Input(adapt, ""), shots=300, uses_all=True, draw=1)
-    adapter = Adapter(step, folder, refitter_of(step, folder, [name]))
+    adapter = Adapter(
+        step, folder, Refitter(native.head, vectors_of(native.step, folder, adapt, name))
+    )
     before = scores(test.labels, native.probabilities(name))["f1_macro"]
     flags, changes = flagged(native.probabilities(adapt)), defaultdict(list)
     for seed in range(_SAMPLES):

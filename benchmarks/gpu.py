@@ -1,63 +1,92 @@
-"""Check every GPU path against the plain loop, then time it. It prints a JSON object a line.
+"""Check all that runs on a GPU, then time it. It prints a JSON object a line.
 
-It needs only torch, transformers and accelerate, and no network or data.
-usage: python -m benchmarks.gpu [check] [finetune] [mlm] [sharing]      By default, all four.
+It needs only torch, transformers and accelerate, and no network or data. The contestants of a
+part warm up side by side, and are timed one at a time.
+usage: python -m benchmarks.gpu [check] [finetune] [mlm] [recipes] [sharing]    By default, all.
 """
 
 import itertools
 import json
 import sys
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import Any, get_args
+from functools import partial
+from typing import get_args
 
 import torch
 
-from benchmarks.agreement import TOLERANCE, gaps
-from benchmarks.train_step import alone, contest_here, ours, peers_of
-from xhate_ray.steps import GpuPath
+from benchmarks.agreement import OTHERS, TOLERANCE, gap_to_cpu, gaps
+from benchmarks.train_step import contest_here, filter_update, ours, peer, predicting
+from benchmarks.turns import Result, side_by_side
+from xhate_ray.steps import GpuPath, Precision
 from xhate_ray.training.hardware import Hardware
 
-Lines = Iterator[dict[str, Any]]
+_PATHS = get_args(GpuPath)
 
 
-def check() -> Lines:
-    for path, precision, mlm in itertools.product(get_args(GpuPath), TOLERANCE, (False, True)):
-        line = {"path": path, "precision": precision, "mlm": mlm}
-        found = _or_error(gaps, Hardware(gpu=True), *line.values())
-        agrees = "error" not in found and all(x < TOLERANCE[precision] for x in found.values())
-        yield line | found | ({} if agrees or "error" in found else {"error": "it differs"})
+def checks_of(path: GpuPath, precision: Precision) -> Result:
+    """Return the gaps on one path, with an error if any is too wide."""
+    gpu = Hardware(gpu=True)
+    found: Result = {
+        "linear": gaps(gpu, path, precision, False),
+        "mlm": gaps(gpu, path, precision, True),
+    }
+    if path == "standard":  # The others have no other path.
+        found |= {name: gap_to_cpu(gpu, precision, name) for name in OTHERS}
+    wide = [
+        name
+        for name, one in found.items()
+        if not all(x < TOLERANCE[precision] for x in one.values())
+    ]
+    return found | {"error": f"these differ: {', '.join(wide)}"} if wide else found
 
 
-def updates(mlm: bool) -> Lines:
+def check() -> Iterator[Result]:
+    precisions: tuple[Precision, ...] = "fp32", "bf16"
+    cases = itertools.product(_PATHS, precisions)
+    yield from _lines(side_by_side({" ".join(case): partial(checks_of, *case) for case in cases}))
+
+
+def updates(mlm: bool) -> Iterator[Result]:
     contest = contest_here(mlm)
-    yield (peers := peers_of(contest))
-    fastest = min(peer["seconds"] for peer in peers.values())
-    for path in get_args(GpuPath):
-        found = _or_error(ours, replace(contest, gpu_path=path))
-        ratio = {} if "error" in found else {"ratio": round(fastest / found["seconds"], 2)}
-        yield {"path": path} | found | ratio
+    peers = {"Trainer": partial(peer, contest), "Trainer, compiled": partial(peer, contest, True)}
+    paths = {path: partial(ours, replace(contest, gpu_path=path)) for path in _PATHS}
+    found = side_by_side({**peers, **paths})
+    if rivals := [found[name]["seconds"] for name in peers if "error" not in found[name]]:
+        for path in paths:
+            if "error" not in found[path]:
+                found[path]["ratio"] = round(min(rivals) / found[path]["seconds"], 2)
+    yield from _lines(found)
 
 
-def sharing() -> Lines:
-    """The best count is the one for --trials-per-gpu."""
-    contest = replace(contest_here(mlm=False), updates=1000)  # Long, so that the trials overlap.
-    for path, trials in itertools.product(("standard", "graphs"), (1, 2, 4)):
-        with ThreadPoolExecutor(trials) as threads:
-            contests = [replace(contest, gpu_path=path)] * trials  # type: ignore[arg-type]
-            found = list(threads.map(_or_error, [ours] * trials, contests))
-        errors = [one for one in found if "error" in one]
-        rate = {} if errors else {"updates_a_second": round(sum(1 / f["seconds"] for f in found))}
-        yield {"path": path, "trials": trials} | (errors[0] if errors else rate)
+def recipes() -> Iterator[Result]:
+    contest = contest_here(mlm=False)
+    contestants: dict[str, Callable[[], Result]] = {
+        **{
+            head: partial(ours, replace(contest, head=head)) for head in ("pooler", "cnn", "onlstm")
+        },
+        "filter": partial(filter_update, contest),
+        "quick and filter, predicting": partial(predicting, contest, by_vectors=True),
+        "paper, predicting": partial(predicting, contest, by_vectors=False),
+    }
+    yield from _lines(side_by_side(contestants))
 
 
-def _or_error(function: Callable[..., Any], *arguments: Any) -> dict[str, Any]:
-    """In a process of its own: a failed capture leaves CUDA unusable, and the rest should run."""
-    try:
-        return alone(function, *arguments)
-    except Exception as error:
-        return {"error": f"{type(error).__name__}: {error}"[:2000]}
+def sharing() -> Iterator[Result]:
+    """The best count, beside the single trials of `finetune`, is the one for --trials-per-gpu."""
+    contest = replace(contest_here(mlm=False), updates=500)
+    for path, trials in itertools.product(_PATHS[:2], (2, 4)):
+        trial = partial(ours, replace(contest, gpu_path=path))
+        found = side_by_side({str(n): trial for n in range(trials)}, timed_together=True).values()
+        line = {"name": path, "trials": trials}
+        if errors := [one for one in found if "error" in one]:
+            yield line | errors[0]
+        else:
+            yield line | {"updates_a_second": round(sum(1 / one["seconds"] for one in found))}
+
+
+def _lines(results: dict[str, Result]) -> list[Result]:
+    return [{"name": name} | result for name, result in results.items()]
 
 
 def main() -> None:
@@ -65,6 +94,7 @@ def main() -> None:
         "check": check(),
         "finetune": updates(mlm=False),
         "mlm": updates(mlm=True),
+        "recipes": recipes(),
         "sharing": sharing(),
     }
     if not torch.cuda.is_available() or not set(sys.argv[1:]) <= set(parts):

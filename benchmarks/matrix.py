@@ -8,9 +8,9 @@ import json
 from pathlib import Path
 
 from benchmarks.timing import timed_run
-from xhate_ray.steps.encoding import Encoding
+from xhate_ray.recipes.quick.encoding import texts_to_encode
+from xhate_ray.recipes.quick.steps import Encoding
 from xhate_ray.store.folder import ResultsFolder
-from xhate_ray.store.vectors import texts_to_encode
 
 
 def main() -> None:

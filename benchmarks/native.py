@@ -5,14 +5,15 @@ from statistics import fmean
 
 from scipy.special import expit
 
-from xhate_ray.models.logistic_head import Head
+from xhate_ray.models.logistic_head import LogisticHead
+from xhate_ray.recipes.quick.encoding import Vectors
+from xhate_ray.recipes.quick.steps import Probe
+from xhate_ray.recipes.quick.training import vectors_of
 from xhate_ray.report.tables.formats import markdown_table
 from xhate_ray.report.tables.table import Entry, ReportTable
 from xhate_ray.scoring.metrics import Floats
-from xhate_ray.steps.probe import Probe
 from xhate_ray.steps.set_names import Part, SetName
 from xhate_ray.store.folder import ResultsFolder
-from xhate_ray.store.vectors import Vectors
 from xhate_ray.words import number
 
 _DOMAIN = "native"
@@ -24,14 +25,14 @@ class NativeSets:
         group = self.folder.sweep().plan.groups[0]
         (step,) = group.candidates
         assert isinstance(step, Probe)
-        self.step, self.head = step, Head.load(self.folder.weights(step))
+        self.step, self.head = step, LogisticHead.load(self.folder.weights(step))
         self.languages = [test.language for test in group.tests if test.domain == _DOMAIN]
 
     def name(self, language: str, part: Part) -> SetName:
         return SetName.of(_DOMAIN, part, language)
 
     def vectors(self, name: str) -> Vectors:
-        return Vectors(self.folder, [self.step.encoding_of(name, self.folder.pins().texts)])
+        return vectors_of(self.step, self.folder, name)
 
     def probabilities(self, name: str) -> Floats:
         texts = self.folder.texts(name).texts

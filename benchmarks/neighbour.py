@@ -62,14 +62,15 @@ def print_pieces() -> None:
     from xhate_ray.models.encoder import Encoder
     from xhate_ray.models.loading import load_encoder
     from xhate_ray.models.vocabulary import OnlyRows
-    from xhate_ray.training import finetune, inference, loop
+    from xhate_ray.training import inference, loop
     from xhate_ray.training.batches import tokenise
+    from xhate_ray.training.classification import Classification, Examples
     from xhate_ray.training.hardware import Hardware, accelerate
 
     folder = pretrained.fetch(pretrained.DEMO_MODEL)
     data = sample.benchmark().sources[SetName("forum.train")].read(print)
-    examples = finetune.Examples(tokenise(folder, data.texts, 128), np.array(data.labels))
-    task = finetune.Classification(examples, None, batch_size=16, seed=1)
+    examples = Examples(tokenise(folder, data.texts, 128), np.array(data.labels))
+    task = Classification(examples, None, batch_size=16, seed=1)
     model = Classifier(Encoder(load_encoder(folder)), 0.1)
     hardware = Hardware(threads=torch.get_num_threads())
     with (

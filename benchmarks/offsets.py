@@ -16,7 +16,7 @@ from xhate_ray.reading.languages import code_of, known_as
 from xhate_ray.scoring.metrics import flagged, scores, weighted_scores
 from xhate_ray.scoring.offsets import low_tail
 from xhate_ray.scoring.policy import Policy
-from xhate_ray.store.folder import DEV
+from xhate_ray.steps.set_names import DEV
 
 _RARE = 0.05
 Figures = Iterator[tuple[str, float]]

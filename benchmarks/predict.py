@@ -38,10 +38,10 @@ from xhate_ray.predicting.manifest import HEAD_WEIGHTS, Manifest
 from xhate_ray.predicting.predictor import Predictor
 from xhate_ray.reading.cutter import Cutter
 from xhate_ray.reading.languages import LIBRARY
-from xhate_ray.recipes.filter import FilterRecipe
-from xhate_ray.recipes.quick import Quick
+from xhate_ray.recipes.filter.recipe import Filter
+from xhate_ray.recipes.quick.recipe import Quick
 from xhate_ray.scoring.policy import Policy
-from xhate_ray.steps.probe import LOGISTIC
+from xhate_ray.steps.candidate import LOGISTIC
 from xhate_ray.training import logistic
 from xhate_ray.training.inference import span_vectors
 
@@ -99,7 +99,7 @@ def measure(export: Export, texts: list[str]) -> dict[str, Any]:
     paths: dict[str, Callable[[list[str]], object]] = {}
     for recipe, one in (
         ("quick", manifest),
-        ("filter", replace(manifest, reader=FilterRecipe.reader)),
+        ("filter", replace(manifest, reader=Filter.reader)),
     ):
         paths[f"{recipe}_exact"] = Predictor(replace(export, manifest=one), device="cpu").predict
         int8 = replace(export, manifest=replace(one, runtime="int8"))

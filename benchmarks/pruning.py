@@ -13,7 +13,7 @@ from statistics import median
 from typing import Any
 
 from xhate_ray.planning.pruning import Scores, is_hopeless
-from xhate_ray.recipes.paper import FinetuningSettings
+from xhate_ray.recipes.paper.recipe import FinetuningSettings
 from xhate_ray.store.folder import ResultsFolder
 
 RECORDED = Path(__file__).with_name("dev_curves.jsonl")

@@ -12,6 +12,7 @@ from typing import Any
 from benchmarks import published_tables
 from benchmarks.published_tables import Rows
 from xhate_ray.planning.plans import Group
+from xhate_ray.recipes.paper.steps import Finetune
 from xhate_ray.report.figures import heat_map
 from xhate_ray.report.scores.results import Results
 from xhate_ray.report.statistics.recipe_gains import recipe_gains
@@ -25,7 +26,6 @@ from xhate_ray.report.tables.csv_rows import (
     score_rows,
 )
 from xhate_ray.spec.experiment import Experiment
-from xhate_ray.steps.finetune import Finetune
 from xhate_ray.store.folder import ResultsFolder
 
 HOME = Path(__file__).parents[1] / "docs" / "results"

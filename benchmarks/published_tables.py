@@ -4,8 +4,8 @@ from statistics import fmean
 
 from xhate_ray.data.benchmarks.xhate import DOMAINS, LANGUAGES
 from xhate_ray.pretrained import DEMO_MODEL, MBERT, PAPER_MODELS, QUICK_MODEL
-from xhate_ray.recipes.paper import PAPER
-from xhate_ray.recipes.quick import Quick
+from xhate_ray.recipes.paper.recipe import PAPER
+from xhate_ray.recipes.quick.recipe import Quick
 from xhate_ray.report.statistics.recipe_gains import MEAN
 from xhate_ray.report.tables.table import Entry, ReportTable
 from xhate_ray.scoring.trivial import ALWAYS_ABUSIVE
@@ -39,7 +39,7 @@ def quick(scores: Rows) -> ReportTable:
     cells: dict[tuple[str, ...], dict[str, Row]] = {}
     for row in scores:
         metrics = _METRICS if row["test"] in DOMAINS else ["f1_macro"]
-        if row["recipe"] != Quick.name or row["test"] == "native" or row["metric"] not in metrics:
+        if row["recipe"] != Quick.kind or row["test"] == "native" or row["metric"] not in metrics:
             continue
         cells.setdefault((row["test"], _METRICS[row["metric"]]), {})[row["language"]] = row
     order = [*DOMAINS, "hasoc2020"]
@@ -49,7 +49,7 @@ def quick(scores: Rows) -> ReportTable:
 
 def by_shots(scores: Rows) -> ReportTable:
     cells: dict[tuple[str, ...], dict[str, Row]] = {}
-    for row in sorted(scores, key=lambda row: (row["recipe"] != Quick.name, int(row["shots"]))):
+    for row in sorted(scores, key=lambda row: (row["recipe"] != Quick.kind, int(row["shots"]))):
         if (row["test"], row["metric"]) == ("native", "f1_macro") and row["recipe"]:
             shots = "all" if row["draws"] == "1" else row["shots"]
             place = f"{_model(row)}, {row['recipe']}", shots
@@ -129,7 +129,7 @@ def transfer_map(scores: Rows) -> ReportTable:
     for row in _by_language(scores):
         if (
             row["metric"] == "f1_abusive"
-            and row["recipe"] in (PAPER, "robust", Quick.name)
+            and row["recipe"] in (PAPER, "robust", Quick.kind)
             and _in_domain(row)
         ):
             score, floor = float(row["score"]), float(row["always_abusive"])

@@ -17,6 +17,7 @@ import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
@@ -25,18 +26,24 @@ import torch
 import transformers
 from tokenizers import Tokenizer, models
 
+from benchmarks.turns import wait_for_turn
 from xhate_ray import pretrained
 from xhate_ray.models.classifier import Classifier
+from xhate_ray.models.embedder import Embedder
 from xhate_ray.models.encoder import Encoder
 from xhate_ray.models.heads import HEADS
 from xhate_ray.models.masked_lm import MaskedLm
 from xhate_ray.models.vocabulary import OnlyRows
+from xhate_ray.reading.passages import Passage
+from xhate_ray.reading.reader import Reader
+from xhate_ray.recipes.filter.model import Example, SpanClassification, SpanClassifier
 from xhate_ray.steps import GpuPath
 from xhate_ray.steps.candidate import LINEAR
 from xhate_ray.training import loop
 from xhate_ray.training.batches import Tokens, tokenise, training_batch
-from xhate_ray.training.finetune import Classification, Examples
+from xhate_ray.training.classification import Classification, Examples
 from xhate_ray.training.hardware import Hardware, accelerate
+from xhate_ray.training.inference import predict, span_vectors
 from xhate_ray.training.masking import Masking
 from xhate_ray.training.mlm import MaskedModelling
 from xhate_ray.training.replay import replays_for
@@ -71,6 +78,8 @@ class Contest:
         """At the end of each update. A GPU is waited for only where the clock is read."""
         if self.hardware.gpu and len(times) + 1 in (self.warm_up, self.warm_up + self.updates):
             torch.cuda.synchronize()
+        if len(times) + 1 == self.warm_up:
+            wait_for_turn()
         times.append(time.perf_counter())
 
     def result(self, times: list[float]) -> dict[str, float]:
@@ -101,6 +110,44 @@ def ours(contest: Contest) -> dict[str, float]:
         stock = transformers.XLMRobertaModel(config, add_pooling_layer=False)
         with OnlyRows(stock, task.token_ids()):
             return timed(Classifier(Encoder(stock), 0.1, contest.head), task)
+
+
+def filter_update(contest: Contest) -> dict[str, float]:
+    """Time the filter's update, on eight layers and with two sentences in each text."""
+    passages = [Passage.of_sentences(np.array_split(ids[:96], 2)) for ids in contest.tokens]
+    examples = [Example(passage, row % 2, 0) for row, passage in enumerate(passages)]
+    task = SpanClassification(examples, Reader(length_discount=0.1), BATCH, SEED, lambda _: {})
+    embedder, times = Embedder(_encoder(layers=8)), list[float]()
+    embedder.encoder.freeze(0)
+    with accelerate(contest.hardware, contest.precision, print) as accelerator:
+        state = loop.start(accelerator, SpanClassifier(embedder, 0, 1, 1), LR)
+        for _ in range(contest.warm_up + contest.updates):
+            loop.update(accelerator, state, task, SEED)
+            contest.tick(times)
+    return contest.result(times)
+
+
+def predicting(contest: Contest, by_vectors: bool) -> dict[str, float]:
+    """Time a fine-tune's answers, or else the vectors of `quick` and of the filter."""
+    tokens = contest.tokens[: contest.updates * BATCH]
+    with accelerate(contest.hardware, contest.precision, print) as accelerator:
+        if by_vectors:
+            embedder = Embedder(_encoder(layers=8)).to(accelerator.device).eval()
+            run: Any = partial(span_vectors, embedder, [*map(Passage, tokens)])
+        else:
+            model = Classifier(_encoder(layers=12), 0).to(accelerator.device)
+            run = partial(predict, model, tokens)
+        with accelerator.autocast():
+            run()
+            wait_for_turn()
+            began = time.perf_counter()
+            run()
+    return {"texts_a_second": round(len(tokens) / (time.perf_counter() - began))}
+
+
+def _encoder(layers: int) -> Encoder:
+    config = transformers.XLMRobertaConfig(**XLM_R, num_hidden_layers=layers)
+    return Encoder(transformers.XLMRobertaModel(config, add_pooling_layer=False))
 
 
 def peer(contest: Contest, compiled: bool = False) -> dict[str, float]:

@@ -8,13 +8,15 @@ import numpy as np
 
 from xhate_ray.data.corpus_sampling import CorpusFacts
 from xhate_ray.files.json_files import write_json
+from xhate_ray.recipes.paper.steps import Finetune
 from xhate_ray.schedule.order import Order
 from xhate_ray.scoring.metrics import METRICS
 from xhate_ray.steps.corpus import Corpus
-from xhate_ray.steps.finetune import Finetune
-from xhate_ray.store.folder import DEV, RECORD, WEIGHTS, ResultsFolder
+from xhate_ray.steps.set_names import DEV
+from xhate_ray.store.folder import RECORD, WEIGHTS, ResultsFolder
 from xhate_ray.store.folder import write_probabilities as write
-from xhate_ray.store.records import Evaluation, Record, Training
+from xhate_ray.store.records import Record
+from xhate_ray.work.facts import Evaluation, Training
 
 EVALUATIONS = 12  # About what a real fine-tune reports.
 

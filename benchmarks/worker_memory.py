@@ -15,9 +15,9 @@ import psutil
 from xhate_ray import Experiment
 from xhate_ray.schedule.display import Display
 from xhate_ray.schedule.order import Order
-from xhate_ray.store.records import Evaluation
 from xhate_ray.sweep.driver import run_sweep
-from xhate_ray.work import execute
+from xhate_ray.work.facts import Evaluation
+from xhate_ray.worker import execute
 
 
 def train_and_measure(order: Order, log: Callable[[Evaluation], None]) -> None:

@@ -11,8 +11,8 @@ import xhate_ray
 from tests.helpers import PROJECT, a_finetune, command
 from xhate_ray import Experiment, XhateError
 from xhate_ray.data.benchmarks.public.declarations import pinned_files
+from xhate_ray.recipes.paper.steps import Finetune
 from xhate_ray.schedule.preparation import Preparation
-from xhate_ray.steps.finetune import Finetune
 from xhate_ray.steps.inputs import Input
 
 DATA = (Input("gao.train", "d1"),), (Input("gao.dev", "d2"),)

@@ -6,13 +6,14 @@ import numpy as np
 import pytest
 import torch
 
+from tests.helpers import PROJECT
 from tests.sweeps import order_for, run_here, run_once, settled
 from xhate_ray import XhateError
 from xhate_ray.models.pack import Batch, Pack
 from xhate_ray.training.checkpoint import Checkpoints
 from xhate_ray.training.hardware import Hardware, accelerate
 from xhate_ray.training.loop import Schedule, start, train
-from xhate_ray.work import execute
+from xhate_ray.worker import execute
 
 
 @dataclass
@@ -119,7 +120,9 @@ def test_killed_and_resumed_equals_uninterrupted_bit_for_bit(kind, file, tiny):
 
 
 @pytest.mark.slow
-def test_training_imports_without_ray_mlflow_or_pydantic():
+def test_training_and_its_benchmark_import_without_ray_mlflow_or_pydantic():
     blocked = "import sys; sys.modules.update(ray=None, mlflow=None, pydantic=None)"
-    imports = "import xhate_ray.training.finetune, xhate_ray.training.mlm"
-    assert subprocess.run([sys.executable, "-c", f"{blocked}; {imports}"]).returncode == 0
+    imports = "import benchmarks.gpu, xhate_ray.training.rehearsal"
+    assert (
+        subprocess.run([sys.executable, "-c", f"{blocked}; {imports}"], cwd=PROJECT).returncode == 0
+    )

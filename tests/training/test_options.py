@@ -21,11 +21,12 @@ from xhate_ray.models.encoder import Encoder
 from xhate_ray.models.loading import load_encoder, load_masked_lm, load_tokenizer
 from xhate_ray.models.masked_lm import MaskedLm
 from xhate_ray.models.pack import Batch, Pack
-from xhate_ray.steps.training_options import TrainingOptions
-from xhate_ray.training import cached_model, loop
+from xhate_ray.recipes.paper.finetuning import finetune, load_finetuned
+from xhate_ray.recipes.paper.options import TrainingOptions
+from xhate_ray.training import loop, memory
 from xhate_ray.training.batches import training_batch
 from xhate_ray.training.checkpoint import Checkpoints
-from xhate_ray.training.finetune import Classification, Examples, finetune, load_finetuned
+from xhate_ray.training.classification import Classification, Examples
 from xhate_ray.training.hardware import Hardware, accelerate
 from xhate_ray.training.masking import Masking
 from xhate_ray.training.mlm import MaskedModelling
@@ -127,7 +128,7 @@ def test_a_cached_model_serves_no_other_training_options(tiny, tiny_models):
         with accelerate(Hardware(), "fp32", lambda _: None) as accelerator:
             arguments = replace(step, options=options), tiny_models["bert"], task, Checkpoints()
             models.append(finetune(accelerator, *arguments, gpu_path="graphs")[0])
-    cached_model.forget()
+    memory.kept.clear()
     assert models[0] is not models[1]
 
 

@@ -13,16 +13,17 @@ import pytest
 import torch
 from safetensors.numpy import load_file
 
+from benchmarks.gpu import checks_of
 from tests import stand_in
-from tests.helpers import command, sample_set, save_table
-from tests.sweeps import order_for, run_once, settled
+from tests.helpers import command, mlflow_runs, sample_set, save_table, step_runs
+from tests.sweeps import order_for, run_once, settled, with_mlflow
 from tests.tiny import save_tiny_model
 from xhate_ray import XhateError
 from xhate_ray.cli import xhate
 from xhate_ray.models.classifier import Classifier
 from xhate_ray.report.scores.results import Results
 from xhate_ray.training.rehearsal import rehearse
-from xhate_ray.work import execute
+from xhate_ray.worker import execute
 
 pytestmark = pytest.mark.slow
 
@@ -294,3 +295,24 @@ def test_the_stand_in_and_the_rehearsal_catch_planted_faults(faults, error, on_d
 def test_the_rehearsal_does_not_take_the_cpu_for_a_gpu():
     with pytest.raises(XhateError, match="can use no GPU"):
         rehearse(True, "auto", "standard")
+
+
+@pytest.mark.parametrize(
+    ("settings", "ran"),
+    [({}, "graphs"), ({"head": "cnn"}, "standard"), ({"recipe": "filter"}, "standard")],
+    ids=str,
+)
+def test_a_record_and_its_mlflow_run_name_the_path_that_ran(settings, ran, short, on_device):
+    experiment = short.replace(max_evaluations=1, out=with_mlflow("out"), **settings)
+    preparation = run_on_device(on_device, experiment, "graphs")
+    assert preparation.folder.record(*preparation.plan.candidates).gpu_path == ran
+    run_command("mirror", "out")
+    assert [run.data.tags["gpu_path"] for run in step_runs(mlflow_runs("out")[1])] == [ran]
+
+
+@pytest.mark.parametrize(
+    ("path", "precision"), [("standard", "fp32"), ("graphs", "fp32"), ("graphs", "bf16")]
+)
+def test_the_checks_of_the_gpu_benchmark_pass_on_a_sound_device(path, precision, on_device):
+    found, products = on_device(checks_of, path, precision)
+    assert ("error" not in found, "mlm" in found, bool(products)) == (True, True, True), found
