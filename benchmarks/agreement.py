@@ -27,8 +27,7 @@ from xhate_ray.training import loop
 from xhate_ray.training.classification import Classification, Examples
 from xhate_ray.training.hardware import Hardware, accelerate
 from xhate_ray.training.inference import predict, span_vectors
-from xhate_ray.training.masking import Masking
-from xhate_ray.training.mlm import MaskedModelling
+from xhate_ray.training.mlm import MaskedModelling, Masking
 from xhate_ray.training.replay import replays_for
 
 TOLERANCE = {"fp32": 1e-3, "bf16": 0.05}

@@ -19,8 +19,8 @@ from huggingface_hub.constants import HF_HOME
 
 from xhate_ray import pretrained
 from xhate_ray.data.benchmarks import sample
+from xhate_ray.process.threads import SPINS
 from xhate_ray.steps.set_names import SetName
-from xhate_ray.threads import SPINS
 
 _LIBGOMPS_SPINS = 300_000
 _SECONDS_A_PIECE = 8

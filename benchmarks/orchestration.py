@@ -26,9 +26,9 @@ from xhate_ray import Experiment, pretrained
 from xhate_ray.data.benchmarks import xhate
 from xhate_ray.schedule.display import Display
 from xhate_ray.schedule.model_check import remember_pass
-from xhate_ray.schedule.order import Order, Slot
 from xhate_ray.schedule.preparation import Preparation
 from xhate_ray.schedule.progress import Status, status_of
+from xhate_ray.schedule.queue import Order, Slot
 from xhate_ray.schedule.settling import settle_inputs
 from xhate_ray.sweep.driver import run_sweep
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from xhate_ray.planning.pruning import Scores, is_hopeless
+from xhate_ray.planning.selection import Scores, is_hopeless
 from xhate_ray.recipes.paper.recipe import FinetuningSettings
 from xhate_ray.store.folder import ResultsFolder
 

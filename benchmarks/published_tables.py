@@ -8,7 +8,7 @@ from xhate_ray.recipes.paper.recipe import PAPER
 from xhate_ray.recipes.quick.recipe import Quick
 from xhate_ray.report.statistics.recipe_gains import MEAN
 from xhate_ray.report.tables.table import Entry, ReportTable
-from xhate_ray.scoring.trivial import ALWAYS_ABUSIVE
+from xhate_ray.scoring.metrics import ALWAYS_ABUSIVE
 from xhate_ray.words import number, signed
 
 _SHORT_NAMES = {

@@ -44,8 +44,7 @@ from xhate_ray.training.batches import Tokens, tokenise, training_batch
 from xhate_ray.training.classification import Classification, Examples
 from xhate_ray.training.hardware import Hardware, accelerate
 from xhate_ray.training.inference import predict, span_vectors
-from xhate_ray.training.masking import Masking
-from xhate_ray.training.mlm import MaskedModelling
+from xhate_ray.training.mlm import MaskedModelling, Masking
 from xhate_ray.training.replay import replays_for
 
 BATCH, SEED, LR, VOCABULARY = 32, 1, 1e-5, 250_002

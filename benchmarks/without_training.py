@@ -9,7 +9,7 @@ import numpy as np
 from xhate_ray.data.corpus_sampling import CorpusFacts
 from xhate_ray.files.json_files import write_json
 from xhate_ray.recipes.paper.steps import Finetune
-from xhate_ray.schedule.order import Order
+from xhate_ray.schedule.queue import Order
 from xhate_ray.scoring.metrics import METRICS
 from xhate_ray.steps.corpus import Corpus
 from xhate_ray.steps.set_names import DEV

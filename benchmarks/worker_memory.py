@@ -14,7 +14,7 @@ import psutil
 
 from xhate_ray import Experiment
 from xhate_ray.schedule.display import Display
-from xhate_ray.schedule.order import Order
+from xhate_ray.schedule.queue import Order
 from xhate_ray.sweep.driver import run_sweep
 from xhate_ray.work.facts import Evaluation
 from xhate_ray.worker import execute

@@ -23,8 +23,8 @@ from xhate_ray.data.splits import train_and_dev
 from xhate_ray.files.json_files import write_json
 from xhate_ray.recipes.paper.steps import Finetune
 from xhate_ray.schedule.display import Display
-from xhate_ray.schedule.order import Order, Slot
 from xhate_ray.schedule.preparation import Preparation
+from xhate_ray.schedule.queue import Order, Slot
 from xhate_ray.schedule.settling import settle_inputs
 from xhate_ray.schedule.silence import Silence
 from xhate_ray.scoring.metrics import dev_scores

@@ -7,7 +7,7 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from xhate_ray import threads
+from xhate_ray.process import threads
 
 if TYPE_CHECKING:
     from xhate_ray.api import plan, run, scores

@@ -19,8 +19,7 @@ def run(experiment: Experiment | str | Path, *, local: bool = False, **settings:
     sweep uses the Ray that this process has joined or this machine belongs to, unless `local`.
     If a step fails, the others still run, and then XhateError is raised.
     """
-    from xhate_ray.sweep.driver import run_sweep
-    from xhate_ray.sweep.repeating import repeat
+    from xhate_ray.sweep.driver import repeat, run_sweep
 
     out = settings.get("out")
     if not isinstance(experiment, Experiment) and is_results_folder(experiment, out):

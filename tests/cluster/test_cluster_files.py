@@ -17,7 +17,7 @@ from tests.processes import free_port
 from xhate_ray import XhateError, pretrained
 from xhate_ray.cluster import capacity, checks
 from xhate_ray.cluster.submission import find_cluster
-from xhate_ray.schedule.order import Slot
+from xhate_ray.schedule.queue import Slot
 
 
 def prepared(name):

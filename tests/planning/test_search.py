@@ -11,7 +11,7 @@ from benchmarks.pruning import reordered, replay
 from tests.sweeps import run_here, settled
 from tests.tiny import tried
 from xhate_ray import XhateError
-from xhate_ray.planning.pruning import is_hopeless
+from xhate_ray.planning.selection import is_hopeless
 from xhate_ray.planning.studies import next_point
 from xhate_ray.schedule import throughputs
 

@@ -12,12 +12,13 @@ from hypothesis import strategies as st
 
 from tests.helpers import Clock
 from tests.sweeps import order_for, settled
-from xhate_ray import heartbeat, pretrained
+from xhate_ray import pretrained
 from xhate_ray.files import flush
-from xhate_ray.heartbeat import START_SECONDS, Heartbeat
 from xhate_ray.models.classifier import Classifier
 from xhate_ray.models.encoder import Encoder
 from xhate_ray.models.loading import load_encoder
+from xhate_ray.process import heartbeat
+from xhate_ray.process.heartbeat import START_SECONDS, Heartbeat
 from xhate_ray.schedule.silence import SECONDS_BETWEEN_SIGNS, Silence
 from xhate_ray.training import inference
 from xhate_ray.worker import execute

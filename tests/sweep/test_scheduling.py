@@ -15,9 +15,10 @@ from tests.helpers import PROJECT, command, mlflow_runs, step_runs
 from tests.logical_cluster import SMALL, FreezesFirstWorker, arrivals, arrive, joined_cluster
 from tests.processes import wait_for
 from tests.sweeps import hurry_while_frozen, settled, sweep
-from xhate_ray import XhateError, threads
+from xhate_ray import XhateError
 from xhate_ray.cluster import checks
 from xhate_ray.cluster.fleet import Fleet
+from xhate_ray.process import threads
 from xhate_ray.schedule.display import Display
 from xhate_ray.sweep.dispatch import Dispatcher
 from xhate_ray.sweep.tuning import run_trials

@@ -3,7 +3,7 @@ import os
 import pytest
 import torch
 
-from xhate_ray.training.compiler import compiler_problem
+from xhate_ray.cluster.checks import compiler_problem
 from xhate_ray.training.hardware import Hardware, accelerate
 from xhate_ray.training.precision import gains_from_bf16
 

@@ -13,8 +13,7 @@ from xhate_ray.models.masked_lm import MaskedLm
 from xhate_ray.models.pack import Pack
 from xhate_ray.training import loop
 from xhate_ray.training.hardware import Hardware, accelerate
-from xhate_ray.training.masking import Masking
-from xhate_ray.training.mlm import MaskedModelling
+from xhate_ray.training.mlm import MaskedModelling, Masking
 
 MASKING = Masking.of(tiny_tokenizer())
 

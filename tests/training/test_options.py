@@ -21,15 +21,15 @@ from xhate_ray.models.encoder import Encoder
 from xhate_ray.models.loading import load_encoder, load_masked_lm, load_tokenizer
 from xhate_ray.models.masked_lm import MaskedLm
 from xhate_ray.models.pack import Batch, Pack
+from xhate_ray.process import memory
 from xhate_ray.recipes.paper.finetuning import finetune, load_finetuned
 from xhate_ray.recipes.paper.options import TrainingOptions
-from xhate_ray.training import loop, memory
+from xhate_ray.training import loop
 from xhate_ray.training.batches import training_batch
 from xhate_ray.training.checkpoint import Checkpoints
 from xhate_ray.training.classification import Classification, Examples
 from xhate_ray.training.hardware import Hardware, accelerate
-from xhate_ray.training.masking import Masking
-from xhate_ray.training.mlm import MaskedModelling
+from xhate_ray.training.mlm import MaskedModelling, Masking
 from xhate_ray.training.replay import replays_for
 
 

@@ -14,13 +14,14 @@ from benchmarks.agreement import TOLERANCE, gaps
 from tests.helpers import PROJECT
 from tests.models.test_fast_path import examples
 from tests.sweeps import settled
+from xhate_ray.models.attention import FixedAttention
 from xhate_ray.models.classifier import Classifier
 from xhate_ray.models.encoder import Encoder
-from xhate_ray.models.fixed_attention import FixedAttention
 from xhate_ray.models.loading import load_encoder
 from xhate_ray.models.pack import FixedPack
+from xhate_ray.process import memory
 from xhate_ray.recipes.paper.finetuning import finetune
-from xhate_ray.training import loop, memory
+from xhate_ray.training import loop
 from xhate_ray.training.checkpoint import Checkpoints
 from xhate_ray.training.classification import Classification
 from xhate_ray.training.hardware import Hardware, accelerate

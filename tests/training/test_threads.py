@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from xhate_ray import threads
+from xhate_ray.process import threads
 
 SETTINGS = "GOMP_SPINCOUNT", "OMP_WAIT_POLICY"
 

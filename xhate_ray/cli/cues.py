@@ -13,8 +13,7 @@ from xhate_ray.data.benchmark import LabelledTexts, Source
 from xhate_ray.data.benchmarks import xhate
 from xhate_ray.data.catalogue import Catalogue
 from xhate_ray.errors import XhateError, unknown
-from xhate_ray.files import write_text
-from xhate_ray.files.keeping import keep_aside
+from xhate_ray.files import keep_aside, write_text
 from xhate_ray.schedule.display import Display
 from xhate_ray.words import plural
 

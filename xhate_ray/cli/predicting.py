@@ -20,9 +20,9 @@ from xhate_ray.predicting.answers import Answer, LanguageTally
 from xhate_ray.predicting.exports import Export, read_export
 from xhate_ray.predicting.manifest import Manifest
 from xhate_ray.predicting.predictor import Predictor
+from xhate_ray.process import memory
 from xhate_ray.scoring.policy import Policy
 from xhate_ray.serving.server import CLIENTS_THRESHOLD, KEY_VARIABLE, serve
-from xhate_ray.training import memory
 
 _WINDOWS_BETWEEN_TRIMS = 5000
 _TEXTS_BEFORE_A_WARNING = 20

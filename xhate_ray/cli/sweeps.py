@@ -1,21 +1,23 @@
 """`xhate run` and `xhate doctor`, here or on the cluster that this machine has launched."""
 
+import argparse
 import dataclasses
 import json
 import signal
 import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_origin
 
+from xhate_ray.cli.parsing import values_in
 from xhate_ray.cli.plan_view import show_plan, show_runs
-from xhate_ray.cli.setting_options import add_settings, settings_in
 from xhate_ray.cluster import submission
 from xhate_ray.errors import XhateError
 from xhate_ray.schedule.display import Display
 from xhate_ray.schedule.preparation import Preparation
 from xhate_ray.schedule.repetition import Repetition, is_results_folder
 from xhate_ray.spec.experiment import PRESETS, Experiment
+from xhate_ray.spec.settings import SECTIONS
 
 _EXPERIMENT = f"a preset ({', '.join(sorted(PRESETS))}) or a TOML file"
 
@@ -99,7 +101,7 @@ def _repeat(arguments: Namespace) -> int:
             "a folder is repeated where it lies. Copy it to the cluster's shared disk and run this "
             "command on the head, or pass --local to use this machine."
         )
-    from xhate_ray.sweep.repeating import repeat
+    from xhate_ray.sweep.driver import repeat
 
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     return 0 if repeat(repetition, display, arguments.local).complete else 1
@@ -122,3 +124,33 @@ def _route(action: str, experiment: Experiment, arguments: Namespace) -> int:
                 raise
             print(f"Warning: {error} This plan is for this machine.", file=sys.stderr)
     return perform(action, experiment, arguments.local)
+
+
+def add_settings(parser: argparse.ArgumentParser, defaults: Experiment | None = None) -> None:
+    added = {"data"}  # It holds tables within tables, and so is for files and Python alone.
+    for section in SECTIONS:
+        group = parser.add_argument_group(section.title)
+        for name in section.model_fields:
+            if name not in added:
+                _add_setting(group, name, defaults)
+                added.add(name)
+
+
+def _add_setting(group: Any, name: str, defaults: Experiment | None) -> None:
+    field = Experiment.model_fields[name]
+    value = getattr(defaults, name) if defaults else field.default
+    shown = " ".join(map(str, value)) if isinstance(value, tuple) else value or ""
+    about = f"{field.description}{f' [{shown}]' if shown else ''}".replace("%", "%%")
+    shape: dict[str, Any] = {"metavar": "X"}
+    if field.annotation in (bool, bool | None):
+        shape = {"action": argparse.BooleanOptionalAction}
+    elif get_origin(field.annotation) is tuple:
+        shape |= {"nargs": "*", "action": "extend"}
+    option = "--" + name.replace("_", "-")
+    group.add_argument(option, default=argparse.SUPPRESS, help=about, **shape)
+
+
+def settings_in(arguments: argparse.Namespace) -> dict[str, Any]:
+    """Return the experiment's settings that were given on the command line."""
+    typed = {k: v for k, v in vars(arguments).items() if k in Experiment.model_fields}
+    return {name: values_in(v) if isinstance(v, list) else v for name, v in typed.items()}

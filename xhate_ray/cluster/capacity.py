@@ -8,7 +8,7 @@ import ray
 
 from xhate_ray.cluster import ray_internals
 from xhate_ray.errors import XhateError
-from xhate_ray.schedule.order import Slot
+from xhate_ray.schedule.queue import Slot
 from xhate_ray.spec.experiment import Experiment
 
 _MOST_USEFUL_CPUS = 4  # Beyond this, another trial does more with a core than another thread.

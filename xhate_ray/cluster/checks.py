@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sysconfig
 import tempfile
 import uuid
 from collections.abc import Callable, Iterable, Iterator
@@ -21,7 +22,6 @@ from xhate_ray.errors import XhateError
 from xhate_ray.files import shared_disk
 from xhate_ray.steps import GpuPath, Precision
 from xhate_ray.store.installation import versions
-from xhate_ray.training.compiler import compiler_problem
 
 _SCRATCH_BYTES = 200e6
 _SECONDS_TO_ANSWER, _SECONDS_TO_DOWNLOAD = 300, 3600
@@ -166,3 +166,18 @@ def _refresh_model(location: str) -> None:
     for name in shared_disk.names_in(Path(HF_HUB_CACHE)):
         if name.endswith(f"--{Path(location).name}"):
             shared_disk.refresh(Path(HF_HUB_CACHE, name))
+
+
+def compiler_problem() -> str | None:
+    """Return what this machine lacks and how to get it, or None if it lacks nothing."""
+    named = os.environ.get("CC")  # Triton looks in the same order.
+    if named and not shutil.which(named):
+        lack, cure = f'the C compiler "{named}" that CC names', "Correct or unset CC"
+    elif not (named or shutil.which("gcc") or shutil.which("clang")):
+        lack, cure = "a C compiler", "Install gcc (apt install build-essential)"
+    elif not (header := Path(sysconfig.get_path("include"), "Python.h")).exists():
+        lack = f"Python's headers ({header})"
+        cure = f"Install them (apt install python{sysconfig.get_python_version()}-dev)"
+    else:
+        return None
+    return f"--gpu-path compiled needs {lack}. {cure}, or pass --gpu-path graphs."

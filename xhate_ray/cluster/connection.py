@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 
 from xhate_ray.cluster import ray_internals
 from xhate_ray.errors import XhateError
-from xhate_ray.files.environment import environment
+from xhate_ray.process.environment import environment
 
 _QUIET: dict[str, Any] = {"logging_level": logging.CRITICAL, "log_to_driver": False}
 

@@ -9,7 +9,7 @@ from xhate_ray.cluster.cards import Card, Cards
 from xhate_ray.errors import XhateError
 from xhate_ray.pretrained import Pretrained
 from xhate_ray.schedule.display import Display, duration
-from xhate_ray.schedule.order import Slot
+from xhate_ray.schedule.queue import Slot
 from xhate_ray.spec.experiment import Experiment
 from xhate_ray.steps import Step
 from xhate_ray.words import plural

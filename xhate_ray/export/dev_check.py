@@ -3,8 +3,12 @@
 from dataclasses import dataclass
 
 from xhate_ray.report.scores.predictions import Predictions
-from xhate_ray.scoring.metrics import METRIC_NAMES, dev_scores
-from xhate_ray.scoring.trivial import constant_probabilities, trivial_answer
+from xhate_ray.scoring.metrics import (
+    METRIC_NAMES,
+    constant_probabilities,
+    dev_scores,
+    trivial_answer,
+)
 from xhate_ray.words import number
 
 

@@ -1,14 +1,15 @@
 """File plumbing: writes that happen whole or not at all, text, and digests."""
 
 import hashlib
+import itertools
 import os
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from xhate_ray import heartbeat
 from xhate_ray.errors import XhateError
+from xhate_ray.process import heartbeat
 
 
 @contextmanager
@@ -77,3 +78,12 @@ def digest_files(paths: Iterable[Path]) -> str:
 
 def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "xhate-ray"
+
+
+KEPT = "kept"
+
+
+def keep_aside(path: Path) -> Path:
+    """Rename `tables.tex` to the first free one of `tables.kept1.tex`, `tables.kept2.tex`, ..."""
+    names = (path.with_name(f"{path.stem}.{KEPT}{n}{path.suffix}") for n in itertools.count(1))
+    return path.rename(next(name for name in names if not os.path.lexists(name)))

@@ -13,9 +13,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from xhate_ray.errors import XhateError
-from xhate_ray.models.attention import PackedAttention
+from xhate_ray.models.attention import FixedAttention, PackedAttention
 from xhate_ray.models.dropout import replace_dropouts
-from xhate_ray.models.fixed_attention import FixedAttention
 from xhate_ray.models.pack import FixedPack, Ints, Pack, on_device
 
 _PACKABLE = {"bert", "camembert", "roberta", "xlm-roberta"}

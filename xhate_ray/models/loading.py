@@ -12,11 +12,11 @@ import transformers
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 
-from xhate_ray import heartbeat
 from xhate_ray.errors import XhateError
-from xhate_ray.files.environment import environment
 from xhate_ray.pretrained import model_files
 from xhate_ray.pretrained.model_files import RESTORE, damaged, short_cause
+from xhate_ray.process import heartbeat
+from xhate_ray.process.environment import environment
 
 _LOCAL: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
 _TOKENIZER_SETTINGS = ("tokenizer*.json", "vocab.json", "*_tokens*.json", "config.json")

@@ -12,9 +12,9 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from xhate_ray import threads
 from xhate_ray.errors import INSTALL_ONNX, XhateError
 from xhate_ray.pretrained.model_files import damaged
+from xhate_ray.process import threads
 
 GRAPH = "encoder.onnx"
 PARTS = "parts"

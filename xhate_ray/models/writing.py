@@ -12,8 +12,8 @@ from typing import Any
 from safetensors.torch import save_file
 from torch import Tensor
 
-from xhate_ray import heartbeat
 from xhate_ray.models.loading import load_tokenizer, quiet_transformers
+from xhate_ray.process import heartbeat
 
 
 def save_tensors(

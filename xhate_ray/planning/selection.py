@@ -1,4 +1,4 @@
-"""Choose a group's winner. Dev scores are all that this module ever sees.
+"""Choose a group's winner, and the trials to prune. Dev scores are all that this module ever sees.
 
 Runs may have given their points different seeds. Two points are compared on the seeds that both
 have finished, or on all their seeds if they share none.
@@ -77,3 +77,19 @@ def _seeds(steps: list[Candidate]) -> frozenset[int]:
 def _mean(steps: list[Candidate], dev: DevScores) -> float:
     mean = fmean(dev[step.key] for step in steps) if steps else math.nan
     return -math.inf if math.isnan(mean) else mean
+
+
+Scores = Sequence[float]
+"""A trial's dev score at each evaluation so far."""
+
+
+def is_hopeless(scores: Scores, rivals: Iterable[Scores], grace: int) -> bool:
+    """Return whether to prune, by asynchronous successive halving (Li et al. 2020).
+
+    At `grace` evaluations and each doubling, the worse half stops.
+    """
+    rung, remainder = divmod(len(scores), grace)
+    if remainder or rung.bit_count() != 1:
+        return False
+    bests = [max(rival[: len(scores)]) for rival in rivals if len(rival) >= len(scores)]
+    return 2 * sum(best > max(scores) for best in bests) > len(bests)

@@ -10,10 +10,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from xhate_ray import heartbeat
 from xhate_ray.errors import XhateError, unknown
 from xhate_ray.files import digest_files
 from xhate_ray.pretrained import hub, model_files, pickles
+from xhate_ray.process import heartbeat
 
 MBERT = "bert-base-multilingual-cased"
 PAPER_MODELS = ("bert-base-cased", "roberta-base", MBERT, "xlm-roberta-base")

@@ -4,8 +4,8 @@ import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from xhate_ray import heartbeat
 from xhate_ray.errors import first_line
+from xhate_ray.process import heartbeat
 
 _RATE_LIMITED = 429
 # The hub counts requests over five minutes.

@@ -10,10 +10,10 @@ import tempfile
 from functools import lru_cache
 from pathlib import Path
 
-from xhate_ray import heartbeat
 from xhate_ray.errors import XhateError
 from xhate_ray.files import cache_folder, digest_files, flush
 from xhate_ray.pretrained.model_files import NEEDED_SUFFIXES, SAFE_WEIGHTS, damaged, weight_files
+from xhate_ray.process import heartbeat
 
 MARK = "+pickle"
 """The suffix of a converted model's revision. It tells workers and later runs the user agreed."""

@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from xhate_ray import heartbeat
+from xhate_ray.process import heartbeat
 from xhate_ray.reading.glossary import Glosser
 from xhate_ray.reading.passages import Ids, Passage, Passages
 from xhate_ray.reading.reader import Reader

@@ -1,15 +1,16 @@
 """Which files of `report/` a report wrote. Whatever else lies there is the user's."""
 
 import hashlib
+import html
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
 from xhate_ray.errors import XhateError
-from xhate_ray.files import replacing
+from xhate_ray.files import KEPT, keep_aside, replacing
 from xhate_ray.files.json_files import read_json, write_json
-from xhate_ray.files.keeping import KEPT, keep_aside
 from xhate_ray.report.page import is_errors_page
-from xhate_ray.report.page.earlier_pages import made_shareable
+from xhate_ray.report.page.provenance import without_paths
 
 PAGE, SUMMARY, MATRIX = "report.html", "summary.txt", "matrix.csv"
 ERRORS = "errors.html"
@@ -105,3 +106,20 @@ def _write(path: Path, content: bytes) -> None:
 
 def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
+
+
+# An earlier release's page held the error browser, and absolute paths.
+# Every "<" of a name or a text is escaped, so none can open or close these. A cut page just ends.
+_BROWSER = re.compile(rb'<details id="browser".*?(?=<h2 id="made">|\Z)', re.DOTALL)
+_FACT = re.compile(rb"(?<=</dt><dd>)[^<]*")
+
+
+def made_shareable(page: bytes) -> bytes:
+    """Return a report's page without texts and absolute paths. One of this release is unchanged."""
+    return _FACT.sub(_without_paths, _BROWSER.sub(b"", page))
+
+
+def _without_paths(found: re.Match[bytes]) -> bytes:
+    fact = html.unescape(found[0].decode(errors="replace"))
+    clean: str = without_paths(fact)
+    return found[0] if clean == fact else html.escape(clean).encode()

@@ -4,10 +4,12 @@ import heapq
 import itertools
 from collections import defaultdict
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from xhate_ray.planning.stored_step import StoredStep
-from xhate_ray.steps import Step
+from xhate_ray.pretrained import Pretrained
+from xhate_ray.steps import GpuPath, Step
 
 
 @dataclass(frozen=True)
@@ -60,3 +62,26 @@ class JobQueue:
         """Return the jobs that wait for an unfinished step, directly or indirectly."""
         children = self._blocked.get(step.key, [])
         return children + [job for child in children for job in self.waiting_for(child.step)]
+
+
+@dataclass(frozen=True)
+class Slot:
+    """The resources that one trial gets."""
+
+    gpu: bool
+    cpus: int
+    trials_per_gpu: int = 1
+
+
+@dataclass(frozen=True)
+class Order:
+    """What the driver sends to a worker."""
+
+    job: Job
+    out: Path
+    slot: Slot
+    models: dict[str, Pretrained]
+    keep_weights: str
+    checkpoint_minutes: float
+    gpu_path: GpuPath = "standard"
+    accumulation_steps: int = 1

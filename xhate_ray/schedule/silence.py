@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-from xhate_ray.heartbeat import START_SECONDS
+from xhate_ray.process.heartbeat import START_SECONDS
 
 _SHORTEST_HANG_SECONDS = 5 * 60
 SECONDS_BETWEEN_SIGNS = _SHORTEST_HANG_SECONDS / 30

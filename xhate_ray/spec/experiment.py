@@ -2,8 +2,9 @@
 
 import os
 import re
+import reprlib
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,12 +12,11 @@ import pydantic
 
 from xhate_ray import pretrained
 from xhate_ray.data import corpus_sources, cue_lists
-from xhate_ray.data.own import training_set_name
+from xhate_ray.data.own import OwnData, training_set_name
 from xhate_ray.errors import XhateError, unknown
 from xhate_ray.files import read_text
 from xhate_ray.recipes.known import RECIPES
 from xhate_ray.recipes.recipe import Recipe
-from xhate_ray.spec.mistakes import explain
 from xhate_ray.spec.settings import AllSettings
 from xhate_ray.steps import slug
 
@@ -169,3 +169,35 @@ def _parsed(content: str) -> dict[str, Any]:
         raise too_deep from None
     except ValueError as error:
         raise XhateError(str(error)) from None
+
+
+_SHORTENED = reprlib.Repr()
+_SHORTENED.maxstring = 200
+
+
+def explain(error: Any, settings: Collection[str]) -> str:
+    """Turn one of pydantic's errors into a plain message about a setting."""
+    setting, value = error["loc"][0], error["input"]
+    if setting == "data" and len(error["loc"]) < 3:
+        return "data: each of your data sets is a table under the line [[data]]."
+    if setting == "data":
+        _, index, key, *_ = error["loc"]
+        place = f"[[data]] number {index + 1}"
+        if error["type"] == "extra_forbidden":
+            above = key in settings
+            hint = f"{key} belongs above the first [[data]]." if above else ""
+            return f"{place}: {hint or unknown('key', key, OwnData.model_fields)}"
+        if error["type"] == "missing":
+            return f"{place}: it has no {key}."
+        setting = f"{place}, {key}"
+    if error["type"] == "extra_forbidden":
+        return unknown("setting", setting, settings)
+    if error["type"] == "literal_error":
+        choices = error["ctx"]["expected"].split("'")[1::2]
+        return unknown(f"{setting} value", str(value), choices)
+    if error["type"] == "too_short":
+        return f"{setting}: at least one value is needed."
+    if error["type"] == "string_pattern_mismatch":
+        return f"{setting}: {value!r} is no name. Use letters a-z and digits, joined by - or _."
+    cause = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    return f"{setting}: {_SHORTENED.repr(value)} is not valid: {cause}."

@@ -8,13 +8,12 @@ from dataclasses import replace
 from xhate_ray.cluster.cards import Card
 from xhate_ray.cluster.fleet import Fleet
 from xhate_ray.files.json_files import write_json
-from xhate_ray.planning import pruning
+from xhate_ray.planning.selection import is_hopeless
 from xhate_ray.schedule import forecasts, progress, suggestions
 from xhate_ray.schedule.display import Display, duration, failure_lines
-from xhate_ray.schedule.order import Order
 from xhate_ray.schedule.preparation import Preparation
 from xhate_ray.schedule.progress import Running, Status
-from xhate_ray.schedule.queue import Job
+from xhate_ray.schedule.queue import Job, Order
 from xhate_ray.schedule.silence import Silence
 from xhate_ray.steps import Step
 from xhate_ray.store.records import Failure, Record
@@ -280,7 +279,7 @@ class Dispatcher:
             if steps[0] != step
         )
         ends_anyway = point["update"] >= point["horizon"]
-        return not ends_anyway and pruning.is_hopeless(scores, rivals, group.search.grace)
+        return not ends_anyway and is_hopeless(scores, rivals, group.search.grace)
 
     def _end(self, trial_id: str) -> tuple[Job, str]:
         job = self.issued.pop(trial_id).job

@@ -12,10 +12,11 @@ from xhate_ray.schedule import forecasts, progress, throughputs
 from xhate_ray.schedule.display import Display, failure_lines, headline
 from xhate_ray.schedule.preparation import Preparation
 from xhate_ray.schedule.progress import Status
+from xhate_ray.schedule.repetition import Repetition
 from xhate_ray.schedule.settling import settle_inputs
 from xhate_ray.schedule.sizes import Sizes
 from xhate_ray.spec.experiment import Experiment
-from xhate_ray.store import lock
+from xhate_ray.store import lock, preferences
 from xhate_ray.store.folder import ResultsFolder
 from xhate_ray.store.records import RunRecord
 from xhate_ray.tracking.mirror import Mirror
@@ -162,3 +163,19 @@ def _conclude(folder: ResultsFolder, status: Status, mirror: Mirror, display: Di
         display.say(f'The runs are in MLflow at {tracking.shown(uri)}, as "{name}".')
     else:
         display.say(f"To browse the runs in MLflow: xhate ui {out}")
+
+
+def repeat(repetition: Repetition, display: Display, local: bool = False) -> Status:
+    """Return the status of the first run that is left incomplete, or else of the last."""
+    original, copy = repetition.original, repetition.copy
+    for notice in repetition.notices:
+        display.warn(notice)
+    repetition.copy_inputs()
+    statuses = []
+    for number, (experiment, run) in enumerate(repetition.runs, start=1):
+        display.say(f"Repeating run {number} of {len(repetition.runs)} of {original.path}.")
+        statuses.append(run_sweep(experiment, display, local, repeated=run))
+    if (rate := preferences.abuse_rate(original)) != preferences.abuse_rate(copy):
+        preferences.set_abuse_rate(copy, rate)  # `xhate report` had set it after the last run.
+        write_report(copy)
+    return next((status for status in statuses if not status.complete), statuses[-1])

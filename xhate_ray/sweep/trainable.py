@@ -12,12 +12,13 @@ from typing import Any
 import ray
 from ray import tune
 
-from xhate_ray import heartbeat, worker
+from xhate_ray import worker
 from xhate_ray.cluster import card_check
 from xhate_ray.cluster.checks import Expectation, problems_here
 from xhate_ray.errors import XhateError, first_line, is_out_of_memory
 from xhate_ray.files.json_files import codec
-from xhate_ray.schedule.order import Order
+from xhate_ray.process import heartbeat
+from xhate_ray.schedule.queue import Order
 from xhate_ray.schedule.silence import SECONDS_BETWEEN_SIGNS
 from xhate_ray.work.facts import Evaluation
 from xhate_ray.worker import Execute

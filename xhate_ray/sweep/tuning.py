@@ -18,9 +18,9 @@ from ray.tune.experiment import Trial
 from xhate_ray.cluster import ray_internals
 from xhate_ray.cluster.cards import Card
 from xhate_ray.cluster.checks import Expectation
-from xhate_ray.files.environment import environment
 from xhate_ray.files.json_files import codec
-from xhate_ray.schedule.order import Order
+from xhate_ray.process.environment import environment
+from xhate_ray.schedule.queue import Order
 from xhate_ray.sweep.dispatch import Dispatcher
 from xhate_ray.sweep.trainable import (
     GpuError,

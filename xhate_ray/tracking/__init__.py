@@ -12,8 +12,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from xhate_ray.errors import XhateError, first_line
-from xhate_ray.files import replacing
-from xhate_ray.files.keeping import keep_aside
+from xhate_ray.files import keep_aside, replacing
 from xhate_ray.store.folder import ResultsFolder
 
 if TYPE_CHECKING:

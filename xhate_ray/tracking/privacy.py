@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from xhate_ray import tracking
 from xhate_ray.report.own_files import PAGE, clean_earlier_pages
 from xhate_ray.store.folder import ResultsFolder
-from xhate_ray.tracking.tags import KEY, STATE, SUMMARY, WITHOUT_TEXTS, failure_tag
+from xhate_ray.tracking.run_store import KEY, STATE, SUMMARY, WITHOUT_TEXTS, failure_tag
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient

@@ -1,12 +1,31 @@
 """The runs of one MLflow experiment. Each is found again by a key, and only what is new is sent."""
 
+import re
 import time
 from dataclasses import dataclass, field
 
 from xhate_ray import tracking
 from xhate_ray.store.folder import ResultsFolder
-from xhate_ray.tracking.tags import KEY
 from xhate_ray.work.facts import Evaluation
+
+KEY, STATE = "xhate.key", "xhate.state"
+
+SUMMARY = "summary"
+
+WITHOUT_TEXTS = "no-texts"
+"""The state of a summary begins with this if it is known to hold no texts."""
+
+_KIND_OF_FAILURE = re.compile(
+    r"[A-Z][A-Za-z]{0,40}Error(?=[:.])|out of memory|the disk is full|its worker died"
+    r"|its node ran out of memory"
+)
+
+
+def failure_tag(cause: str) -> str:
+    """Name only the kind of a failure, since a library's message may quote a text."""
+    kind = _KIND_OF_FAILURE.match(cause)
+    return f"{kind[0] if kind else 'failed'}. `xhate status` gives the whole message."
+
 
 PARENT, NAME, NOTE = "mlflow.parentRunId", "mlflow.runName", "mlflow.note.content"
 _LOGGED_TO = "xhate.logged_to"

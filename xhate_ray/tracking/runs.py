@@ -7,10 +7,12 @@ import dataclasses
 import hashlib
 import tempfile
 import time
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+from typing import TypeVar
 
 from xhate_ray import tracking
 from xhate_ray.planning import selection
@@ -25,9 +27,18 @@ from xhate_ray.steps.set_names import SetName
 from xhate_ray.store.folder import ResultsFolder
 from xhate_ray.store.records import Failure, Record
 from xhate_ray.tracking.group_facts import DEV_SCORE, busy_seconds, group_facts, metric_name
-from xhate_ray.tracking.run_names import telling_names
-from xhate_ray.tracking.run_store import NAME, NOTE, PARENT, Run, RunStore, curve_values
-from xhate_ray.tracking.tags import STATE, SUMMARY, WITHOUT_TEXTS, failure_tag
+from xhate_ray.tracking.run_store import (
+    NAME,
+    NOTE,
+    PARENT,
+    STATE,
+    SUMMARY,
+    WITHOUT_TEXTS,
+    Run,
+    RunStore,
+    curve_values,
+    failure_tag,
+)
 from xhate_ray.work.facts import Evaluation, Training
 
 _LONGEST_NOTE = 4900
@@ -253,3 +264,23 @@ def _note(files: own_files.Files) -> str:
         if len(note) + len(block) + 2 <= _LONGEST_NOTE:
             note += f"\n\n{block}"
     return note
+
+
+K = TypeVar("K", bound=Hashable)
+Parts = tuple[str, ...]
+
+
+def telling_names(parts_of: Mapping[K, tuple[Hashable, Parts]]) -> dict[K, str]:
+    """Name each run from its (family, parts). MLflow cuts names short, so shared parts go last."""
+    families = defaultdict(list)
+    for family, parts in parts_of.values():
+        families[family].append(parts)
+    shared = {family: _shared(members) for family, members in families.items()}
+    return {
+        key: " ".join(sorted(filter(None, parts), key=shared[family].__contains__))
+        for key, (family, parts) in parts_of.items()
+    }
+
+
+def _shared(members: Iterable[Parts]) -> set[str]:
+    return set.intersection(*map(set, members))

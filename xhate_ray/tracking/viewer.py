@@ -11,7 +11,7 @@ import psutil
 
 from xhate_ray import tracking
 from xhate_ray.errors import XhateError
-from xhate_ray.files.environment import environment
+from xhate_ray.process.environment import environment
 from xhate_ray.schedule.display import Display
 from xhate_ray.store.folder import ResultsFolder
 from xhate_ray.tracking.mirror import mirror_folder

@@ -8,10 +8,10 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from xhate_ray import heartbeat
 from xhate_ray.errors import is_out_of_memory
 from xhate_ray.models.loading import load_tokenizer
 from xhate_ray.models.pack import Batch, Ints
+from xhate_ray.process import heartbeat
 
 Tokens = Sequence[NDArray[np.int32]]
 B = TypeVar("B", list[int], Batch)

@@ -12,10 +12,10 @@ import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
-from xhate_ray import heartbeat
 from xhate_ray.files import replacing, shared_disk
 from xhate_ray.models.writing import save_tensors
 from xhate_ray.pretrained.model_files import short_cause
+from xhate_ray.process import heartbeat
 from xhate_ray.training.replay import Replays
 
 Weights = dict[str, Tensor]

@@ -12,9 +12,9 @@ from accelerate import Accelerator
 from accelerate.state import AcceleratorState
 from accelerate.tracking import GeneralTracker
 
-from xhate_ray.files.environment import environment
+from xhate_ray.process import memory
+from xhate_ray.process.environment import environment
 from xhate_ray.steps import Precision
-from xhate_ray.training import memory
 from xhate_ray.training.precision import resolved, set_gpu_defaults
 
 Log = Callable[[dict[str, float]], None]

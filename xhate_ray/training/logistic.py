@@ -4,8 +4,8 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from xhate_ray import heartbeat
 from xhate_ray.models.logistic_head import LogisticHead
+from xhate_ray.process import heartbeat
 from xhate_ray.scoring.metrics import Floats
 
 PENALTIES = (8, 4, 2, 1, 0.5, 0.25)

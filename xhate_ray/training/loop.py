@@ -11,11 +11,10 @@ import torch
 from accelerate import Accelerator
 from torch import Tensor, nn
 
-from xhate_ray import heartbeat
 from xhate_ray.errors import XhateError
 from xhate_ray.models.pack import Batch
+from xhate_ray.process import heartbeat, memory
 from xhate_ray.steps import GpuPath
-from xhate_ray.training import memory
 from xhate_ray.training.checkpoint import (
     Checkpoints,
     Progress,

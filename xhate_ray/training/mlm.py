@@ -5,6 +5,7 @@ All embedding rows are trained here: the tied output layer moves every one of th
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -13,16 +14,44 @@ from torch import Tensor, nn
 
 from xhate_ray.models.loading import load_encoder, load_masked_lm, load_tokenizer
 from xhate_ray.models.masked_lm import MaskedLm
-from xhate_ray.models.pack import IGNORED, Batch, Pack, on_device
+from xhate_ray.models.pack import IGNORED, Batch, Ints, Pack, on_device
 from xhate_ray.models.writing import save_model, save_tokenizer
+from xhate_ray.process import memory
 from xhate_ray.steps import GpuPath
 from xhate_ray.steps.mlm import Mlm
-from xhate_ray.training import memory
 from xhate_ray.training.batches import Tokens, halving, training_batch, updates_per_epoch
 from xhate_ray.training.checkpoint import Checkpoints
 from xhate_ray.training.loop import Outcome, Schedule, start, train
-from xhate_ray.training.masking import Masking
 from xhate_ray.training.replay import replays_for
+
+_CHOSEN, _HIDDEN, _SWAPPED = 0.15, 0.8, 0.1
+
+
+@dataclass(frozen=True)
+class Masking:
+    """BERT's masking: 15% of subwords are chosen; 80% of those are hidden, and 10% swapped."""
+
+    mask_id: int
+    special_ids: Ints
+    ordinary_ids: Ints
+
+    @classmethod
+    def of(cls, tokenizer: Any) -> Self:
+        special = np.array(tokenizer.all_special_ids)
+        return cls(tokenizer.mask_token_id, special, np.setdiff1d(range(len(tokenizer)), special))
+
+    def __call__(self, pack: Pack, rng: np.random.Generator) -> Batch:
+        ordinary = np.flatnonzero(~np.isin(pack.ids, self.special_ids))
+        chosen = ordinary[rng.random(len(ordinary)) < _CHOSEN]
+        if len(ordinary) and not len(chosen):  # A very short batch must still teach something.
+            chosen = rng.choice(ordinary, 1)
+        fate = rng.random(len(chosen))
+        swapped = chosen[fate >= 1 - _SWAPPED]
+        ids = pack.ids.copy()
+        ids[chosen[fate < _HIDDEN]] = self.mask_id
+        ids[swapped] = rng.choice(self.ordinary_ids, len(swapped))
+        return Batch(Pack(ids, pack.lengths), chosen, pack.ids[chosen])
+
 
 _HELD_OUT_SHARE, _HELD_OUT_AT_MOST = 0.1, 1000
 _EVAL_EVERY_AT_MOST = 1000

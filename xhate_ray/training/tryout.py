@@ -24,8 +24,7 @@ from xhate_ray.training import loop
 from xhate_ray.training.batches import Tokens
 from xhate_ray.training.classification import Classification, Examples
 from xhate_ray.training.hardware import Hardware, accelerate
-from xhate_ray.training.masking import Masking
-from xhate_ray.training.mlm import MaskedModelling
+from xhate_ray.training.mlm import MaskedModelling, Masking
 
 _USE_AN_ENCODER = "Use an encoder, such as xlm-roberta-base."
 _ROUNDING_AT_MOST = 1e-3

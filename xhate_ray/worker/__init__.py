@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from xhate_ray.schedule.order import Order
+from xhate_ray.schedule.queue import Order
 from xhate_ray.work.facts import Evaluation
 
 Log = Callable[[Evaluation], None]

@@ -10,10 +10,10 @@ from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
-from xhate_ray import heartbeat
 from xhate_ray.data.benchmark import LabelledTexts
 from xhate_ray.data.joining import half_abusive
 from xhate_ray.files.json_files import write_json
+from xhate_ray.process import heartbeat
 from xhate_ray.steps.baseline import BASELINE, Baseline
 from xhate_ray.store.external import SYSTEM_RECORD, ExternalSystem
 from xhate_ray.store.folder import ResultsFolder

@@ -5,11 +5,11 @@ import time
 from functools import partial
 from pathlib import Path
 
-from xhate_ray import heartbeat
 from xhate_ray.data import corpus_sampling, corpus_sources
 from xhate_ray.files.json_files import write_json
+from xhate_ray.process import heartbeat
 from xhate_ray.recipes.parts import Learning, Runnable, Trainable
-from xhate_ray.schedule.order import Order
+from xhate_ray.schedule.queue import Order
 from xhate_ray.steps import Step
 from xhate_ray.steps.baseline import Baseline
 from xhate_ray.steps.corpus import Corpus

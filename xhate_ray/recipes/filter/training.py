@@ -11,7 +11,6 @@ import torch
 from accelerate import Accelerator
 from scipy.special import expit
 
-from xhate_ray import heartbeat
 from xhate_ray.data.benchmark import LabelledTexts
 from xhate_ray.data.splits import train_and_dev
 from xhate_ray.models.embedder import Embedder
@@ -20,12 +19,13 @@ from xhate_ray.models.loading import load_encoder, load_tensors
 from xhate_ray.models.logistic_head import LogisticHead
 from xhate_ray.models.writing import save_tensors
 from xhate_ray.pretrained.model_files import damaged
+from xhate_ray.process import heartbeat, memory
 from xhate_ray.reading.cutter import Cutter
 from xhate_ray.recipes.filter.model import Example, SpanClassification, SpanClassifier
 from xhate_ray.recipes.filter.steps import BriefFinetune, BriefRefit
 from xhate_ray.scoring.metrics import Floats, dev_scores
 from xhate_ray.steps.set_names import DEV
-from xhate_ray.training import loop, memory
+from xhate_ray.training import loop
 from xhate_ray.training.batches import updates_per_epoch
 from xhate_ray.training.checkpoint import REMAKE, load_weights, misfit, weights_of
 from xhate_ray.training.inference import span_vectors

@@ -18,10 +18,11 @@ from xhate_ray.models.pack import Ints
 from xhate_ray.models.vocabulary import OnlyRows
 from xhate_ray.models.writing import save_tensors
 from xhate_ray.pretrained.model_files import damaged
+from xhate_ray.process import memory
 from xhate_ray.recipes.paper.steps import Finetune
 from xhate_ray.steps import GpuPath
 from xhate_ray.steps.candidate import LINEAR
-from xhate_ray.training import loop, memory
+from xhate_ray.training import loop
 from xhate_ray.training.batches import updates_per_epoch
 from xhate_ray.training.checkpoint import (
     REMAKE,

@@ -10,17 +10,16 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from xhate_ray import heartbeat
 from xhate_ray.data.splits import sampled
 from xhate_ray.errors import XhateError
 from xhate_ray.files import shared_disk
 from xhate_ray.models.embedder import Embedder
 from xhate_ray.models.encoder import Encoder
 from xhate_ray.models.loading import load_encoder
+from xhate_ray.process import heartbeat, memory
 from xhate_ray.reading.cutter import Cutter
 from xhate_ray.reading.passages import Ids, Passage, Passages
 from xhate_ray.recipes.quick.steps import Encoding
-from xhate_ray.training import memory
 from xhate_ray.training.batches import evaluation_batches, halving
 from xhate_ray.work.context import StepFolders, Work
 from xhate_ray.work.facts import Encoded, Facts

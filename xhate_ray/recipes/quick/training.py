@@ -8,10 +8,11 @@ from scipy.special import expit
 
 from xhate_ray.data.splits import train_and_dev
 from xhate_ray.models.logistic_head import LogisticHead
+from xhate_ray.process import memory
 from xhate_ray.recipes.quick.encoding import Vectors
 from xhate_ray.recipes.quick.steps import Probe, Refit
 from xhate_ray.scoring.metrics import Floats
-from xhate_ray.training import logistic, memory
+from xhate_ray.training import logistic
 from xhate_ray.work.context import StepFolders, Work
 from xhate_ray.work.facts import Facts
 from xhate_ray.work.refitting import Refitter

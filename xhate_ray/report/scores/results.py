@@ -16,15 +16,16 @@ from xhate_ray.report.scores.cells import ZERO_SHOT, ResultCell, Run, Sample, Sy
 from xhate_ray.report.scores.intervals import Score
 from xhate_ray.report.scores.predictions import Predictions, source_of
 from xhate_ray.report.scores.sources import Sources
-from xhate_ray.scoring.metrics import THRESHOLD, only_metric
-from xhate_ray.scoring.policy import Decisions
-from xhate_ray.scoring.trivial import (
+from xhate_ray.scoring.metrics import (
     ALWAYS_ABUSIVE,
     BY_COIN_TOSS,
+    THRESHOLD,
     constant_probabilities,
+    only_metric,
     trivial_answer,
     trivial_name,
 )
+from xhate_ray.scoring.policy import Decisions
 from xhate_ray.steps import MainMetric, Step
 from xhate_ray.steps.candidate import Candidate
 from xhate_ray.steps.few_shot import FewShot

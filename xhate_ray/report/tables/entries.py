@@ -8,7 +8,7 @@ from xhate_ray.report.scores.intervals import Score
 from xhate_ray.report.scores.published import published_score
 from xhate_ray.report.scores.results import OVERLAP_AT_MOST, Results
 from xhate_ray.report.tables.table import NOT_YET, Entry
-from xhate_ray.scoring.trivial import ALWAYS_HARMLESS, BY_COIN_TOSS
+from xhate_ray.scoring.metrics import ALWAYS_HARMLESS, BY_COIN_TOSS
 from xhate_ray.words import number
 
 PROVISIONAL, NO_BETTER, ONE_CLASS, READS_TEXTS, OVERLAPS, ONE_SEED = "*", "†", "‡", "§", "¶", "°"

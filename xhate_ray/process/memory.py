@@ -1,4 +1,4 @@
-"""How a training process treats the host's memory. None of it changes a result."""
+"""How a process that runs a model treats the host's memory. None of it changes a result."""
 
 import ctypes
 import gc
