@@ -57,7 +57,12 @@ def test_an_export_gives_the_stored_probabilities_in_plain_transformers_too(kind
         ).logits
     np.testing.assert_allclose(logits.softmax(dim=1)[:, 1], stored, atol=2e-5)
     assert (model.config.id2label[1], tokenizer.model_max_length) == ("abusive", 32)
-    assert {file.suffix for file in Path("model").iterdir()} == {".json", ".safetensors", ".md"}
+    assert {file.suffix for file in Path("model").iterdir()} == {
+        ".json",
+        ".safetensors",
+        ".md",
+        ".toml",
+    }
 
 
 @pytest.mark.parametrize(

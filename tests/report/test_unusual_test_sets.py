@@ -104,6 +104,7 @@ def test_mlflow_the_card_and_score_give_such_a_set_no_f1(one_class, capsys):
     assert "- calm.en.test: It flags 25% of these texts, but 0% are labelled abusive." in card
     assert [cell.strip() for cell in line.split("|") if cell.strip()][1:] == [
         "8",
+        "0.5",
         "25.0 7.1 to 59.1",
     ]
     Path("answers.csv").write_text("probability\n" + "0.9\n" + "0.1\n" * 7)

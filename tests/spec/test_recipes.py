@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -18,6 +17,7 @@ from xhate_ray import Experiment, XhateError
 from xhate_ray.data.benchmark import LabelledTexts
 from xhate_ray.data.splits import train_and_dev
 from xhate_ray.files.json_files import write_json
+from xhate_ray.predicting.exports import read_export
 from xhate_ray.recipes.paper.options import TrainingOptions
 from xhate_ray.report.prose.caveats import general_notes
 from xhate_ray.report.scores.cells import Run
@@ -253,12 +253,12 @@ def test_an_export_carries_the_ensemble_and_each_languages_threshold(folder, cap
     assert "set on its unlabelled test texts" in Path("model/README.md").read_text(encoding="utf-8")
 
     calibrate = "calibrate", "model", "texts.txt", "--precision", "fp32", "--language", "az"
-    before = json.loads(Path("model/xhate.json").read_bytes())["language_thresholds"]
+    before = read_export(Path("model")).policy.language_thresholds
     assert (
         "needs 1,000 texts or more, and there are 80"
         in command(capsys, *calibrate, "--flag-rate", 0.01)[2]
     )
     assert "flags 75.0% of these 80 texts" in command(capsys, *calibrate, "--flag-rate", 0.75)[1]
     assert predicted(capsys, "--language", "az")[1].mean() == 0.75
-    after = json.loads(Path("model/xhate.json").read_bytes())["language_thresholds"]
+    after = read_export(Path("model")).policy.language_thresholds
     assert before.items() < after.items()

@@ -9,6 +9,7 @@ import pytest
 
 import xhate_ray
 from tests.helpers import FORMAT_1
+from xhate_ray.predicting.exports import read_export
 from xhate_ray.tracking import registry
 
 TEXTS = ["good day", None, "you fool"]
@@ -21,7 +22,7 @@ def test_any_shape_of_request_gets_the_texts_answers_and_null_for_none(monkeypat
     from mlflow.pyfunc.scoring_server import invocations
 
     monkeypatch.setattr(sys, "path", [*sys.path])  # MLflow adds the model's copy of the package.
-    registry._save_flavour(FORMAT_1 / "export", Path("model").absolute())
+    registry._save_flavour(read_export(FORMAT_1 / "export"), Path("model").absolute())
     model = pyfunc.load_model("model")
     expected = [vars(answer) for answer in xhate_ray.load(FORMAT_1 / "export").predict(TEXTS)]
 
