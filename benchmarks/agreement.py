@@ -19,7 +19,7 @@ from xhate_ray.models.encoder import Encoder
 from xhate_ray.models.heads import HEADS
 from xhate_ray.models.masked_lm import MaskedLm
 from xhate_ray.models.pack import Batch, Pack
-from xhate_ray.reading.passages import Passage
+from xhate_ray.reading.passages import SENTENCE, WINDOW, Passage, Passages
 from xhate_ray.reading.reader import Reader
 from xhate_ray.recipes.filter.model import Example, SpanClassification, SpanClassifier
 from xhate_ray.steps import GpuPath, Precision
@@ -73,7 +73,8 @@ def _trained(hardware: Hardware, precision: Precision, name: str) -> np.ndarray:
     if name in HEADS:
         model = Classifier(encoder, 0.0, name)
     else:
-        examples = [Example(x, label, 0) for x, label in zip(passages, data.labels, strict=True)]
+        texts = [Passages([passage], [WINDOW, SENTENCE, SENTENCE]) for passage in passages]
+        examples = [Example(x, label, 0) for x, label in zip(texts, data.labels, strict=True)]
         task = SpanClassification(examples, Reader(length_discount=0.1), 8, 1, lambda _: {})
         model = SpanClassifier(embedder, 0.0, 1, 1)
     with accelerate(hardware, precision, print) as accelerator:

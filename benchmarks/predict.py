@@ -62,7 +62,7 @@ def write_quick_model(model: str, data_dir: Path, folder: Path) -> Export:
     save_tokenizer(base, folder, model_max_length=max_tokens)
     train = german_posts(data_dir, "train").rows(range(_TRAINING_TEXTS))
     cutter = Cutter(Quick.reader, StockTokenizer(folder), max_tokens)
-    first = cutter.beginnings(train.texts)
+    first = [one.all[0] for one in cutter.beginnings(train.texts)]
     vectors = np.concatenate(span_vectors(Embedder(Encoder(stock)).eval(), first))
     logistic.fit(vectors, np.array(train.labels), penalty=1).save(folder / HEAD_WEIGHTS)
     manifest = Manifest(LOGISTIC, max_tokens, kind="logistic", reader=Quick.reader)

@@ -34,7 +34,7 @@ from xhate_ray.models.encoder import Encoder
 from xhate_ray.models.heads import HEADS
 from xhate_ray.models.masked_lm import MaskedLm
 from xhate_ray.models.vocabulary import OnlyRows
-from xhate_ray.reading.passages import Passage
+from xhate_ray.reading.passages import SENTENCE, WINDOW, Passage, Passages
 from xhate_ray.reading.reader import Reader
 from xhate_ray.recipes.filter.model import Example, SpanClassification, SpanClassifier
 from xhate_ray.steps import GpuPath
@@ -114,7 +114,10 @@ def ours(contest: Contest) -> dict[str, float]:
 def filter_update(contest: Contest) -> dict[str, float]:
     """Time the filter's update, on eight layers and with two sentences in each text."""
     passages = [Passage.of_sentences(np.array_split(ids[:96], 2)) for ids in contest.tokens]
-    examples = [Example(passage, row % 2, 0) for row, passage in enumerate(passages)]
+    examples = [
+        Example(Passages([passage], [WINDOW, SENTENCE, SENTENCE]), row % 2, 0)
+        for row, passage in enumerate(passages)
+    ]
     task = SpanClassification(examples, Reader(length_discount=0.1), BATCH, SEED, lambda _: {})
     embedder, times = Embedder(_encoder(layers=8)), list[float]()
     embedder.encoder.freeze(0)

@@ -14,8 +14,9 @@ from fastapi.testclient import TestClient
 from scipy.special import logit
 
 import xhate_ray
-from tests.helpers import command, sample_set, save_table
+from tests.helpers import FORMAT_3, command, sample_set, save_table
 from tests.sweeps import run_once, with_mlflow
+from xhate_ray.errors import XhateError
 from xhate_ray.export.agreement import Agreement, Comparison
 from xhate_ray.export.choice import choose
 from xhate_ray.export.saving import save
@@ -260,3 +261,63 @@ def test_a_folder_is_registered_as_it_stands(model, capsys, monkeypatch):
     assert pyfunc.load_model("models:/filter/1").predict(POSTS)["abusive"].all()
     (card,) = Path("mlflow-artifacts").rglob("README.md")
     assert "from a probability of 0.001." in card.read_text(encoding="utf-8")
+
+
+def test_an_answer_says_when_only_a_quote_is_abusive_and_the_policy_may_ignore_quotes(
+    model, capsys
+):
+    texts = ["You are an idiot!", "Thanks for the idea."]
+    alone = {text: xhate_ray.load(model).predict([text], "en")[0].probability for text in texts}
+    calm, insult = sorted(texts, key=alone.get)
+    posts = [f"> {insult}\n\n{calm}", f"> {calm}\n\n{insult}", f"> {insult}", calm]
+    policy = f"threshold = {np.mean([*alone.values()])}\n"
+    (model / "policy.toml").write_text(policy)
+    found = [(x.abusive, x.quoted) for x in xhate_ray.load(model).predict(posts, "en")]
+    assert found == [(True, True), (True, False), (True, True), (False, False)]
+    said = command(capsys, "predict", model, save_table("a.csv", posts, [0] * 4), "--json")[1]
+    assert [json.loads(line)["quoted"] for line in said.splitlines()] == [1, 0, 1, 0]
+
+    (model / "policy.toml").write_text(f'{policy}quotes = "ignore"')
+    answers = xhate_ray.load(model).predict(posts, "en")
+    expected = [alone[calm], alone[insult], 0, alone[calm]]
+    assert [x.probability for x in answers] == pytest.approx(expected, abs=1e-6)
+    assert posts[0][answers[0].sentence_start : answers[0].sentence_end] == calm
+    quoting = [f"> {insult}\n\n{text}" for text in POSTS]
+    file = save_table("a.csv", quoting, [0] * len(POSTS))
+    assert command(capsys, "calibrate", model, file, "--flag-rate", "0.25")[0] == 0
+    assert np.mean(flags(model, quoting)) == pytest.approx(0.25, abs=0.01)
+
+
+def test_only_a_model_that_reads_markup_takes_html_or_ignores_quotes(trained):
+    html = {"text": "<p>You are an <b>idiot</b>!</p>", "type": "HTML"}
+    replies = []
+    for folder, comment in (
+        (trained[1], html),
+        (trained[1], {"text": "You are an idiot!"}),
+        (FORMAT_3 / "export", html),
+    ):
+        with TestClient(create_app(Service(xhate_ray.load(folder), 0.8), None)) as client:
+            request = {"comment": comment, "requestedAttributes": {"TOXICITY": {}}}
+            replies.append(client.post("/v1alpha1/comments:analyze", json=request))
+    scores = [one.json()["attributeScores"]["TOXICITY"]["summaryScore"] for one in replies[:2]]
+    assert (scores[0], replies[2].status_code) == (scores[1], 400)
+    shutil.copytree(FORMAT_3 / "export", "old")
+    Path("old/policy.toml").write_text('threshold = 0.5\nquotes = "ignore"')
+    with pytest.raises(XhateError, match="does not tell quotes"):
+        xhate_ray.load("old")
+
+
+def test_check_says_what_each_change_costs_and_the_card_has_its_table(trained, capsys):
+    posts = sample_set("forum.en.test")
+    file = save_table("a.csv", posts.texts, posts.labels)
+    said = command(capsys, "check", trained[1], file, "--json", "--language=en")[1]
+    rows = {row.pop("change"): row for row in map(json.loads, said.splitlines())}
+    found = np.array(flags(trained[1], posts.texts, "en"))[np.equal(posts.labels, 1)]
+    assert rows["as written"]["found"] == pytest.approx(100 * found.mean(), abs=0.01)
+    assert rows["struck out"] == rows["under a harmless quote"] == rows["as written"]
+    assert command(capsys, "check", trained[1], file, "--json", "--language=en")[1] == said
+    assert (
+        "20 abusive and 20 harmless"
+        in command(capsys, "check", trained[1], "--test=forum", "--language=de")[1]
+    )
+    assert "| in wrapped lines |" in (trained[1] / "README.md").read_text(encoding="utf-8")

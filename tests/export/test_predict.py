@@ -58,7 +58,7 @@ def test_every_passage_of_half_a_window_stands_whole_in_one(length, max_tokens):
         window.ids.tolist()
         for window in Cutter(Reader("windows"), StockTokenizer(MODEL), max_tokens)
         .passages([text])[0]
-        .windows
+        .all
     ]
     assert {(w[0], w[-1], len(w)) for w in found} == {
         (opening, closing, min(max_tokens, length + 2))

@@ -23,17 +23,16 @@ def tokenizer(tiny_models):
 
 @given(st.lists(SENTENCES, min_size=2, max_size=8), st.sampled_from(["", "the "]))
 def test_each_sentence_has_the_tokens_that_it_would_have_alone(tokenizer, sentences, prompt):
-    text = " ".join(sentences)
-    (found,) = Cutter(BY_SENTENCE, tokenizer, 16, prompt).passages([text])
-    assert all(len(window.ids) <= 16 for window in found.windows)
+    text, cutter = " ".join(sentences), Cutter(BY_SENTENCE, tokenizer, 16, prompt)
+    (found,) = cutter.passages([text])
+    assert all(len(window.ids) <= 16 for window in found.all)
+    spans = [window.ids[slice(*span)].tolist() for window in found.all for span in window.spans]
     parts = {}
-    spans = [window.ids[slice(*span)] for window in found.windows for span in window.sentences]
-    for place, ids in zip(found.places, spans, strict=True):
-        parts.setdefault(place, []).append(ids.tolist())
+    for span, place in found.places.items():
+        parts.setdefault(place, []).append(spans[span])
     assert [text[slice(*place)] for place in parts] == sentences
-    for sentence, read in zip(sentences, parts.values(), strict=True):
-        (alone,) = Cutter(BY_SENTENCE, tokenizer, 16, prompt).passages([sentence])
-        assert read == [window.ids.tolist() for window in alone.windows]
+    for alone, read in zip(cutter.passages(sentences), parts.values(), strict=True):
+        assert read == [window.ids.tolist() for window in alone.all]
 
 
 @pytest.mark.parametrize("text", ["", "\u200b", "!!!", "you " * 40, "\ud83d. Good."])
@@ -42,14 +41,14 @@ def test_any_text_has_a_window_with_or_without_transformers(tokenizer, tiny_mode
     light, heavy = (Cutter(BY_SENTENCE, x, 16).passages([text])[0] for x in (tokenizer, stock))
     assert light.windows
     assert light.places == heavy.places
-    for ours, theirs in zip(light.windows, heavy.windows, strict=True):
+    for ours, theirs in zip(light.all, heavy.all, strict=True):
         np.testing.assert_array_equal(ours.ids, theirs.ids)
         np.testing.assert_array_equal(ours.spans, theirs.spans)
 
 
 @given(st.lists(SENTENCES, min_size=1, max_size=8))
 def test_training_reads_about_one_window_of_a_texts_first_sentences(tokenizer, sentences):
-    (found,) = Cutter(BY_SENTENCE, tokenizer, 24).beginnings([" ".join(sentences)])
+    (found,) = Cutter(BY_SENTENCE, tokenizer, 24).beginnings([" ".join(sentences)])[0].all
     alone = [one.ids.tolist() for one in tokenizer(sentences)]
     assert [part.tolist() for part in found.parts] == alone[: len(found.parts)]
     assert len(found.parts) == len(sentences) or len(found.ids) > 24 / 2
@@ -61,5 +60,5 @@ def test_the_protocol_reads_what_truncation_keeps(kind, tiny_models):
     texts = ("", "good", "you are the idea " * 9, "you <s> are [SEP] " * 9, " good\u200b\n" * 20)
     cutter = Cutter(PROTOCOL, StockTokenizer(tiny_models[kind]), 16)
     expected = [ids.tolist() for ids in tokenise(tiny_models[kind], texts, 16)]
-    assert [one.ids.tolist() for one in cutter.beginnings(texts)] == expected
+    assert [one.all[0].ids.tolist() for one in cutter.beginnings(texts)] == expected
     assert [one.ids.tolist() for text in cutter.passages(texts) for one in text.all] == expected

@@ -1,6 +1,7 @@
 """Rude words get an English gloss, and their harmless twins in other languages do not."""
 
 import re
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -47,6 +48,13 @@ def test_a_rude_word_is_followed_by_an_english_one(written, read):
         "マイケル・ジャクソンとぱちんこ",
         "Мразя този уебсайт.",
         "امشب خونه هستم",
+        "Ons sukkel al weke lank met die nuwe stelsel by die werk.",
+        "De kreten van de vogels waren tot in het dorp te horen.",
+        "Fyddwn i byth yn mynd yno heb fy nghot.",
+        "Restart the AMQ service before you deploy the new version.",
+        "请先删除电脑残余的文件。",
+        "전염병신고 방법을 알려 주세요.",
+        "ทีมชาติหมายตาแชมป์ปีนี้",
     ],
 )
 def test_false_friends_stay_as_they_are(harmless):
@@ -57,7 +65,7 @@ def test_false_friends_stay_as_they_are(harmless):
 def test_every_listed_word_can_match(own):
     for word in own.words.replace("*", "").split():
         sentence = cleaned(f"{word} {own.letters}")
-        assert glossed(sentence) != sentence
+        assert Glosser((replace(own, by_language=False),))(sentence) != sentence
 
 
 def test_the_phrasebook_has_no_rude_word_in_a_harmless_sentence_of_its_own():

@@ -41,3 +41,10 @@ def test_ordinary_writing_stays_as_it_is(text):
 @given(st.lists(st.text("bcdefghklmnoprst", min_size=3, max_size=9), min_size=2, max_size=6))
 def test_spacing_out_a_word_changes_nothing(words):
     assert respelled(" ".join([" ".join(words[0]), *words[1:]])) == " ".join(words)
+
+
+@pytest.mark.parametrize(
+    "code", ["Win10", "45s", "A55", "H1N1", "RTX3070", "75C", "a55f00d", "(45s)"]
+)
+def test_a_code_stays_as_it_is_even_beside_a_disguised_word(code):
+    assert respelled(f"y0u stup1d {code}", spares_codes=True) == f"you stupid {code}"

@@ -59,3 +59,13 @@ def test_a_sentence_of_the_cleaned_text_is_found_in_the_text_as_it_was_written(p
     text = "\ufeff" + "\n".join(parts)
     places = as_written(text, sentences_in(cleaned(text)))
     assert [text[start:end] for start, end in places] == parts
+
+
+@given(
+    st.lists(
+        st.sampled_from("\u0301\u0316\u0f73\u0f7a\uff9e\u304b\u1100\u1161\u0438\u0306"), min_size=1
+    )
+)
+def test_a_long_row_of_marks_is_normalised_as_unicode_says(characters):
+    text = "e" + "".join(characters) * (300 // len(characters) + 1)
+    assert cleaned(text) == unicodedata.normalize("NFKC", text)

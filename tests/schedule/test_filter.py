@@ -21,11 +21,20 @@ from xhate_ray.schedule.preparation import Preparation
 from xhate_ray.steps.set_names import DEV
 
 
-@given(st.lists(st.lists(st.floats(-9, 9), min_size=1, max_size=6), min_size=1, max_size=5))
+@given(
+    st.lists(
+        st.lists(st.tuples(st.integers(0, 5), st.floats(-9, 9)), min_size=1, max_size=6),
+        min_size=1,
+        max_size=5,
+    )
+)
 def test_training_scores_a_text_as_its_export_does(texts):
     reader = Reader(length_discount=0.3)
-    found = text_logits(torch.tensor(np.concatenate(texts)), np.array([*map(len, texts)]), reader)
-    expected = [text_logit(reader, np.array(x[:1]), np.array(x[1:])) for x in texts]
+    roles, logits = zip(*(zip(*spans, strict=True) for spans in texts), strict=True)
+    found = text_logits(reader, roles, torch.tensor(np.concatenate(logits)))
+    expected = [
+        text_logit(reader, *text) for text in zip(roles, map(np.array, logits), strict=True)
+    ]
     np.testing.assert_allclose(found, expected, atol=1e-6)
 
 

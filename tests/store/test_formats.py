@@ -67,7 +67,7 @@ def test_its_experiment_file_needs_no_model_and_its_scores_stay_as_those_with_of
     shutil.copytree(FORMAT_2, "old")
     plan = xhate_ray.plan("old/experiment.toml")
     assert (plan.done, plan.to_train, plan.missing_inputs) == (1, 0, [])
-    assert "To have it read them in today's way, name a new --out." in plan.notices[0]
+    assert "For today's way, name a new --out." in plan.notices[0]
     before = [row for row in xhate_ray.scores("old/out") if row["recipe"]]
     for expected_jobs in (["refit"] * 3, []):
         jobs = run_made_up(xhate_ray.Experiment.load("old/experiment.toml"))[1]

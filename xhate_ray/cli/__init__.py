@@ -21,6 +21,7 @@ _MODULES = (
     "exports",
     "predicting",
     "calibrating",
+    "checking",
     "scoring",
     "comparing",
     "cues",

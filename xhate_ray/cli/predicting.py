@@ -21,7 +21,6 @@ from xhate_ray.predicting.exports import Export, read_export
 from xhate_ray.predicting.manifest import Manifest
 from xhate_ray.predicting.predictor import Predictor
 from xhate_ray.process import memory
-from xhate_ray.scoring.policy import Policy
 from xhate_ray.serving.server import CLIENTS_THRESHOLD, KEY_VARIABLE, serve
 
 _WINDOWS_BETWEEN_TRIMS = 5000
@@ -78,7 +77,8 @@ def _predict(arguments: Namespace) -> int:
         if not 0 <= arguments.threshold <= 1:
             raise XhateError("--threshold is a probability, from 0 to 1.")
         own = dict.fromkeys(export.policy.language_thresholds, arguments.threshold)
-        export = replace(export, policy=Policy(arguments.threshold, own, export.policy.offsets))
+        policy = replace(export.policy, threshold=arguments.threshold, language_thresholds=own)
+        export = replace(export, policy=policy)
     with records_in(arguments, reading_in(arguments), export) as texts:
         predictor = Predictor(export, arguments.precision, arguments.device)
         more = _more_columns(export.manifest)
@@ -123,7 +123,8 @@ def _values(record: Record, answer: Answer, more: list[str]) -> list[Any]:
     if answer.probability is not None:
         probability, abusive = round(answer.probability, 6), int(bool(answer.abusive))
     ours = [record.row, probability, abusive, str(record.text), answer.windows]
-    return [*ours, *(getattr(answer, name) for name in more), *record.others]
+    further = (getattr(answer, name) for name in more)
+    return [*ours, *(int(x) if isinstance(x, bool) else x for x in further), *record.others]
 
 
 def _more_columns(manifest: Manifest) -> list[str]:
@@ -131,6 +132,8 @@ def _more_columns(manifest: Manifest) -> list[str]:
     columns = ["language"] if manifest.detector else []
     if manifest.reader.scores_sentences:
         columns += ["sentence_start", "sentence_end"]
+    if manifest.reader.as_displayed:
+        columns.append("quoted")
     return columns
 
 

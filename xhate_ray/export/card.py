@@ -3,14 +3,18 @@
 import itertools
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
+from xhate_ray.data import samples
+from xhate_ray.data.robustness import effects
 from xhate_ray.data.splits import train_and_dev
 from xhate_ray.export.agreement import Agreement
 from xhate_ray.export.choice import Choice
 from xhate_ray.export.dev_check import check_on_dev
 from xhate_ray.predicting.exports import Export
 from xhate_ray.predicting.policy_file import in_words
+from xhate_ray.predicting.predictor import Predictor
 from xhate_ray.report.prose.caveats import adaptation_notes
 from xhate_ray.report.prose.summary import at_rate, has_met, too_many_flags
 from xhate_ray.report.scores.cells import ResultCell
@@ -19,11 +23,13 @@ from xhate_ray.report.tables import formats
 from xhate_ray.report.tables.entries import explained, flattery_marks, is_no_better, margin, span
 from xhate_ray.report.tables.groups import group_tables, pooled_group_tables
 from xhate_ray.report.tables.one_class import RATES_NOTE
+from xhate_ray.report.tables.robustness import robustness_table
 from xhate_ray.report.tables.table import Entry, ReportTable
 from xhate_ray.scoring.metrics import METRIC_NAMES
 from xhate_ray.words import number
 
 _LANGUAGES_SHOWN_APART = 3
+_CHECKED_POSTS, _LONGEST_CHECKED = 100, 200  # Each is read in 21 forms.
 _WITH_XHATE = """```sh
 xhate predict THIS_FOLDER texts.csv
 xhate serve THIS_FOLDER
@@ -51,7 +57,7 @@ def model_card(
         about.append(f"It runs through ONNX. {agreement} The scores below are the exact model's.")
     by_group = [*_group_tables(results, cells)]
     tables = [_scores(results, cells), *by_group] if cells else []
-    tables.append(_sources(results, choice))
+    tables += [_robustness(results, choice, export), _sources(results, choice)]
     top = formats.markdown(results.full_name(choice.group), about, tables)
     limits = _limits(results, choice, cells, export, has_groups=bool(by_group))
     bullets = "".join(f"- {formats.markdown_text(line)}\n" for line in limits if line)
@@ -122,6 +128,14 @@ def _group_tables(results: Results, cells: list[ResultCell]) -> Iterator[ReportT
             yield from pooled_group_tables(results, own)
         else:
             yield from group_tables(results, own)
+
+
+def _robustness(results: Results, choice: Choice, export: Export) -> ReportTable:
+    dev = results.dev_set(choice.steps[0])
+    short = dev.where(lambda text: len(text) <= _LONGEST_CHECKED)
+    posts = samples.balanced(short if len(set(short.labels)) > 1 else dev, _CHECKED_POSTS)
+    flag = partial(Predictor(export, device=choice.device).own_flags, "")
+    return robustness_table(effects(flag, posts, seed=1), posts, "its dev set")
 
 
 def _sources(results: Results, choice: Choice) -> ReportTable:

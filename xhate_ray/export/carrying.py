@@ -70,7 +70,8 @@ def _rescaled(old: Export, new: Export, texts: Sequence[str], device: str | None
             thresholds[language] = probability(cut(language) - offsets.get(language, 0))
         else:
             offsets[language] = round(cut(language) - cut(""), 3)
-    return Policy(probability(cut("")), thresholds, offsets)
+    counts_quotes = old.policy.counts_quotes or not new.manifest.reader.as_displayed
+    return Policy(probability(cut("")), thresholds, offsets, counts_quotes)
 
 
 def _is_needed(old: Export, new: Export, language: str) -> bool:

@@ -20,6 +20,8 @@ class Answer:
     sentence_start: int | None = None
     sentence_end: int | None = None
     """`text[sentence_start:sentence_end]` weighed most. It is None if no sentence was scored."""
+    quoted: bool | None = None
+    """Whether only a quote made it abusive. It is None if the model does not tell quotes."""
 
 
 @dataclass(frozen=True)

@@ -59,6 +59,10 @@ def read_export(folder: Path) -> Export:
     if policy and not (folder / POLICY).exists():
         return Export(folder, manifest, policy, profiles)
     export = Export(folder, manifest, read_policy(folder), profiles)
+    if not (export.policy.counts_quotes or manifest.reader.as_displayed):
+        raise XhateError(
+            f"{folder / POLICY}: this model does not tell quotes, so it cannot ignore them."
+        )
     for name in export.policy.languages:
         is_its_own = name in (*manifest.languages, *manifest.adapted, *profiles)
         if not (is_its_own or _LANGUAGE_CODE.fullmatch(name)):

@@ -15,7 +15,7 @@ from xhate_ray.predicting.exports import read_export
 from xhate_ray.predicting.manifest import is_export
 from xhate_ray.predicting.predictor import Predictor
 from xhate_ray.predicting.with_torch import usable_device
-from xhate_ray.scoring.metrics import THRESHOLD, Floats
+from xhate_ray.scoring.metrics import THRESHOLD, Floats, flagged
 from xhate_ray.training.batches import evaluation_batches, halving, tokenise
 
 _MOST_TOKENS = 512
@@ -33,10 +33,18 @@ class Exported:
         export = self._predictor.export
         return export.policy.threshold_for(export.known_language(language))
 
+    def flags(self, language: str, texts: Sequence[str]) -> list[bool]:
+        return self._predictor.own_flags(language, texts)
+
 
 class Stock:
     def __init__(
-        self, location: str, positive: Sequence[str], allow_pickle: bool, device: str | None
+        self,
+        location: str,
+        positive: Sequence[str],
+        allow_pickle: bool,
+        device: str | None,
+        option: str,
     ) -> None:
         self._device = usable_device(device, "fp32")
         self._folder = pretrained.fetch(location, allow_pickle=allow_pickle)
@@ -46,7 +54,7 @@ class Stock:
                 f"{location} is no trained classifier: it lacks {min(missing)}. "
                 "To train it, name it under --models in a run."
             )
-        self._positive = _classes(location, model.config, positive)
+        self._positive = _classes(location, model.config, positive, option)
         with self._device.in_use():
             self._model = model.to(self._device.name).eval()
         self._tokenizer = load_tokenizer(self._folder)
@@ -74,6 +82,9 @@ class Stock:
     def threshold(self, language: str) -> float:
         return THRESHOLD
 
+    def flags(self, language: str, texts: Sequence[str]) -> list[bool]:
+        return [*flagged(self.probabilities(texts, language))]
+
     def _of_logits(self, logits: torch.Tensor) -> torch.Tensor:
         """Return the probability of abuse: the sum of exclusive classes, or else the maximum."""
         config = self._model.config
@@ -83,23 +94,27 @@ class Stock:
 
 
 def ready_model(
-    location: str, positive: Sequence[str], allow_pickle: bool, device: str | None
+    location: str,
+    positive: Sequence[str],
+    allow_pickle: bool,
+    device: str | None,
+    option: str = "--positive",
 ) -> Exported | Stock:
     if is_export(location):
         return Exported(Path(location), device)
-    return Stock(location, positive, allow_pickle, device)
+    return Stock(location, positive, allow_pickle, device, option)
 
 
-def _classes(location: str, config: Any, positive: Sequence[str]) -> list[int]:
+def _classes(location: str, config: Any, positive: Sequence[str], option: str) -> list[int]:
     names = {str(name).lower(): int(index) for index, name in config.id2label.items()}
     if not positive:
         listed = ", ".join(map(str, config.id2label.values()))
-        raise XhateError(f"which of its labels mean abuse? Pass --positive with some of: {listed}.")
+        raise XhateError(f"which of its labels mean abuse? Pass {option} with some of: {listed}.")
     valid = {str(index): index for index in names.values()} | names
     for label in positive:
         if label.strip().lower() not in valid:
-            raise XhateError(f"--positive: {unknown('label', label, names)}")
+            raise XhateError(f"{option}: {unknown('label', label, names)}")
     chosen = sorted({valid[label.strip().lower()] for label in positive})
     if 1 < len(names) == len(chosen) and config.problem_type != "multi_label_classification":
-        raise XhateError(f"--positive names every label of {location}, so all would be abusive.")
+        raise XhateError(f"{option} names every label of {location}, so all would be abusive.")
     return chosen

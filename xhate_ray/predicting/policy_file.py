@@ -3,7 +3,7 @@
 import re
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import pydantic
 import tomlkit
@@ -20,6 +20,7 @@ _NEW_FILE = """\
 #
 # A text is abusive from the probability `threshold`. A table such as [languages.de] may give a
 # language its own `threshold`, and an `offset`: the higher that is, the lower its probabilities.
+# Where quotes cannot be forged, `quotes = "ignore"` scores only a poster's own words.
 
 """
 _IN_CARD = "A text counts as abusive from a probability of"
@@ -37,6 +38,7 @@ class _Language(_Table):
 
 class _File(_Table):
     threshold: _Threshold
+    quotes: Literal["count", "ignore"] = "count"
     languages: dict[str, _Language] = {}
 
 
@@ -53,7 +55,7 @@ def read_policy(folder: Path) -> Policy:
         raise XhateError(f"{path}: a language has two tables, in different letter case. Join them.")
     thresholds = {name: x.threshold for name, x in tables.items() if x.threshold is not None}
     offsets = {name: x.offset for name, x in tables.items() if x.offset is not None}
-    return Policy(content.threshold, thresholds, offsets)
+    return Policy(content.threshold, thresholds, offsets, content.quotes == "count")
 
 
 def _explained(problem: Any) -> str:
@@ -63,6 +65,8 @@ def _explained(problem: Any) -> str:
         return f"[{'.'.join(tables)}]: {cause}" if tables else cause
     if problem["type"] == "missing":
         return f"it has no {key}. Write one above the first table, such as {key} = 0.5."
+    if problem["type"] == "literal_error":
+        return f"{key} must be {problem['ctx']['expected']}."
     if problem["type"].endswith("than_equal"):
         return f"{'.'.join([*tables, key])} is a probability, from 0 to 1."
     wanted = "a number" if problem["type"] in ("float_type", "finite_number") else "a table"
@@ -83,6 +87,8 @@ def write_policy(folder: Path, policy: Policy) -> None:
     """Set the policy's values in the file, and in the card."""
     path = folder / POLICY
     document = tomlkit.parse(read_text(path) if path.exists() else _NEW_FILE)
+    if not policy.counts_quotes:
+        document.setdefault("quotes", "ignore")
     for (*tables, key), value in entries(policy).items():
         table: Any = document
         for name in tables:
@@ -102,11 +108,13 @@ def update_card(folder: Path, policy: Policy) -> None:
 
 def in_words(policy: Policy) -> str:
     """Return the card's paragraph on the policy."""
-    own = (
-        f"the {key} of {name} is {value:.4g}"
-        for (_, name, key), value in [*entries(policy).items()][1:]
-    )
+    parts = [f"{_IN_CARD} {policy.threshold:.4g}"]
+    for (*tables, key), value in entries(policy).items():
+        if tables:
+            parts.append(f"the {key} of {tables[-1]} is {value:.4g}")
+    if not policy.counts_quotes:
+        parts.append("quotes are ignored")
     return (
-        f"{'; '.join([f'{_IN_CARD} {policy.threshold:.4g}', *own])}. An edit of {POLICY} "
-        "overrules this. The scores on this card were measured at export, with the policy of then."
+        f"{'; '.join(parts)}. An edit of {POLICY} overrules this. The scores on this card were "
+        "measured when it was exported, and do not follow later changes."
     )

@@ -24,8 +24,9 @@ from xhate_ray.predicting.inputs import texts_of
 from xhate_ray.predicting.manifest import EXACT, Manifest
 from xhate_ray.predicting.networks import choose_device, load_networks
 from xhate_ray.reading.cutter import Cutter
-from xhate_ray.reading.passages import Passage, Passages
+from xhate_ray.reading.passages import QUOTED, WINDOW, Passage, Passages
 from xhate_ray.reading.pooling import text_probability
+from xhate_ray.reading.texts import Place
 from xhate_ray.scoring.metrics import Floats
 from xhate_ray.steps import Precision
 
@@ -77,38 +78,50 @@ class Predictor:
     def answers(self, texts: Sequence[ReadText]) -> list[Answer]:
         return [self.answered(text, found).answer for text, found in self._run(texts)]
 
+    def own_flags(self, language: str, texts: Sequence[str]) -> list[bool]:
+        """Return whether each text is flagged for the poster's own words."""
+        answers = self.answers(self.read(texts, [language] * len(texts)))
+        return [bool(answer.abusive and not answer.quoted) for answer in answers]
+
     def answered(self, text: ReadText, of_passages: Sequence[Floats]) -> Answered:
-        if not text.passages.windows:
-            return Answered(Answer(None, None, 0), [], self.export.policy.threshold)
-        own = np.array([self._pooled(text, of_passages)])
-        decided = self.export.policy.decide(own, text.language)
-        sentences = self._sentences(text, of_passages, own)
+        policy = self.export.policy
+        if not text.passages.all:
+            return Answered(Answer(None, None, 0), [], policy.threshold)
+        pooled = [self._pooled(text, of_passages, x) for x in (policy.counts_quotes, False)]
+        decided = policy.decide(np.array(pooled), text.language)
+        is_abusive, is_without_quotes = decided.flags.tolist()
+        sentences = self._sentences(text, np.concatenate(of_passages).mean(axis=1))
         worst = max(sentences, key=lambda sentence: sentence.probability, default=None)
         answer = Answer(
-            decided.probabilities.item(),
-            decided.flags.item(),
-            len(text.passages.windows),
+            decided.probabilities[0].item(),
+            is_abusive,
+            text.passages.windows,
             text.language if text.is_known else None,
             worst.start if worst else None,
             worst.end if worst else None,
+            is_abusive and not is_without_quotes if self.cutter.reader.as_displayed else None,
         )
         return Answered(answer, sentences, decided.threshold)
 
-    def _sentences(
-        self, text: ReadText, of_passages: Sequence[Floats], of_text: Floats
-    ) -> list[Sentence]:
-        """Return each scored sentence, with its place in the text as it was written."""
-        places = self.cutter.places_as_written(text.text, text.passages)
-        if not places:
+    def _sentences(self, text: ReadText, of_spans: Floats) -> list[Sentence]:
+        """Return each sentence that counts, with its place in the text as it was written."""
+        _, roles, places, post = text.passages
+        policy, reader = self.export.policy, self.cutter.reader
+        spans_of: dict[Place, list[int]] = {}  # A long sentence is scored in parts.
+        for span, place in places.items():
+            if policy.counts_quotes or roles[span] < QUOTED:
+                spans_of.setdefault(place, []).append(span)
+        if not (post and spans_of):
             return []
-        own = text.passages.divided(of_passages)[1].mean(axis=1)
-        if not len(own):  # The only sentence has the probability of its text.
-            own = of_text
-        seen = self.export.policy.decide(own, text.language).probabilities
-        highest: dict[tuple[int, int], float] = {}  # A long sentence is scored in parts.
-        for place, probability in zip(places, seen.tolist(), strict=True):
-            highest[place] = max(probability, highest.get(place, 0))
-        return [Sentence(*place, probability) for place, probability in highest.items()]
+        own = []
+        for spans in spans_of.values():
+            if roles[spans[0]] % QUOTED == WINDOW:  # The only sentence is scored as its text is.
+                own.append(text_probability(reader, [WINDOW] * len(spans), of_spans[spans, None]))
+            else:
+                own.append(of_spans[spans].max())
+        seen = policy.decide(np.array(own), text.language).probabilities.tolist()
+        written = sorted(zip(post.as_written([*spans_of]), seen, strict=True))
+        return [Sentence(*place, probability) for place, probability in written]
 
     def probabilities(self, asked: Sequence[tuple[Passage, str]]) -> list[Floats]:
         """Return the probabilities of each passage in its language: (spans, members)."""
@@ -122,22 +135,30 @@ class Predictor:
         own: list[float] = []
         for start in range(0, len(texts), _TEXTS_AT_ONCE):
             cut = self.cutter.passages(texts[start : start + _TEXTS_AT_ONCE])
-            own += itertools.starmap(
-                self._pooled, self._run([ReadText("", x, language) for x in cut])
-            )
+            for text, found in self._run([ReadText("", passages, language) for passages in cut]):
+                own.append(self._pooled(text, found, self.export.policy.counts_quotes))
         return np.array(own)
 
     def _run(self, texts: Sequence[ReadText]) -> Iterator[tuple[ReadText, list[Floats]]]:
-        pairs = ((passage, text.language) for text in texts for passage in text.passages.all)
-        found: list[Floats] = []
+        """Yield each text with its passages' probabilities. Equal passages are run only once."""
+
+        def key(passage: Passage, language: str) -> tuple[bytes, bytes, str]:
+            head = language if language in self.export.manifest.adapted else ""
+            return passage.ids.tobytes(), passage.sentences.tobytes(), head
+
+        asked = {
+            key(x, text.language): (x, text.language) for text in texts for x in text.passages.all
+        }
+        pairs, found = iter(asked.values()), list[Floats]()
         while batch := list(itertools.islice(pairs, _PASSAGES_AT_ONCE)):
             found += self.probabilities(batch)
-        remaining = iter(found)
+        known = dict(zip(asked, found, strict=True))
         for text in texts:
-            yield text, list(itertools.islice(remaining, len(text.passages.all)))
+            yield text, [known[key(passage, text.language)] for passage in text.passages.all]
 
-    def _pooled(self, text: ReadText, of_passages: Sequence[Floats]) -> float:
-        return text_probability(self.cutter.reader, text.passages, of_passages)
+    def _pooled(self, text: ReadText, of_passages: Sequence[Floats], with_quotes: bool) -> float:
+        of_spans = np.concatenate(of_passages)
+        return text_probability(self.cutter.reader, text.passages.roles, of_spans, with_quotes)
 
 
 def read_texts(
@@ -153,7 +174,8 @@ def read_texts(
         elif code:
             read.append(ReadText(text, passages, detector.stand_in(cutter.own_tokens(passages))))
         else:
-            read.append(ReadText(text, passages, *detector(text, cutter.own_tokens(passages))))
+            words = passages.post.own_words if passages.post else text
+            read.append(ReadText(text, passages, *detector(words, cutter.own_tokens(passages))))
     return read
 
 

@@ -11,11 +11,21 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from xhate_ray.process import heartbeat
+from xhate_ray.reading.display import displayed, has_own_words
 from xhate_ray.reading.glossary import Glosser
-from xhate_ray.reading.passages import Ids, Passage, Passages
+from xhate_ray.reading.letters import in_plain_words
+from xhate_ray.reading.passages import CONTEXT, QUOTED, SENTENCE, WINDOW, Ids, Passage, Passages
+from xhate_ray.reading.post import Post
 from xhate_ray.reading.reader import Reader
 from xhate_ray.reading.spelling import respelled
-from xhate_ray.reading.texts import Place, as_written, sentences_in, whole_characters
+from xhate_ray.reading.texts import (
+    Place,
+    cleaned,
+    is_finished,
+    sentences_in,
+    whole_characters,
+    without_breaks,
+)
 
 _TOKENISED_AT_ONCE = 2048
 
@@ -33,6 +43,12 @@ class Tokenizer(Protocol):
     def __call__(self, texts: Sequence[str]) -> list[Tokenised]: ...
 
 
+class _Piece(NamedTuple):
+    text: str
+    """This is a sentence, and whatever without letters stands around it."""
+    place: Place | None
+
+
 class Cutter:
     def __init__(
         self, reader: Reader, tokenizer: Tokenizer, max_tokens: int, prompt: str = ""
@@ -46,64 +62,118 @@ class Cutter:
 
     def passages(self, texts: Sequence[str]) -> list[Passages]:
         """Return all that is scored of each text."""
-        texts = [*map(self.reader.prepared, texts)]
-        match self.reader.scope:
-            case "first window":
-                return [Passages([next(windows)]) for windows in self._windows(texts)]
-            case "windows":
-                return [Passages([*windows]) for windows in self._windows(texts)]
-            case "windows and sentences":
-                return [*map(self._with_sentences, texts, self._windows(texts))]
-            case "sentences":
-                return [*itertools.starmap(self._of_sentences, self._sentences(texts))]
+        if self.reader.scores_sentences:
+            return [self._of_post(self._post(text)) for text in heartbeat.each(texts)]
+        most = 1 if self.reader.scope == "first window" else None
+        cut = self._windows([self._post(text).text for text in texts])
+        return [Passages.alone(itertools.islice(windows, most), WINDOW) for windows in cut]
 
-    def beginnings(self, texts: Sequence[str]) -> list[Passage]:
+    def beginnings(self, texts: Sequence[str]) -> list[Passages]:
         """Return what a model learns from of each text, which is about one window."""
-        texts = [*map(self.reader.prepared, texts)]
-        if not self.reader.joins_sentences:
-            return [next(windows) for windows in self._windows(texts)]
-        found = []
-        for _, sentences in self._sentences(texts):
-            parts = [part.ids for part in itertools.chain(*sentences)]
-            lengths = np.array([*map(len, parts)])
-            kept = [*itertools.compress(parts, lengths.cumsum() - lengths / 2 <= self._max_tokens)]
-            found.append(Passage.of_sentences(kept) if len(kept) > 1 else Passage(kept[0]))
-        return found
+        posts = [*map(self._post, texts)]
+        if self.reader.joins_sentences:
+            return [self._of_post(post, is_cut_off=True) for post in heartbeat.each(posts)]
+        cut = self._windows([post.text for post in posts])
+        return [Passages.alone([next(windows)], WINDOW) for windows in cut]
 
     def is_blank(self, text: str) -> bool:
-        return not self.reader.prepared(text).strip()
-
-    def places_as_written(self, text: str, passages: Passages) -> list[Place]:
-        return as_written(text, passages.places) if self.reader.cleans else [*passages.places]
+        return not (cleaned(text) if self.reader.cleans else text).strip()
 
     def own_tokens(self, passages: Passages) -> Ids:
         """Return the distinct tokens of a text's first window, but none that every text has."""
-        return np.setdiff1d(passages.windows[0].ids, self._in_every_text)
+        return np.setdiff1d(passages.all[0].ids, self._in_every_text)
 
-    def _with_sentences(self, text: str, windows: Iterator[Passage]) -> Passages:
-        if len(places := sentences_in(text)) < 2:
-            return Passages([*windows], (), places)
-        sentences = [[*cut] for cut in self._windows([text[start:end] for start, end in places])]
-        return Passages([*windows], [*itertools.chain(*sentences)], _of_parts(places, sentences))
+    def _post(self, text: str) -> Post:
+        if self.reader.as_displayed:
+            return displayed(text)
+        post = Post(text)
+        if self.reader.cleans:
+            post.clean()
+        return post
 
-    def _of_sentences(self, places: list[Place], sentences: list[list[Passage]]) -> Passages:
-        if len(sentences) == 1:
-            return Passages(sentences[0], (), places)
-        windows, filling, length = [], list[Ids](), 0
-        for part in itertools.chain(*sentences):
-            if filling and length + len(part.ids) > self._max_tokens:
-                windows.append(Passage.of_sentences(filling))
-                filling, length = [], 0
-            filling.append(part.ids)
-            length += len(part.ids)
-        return Passages([*windows, Passage.of_sentences(filling)], (), _of_parts(places, sentences))
+    def _of_post(self, post: Post, is_cut_off: bool = False) -> Passages:
+        """Read the poster's own words and the quotes apart, so that neither sways the other."""
+        found = []
+        for role, stretches in enumerate([post.own, post.quotes]):
+            pieces = [piece for one in stretches for piece in self._pieces(post.text, one)]
+            if not pieces and (role or post.quotes):
+                continue
+            if self.reader.joins_sentences:
+                read = self._by_sentence(pieces or [_Piece("", None)], is_cut_off)
+            else:
+                whole = " ".join(post.text[start:end] for start, end in stretches)
+                read = self._whole_and_by_sentence(whole, post.text, pieces)
+            found.append(read._replace(roles=[one + role * QUOTED for one in read.roles]))
+        if not found:  # It has only an empty quote.
+            found.append(Passages.alone(next(self._windows([""])), WINDOW))
+        return Passages.joined(found)._replace(post=post)
 
-    def _sentences(self, texts: Sequence[str]) -> Iterator[tuple[list[Place], list[list[Passage]]]]:
-        """Yield the places of each text's sentences, and their tokens. A long one is cut."""
-        places = [*map(sentences_in, texts)]
-        pieces = [*map(_pieces, texts, places)]
-        cut = self._windows([*itertools.chain(*pieces)])
-        return zip(places, ([[*next(cut)] for _ in some] for some in pieces), strict=True)
+    def _pieces(self, text: str, stretch: Place) -> list[_Piece]:
+        """Cut a stretch before each sentence but the first, so that emoji stay with theirs."""
+        first, part = stretch[0], text[slice(*stretch)]
+        places = sentences_in(part)
+        if self.reader.as_displayed:
+            places = [place for place in places if has_own_words(part[slice(*place)])]
+        if not places:
+            return [_Piece(part.strip(), None)] if part.strip() else []
+        cuts = itertools.pairwise([0, *(start for start, _ in places[1:]), len(part)])
+        return [
+            _Piece(part[slice(*cut)].strip(), (first + start, first + end))
+            for cut, (start, end) in zip(cuts, places, strict=True)
+        ]
+
+    def _whole_and_by_sentence(self, whole: str, text: str, pieces: list[_Piece]) -> Passages:
+        windows, places = next(self._windows([whole])), [one.place for one in pieces if one.place]
+        if len(places) < 2:
+            return Passages.alone(windows, WINDOW, *places)
+        cut = self._windows([text[start:end] for start, end in places])
+        sentences = map(Passages.alone, cut, itertools.repeat(SENTENCE), places)
+        return Passages.joined([Passages.alone(windows, WINDOW), *sentences])
+
+    def _by_sentence(self, pieces: list[_Piece], is_cut_off: bool) -> Passages:
+        cut = [[*windows] for windows in self._windows([piece.text for piece in pieces])]
+        parts = [(part, index) for index, some in enumerate(cut) for part in some]
+        most_tokens: float = self._max_tokens
+        if is_cut_off:  # Keep what lies at least half within the first window.
+            lengths = np.array([len(part.ids) for part, _ in parts])
+            parts = [*itertools.compress(parts, lengths.cumsum() - lengths / 2 <= most_tokens)]
+            pieces, most_tokens = pieces[: parts[-1][1] + 1], np.inf
+        if len(parts) == 1 or (len(pieces) == 1 and not is_cut_off):
+            return Passages.alone((part for part, _ in parts), WINDOW, pieces[0].place)
+        windows: list[list[tuple[Passage, int]]] = [[]]
+        for part in parts:
+            if sum(len(one.ids) for one, _ in [*windows[-1], part]) > most_tokens:
+                windows.append([])
+            windows[-1].append(part)
+        found = []
+        for window in windows:
+            places = {span: pieces[i].place for span, (_, i) in enumerate(window, start=1)}
+            passage = Passage.of_sentences([part.ids for part, _ in window])
+            roles = [WINDOW] + [SENTENCE] * len(window)
+            found.append(Passages([passage], roles, {k: x for k, x in places.items() if x}))
+        tokens = [sum(len(part.ids) for part in some) for some in cut]
+        contexts = self._windows([*self._contexts(pieces, tokens)])
+        together = (
+            one for some in contexts for one in itertools.islice(some, 1 if is_cut_off else None)
+        )
+        return Passages.joined([*found, Passages.alone(together, CONTEXT)])
+
+    def _contexts(self, pieces: list[_Piece], tokens: list[int]) -> Iterator[str]:
+        """Yield each run of pieces that no full stop parts, and each pair of short sentences."""
+        if not self.reader.context_tokens:
+            return
+        run = [pieces[0].text]
+        for index, (one, following) in enumerate(itertools.pairwise(pieces)):
+            if not is_finished(one.text):
+                run.append(following.text)
+                continue
+            if len(run) > 1:
+                yield without_breaks(" ".join(run))
+            run = [following.text]
+            if tokens[index] + tokens[index + 1] <= self.reader.context_tokens:
+                yield f"{one.text} {following.text}"
+        if len(run) > 1:
+            yield without_breaks(" ".join(run))
 
     def _windows(self, texts: Sequence[str]) -> Iterator[Iterator[Passage]]:
         for start in heartbeat.each(range(0, len(texts), _TOKENISED_AT_ONCE)):
@@ -111,8 +181,10 @@ class Cutter:
             yield from map(self._cut, self._tokenizer([self._prompt + text for text in spelled]))
 
     def _spelled(self, text: str) -> str:
+        if self.reader.as_displayed:
+            text = in_plain_words(text)
         if self.reader.respells:
-            text = respelled(text)
+            text = respelled(text, spares_codes=self.reader.as_displayed)
         if self.reader.glossary:
             text = self._glossed(text)
         return whole_characters(text)
@@ -135,14 +207,3 @@ class Cutter:
             return len(tokens.ids), len(tokens.ids)
         end = int(own[-1]) + 1
         return min(end, int(own[0]) + min(self._prompt_length, self._max_tokens // 2)), end
-
-
-def _pieces(text: str, places: list[Place]) -> list[str]:
-    """Cut the text before each sentence but the first, so that emojis stay with theirs."""
-    cuts = [0, *(start for start, _ in places[1:]), len(text)]
-    return [text[start:end].strip() for start, end in itertools.pairwise(cuts)]
-
-
-def _of_parts(places: list[Place], sentences: list[list[Passage]]) -> list[Place]:
-    """Repeat each sentence's place for each of its parts."""
-    return [place for place, parts in zip(places, sentences, strict=True) for _ in parts]

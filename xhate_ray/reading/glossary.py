@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from xhate_ray.reading.languages import may_be_in
 from xhate_ray.reading.texts import cleaned
 
 GLOSSARY_FILE = Path(__file__).with_suffix(".toml")
@@ -26,6 +27,8 @@ class WordList:
     """They are separated by spaces, and a * stands for any letters."""
     letters: str = ""
     """If these are given, the words count only in a sentence that has one of them."""
+    by_language: bool = False
+    """Whether they count only in a sentence that may be in their language."""
 
 
 Glossary = tuple[WordList, ...]
@@ -33,37 +36,35 @@ Glossary = tuple[WordList, ...]
 
 
 @cache
-def read_glossary(path: Path = GLOSSARY_FILE) -> Glossary:
+def read_glossary(path: Path = GLOSSARY_FILE, by_language: bool = True) -> Glossary:
     tables = tomllib.loads(path.read_text(encoding="utf-8"))
     lists = []
     for kind, gloss in _GLOSSES.items():
         for language, table in tables.items():
             if words := " ".join(table.get(kind, "").split()):
                 letters = table["letters"] if kind == "ambiguous" else ""
-                lists.append(WordList(language, gloss, words, letters))
+                lists.append(WordList(language, gloss, words, letters, by_language))
     return tuple(lists)
 
 
 class Glosser:
     def __init__(self, glossary: Glossary) -> None:
-        alike: dict[tuple[str, str], list[str]] = {}
-        for one in glossary:
-            alike.setdefault((one.gloss, one.letters), []).append(one.words)
-        self._patterns = {key: pattern_of(lists) for key, lists in alike.items()}
+        self._any = pattern_of(one.words for one in glossary)
+        self._lists = [(one, pattern_of([one.words])) for one in glossary]
 
     def __call__(self, sentence: str) -> str:
-        present = set(sentence.lower())
-        patterns = [
-            (pattern, gloss)
-            for (gloss, letters), pattern in self._patterns.items()
-            if not letters or not present.isdisjoint(letters)
-        ]
+        @cache
+        def applies(words: WordList) -> bool:
+            if words.letters and set(sentence.lower()).isdisjoint(words.letters):
+                return False
+            return not words.by_language or may_be_in(words.language, sentence)
 
         def with_gloss(word: re.Match[str]) -> str:
             lower_case = _lower_case(word[0])
-            for pattern, gloss in patterns:
-                if pattern.fullmatch(lower_case):
-                    return f"{word[0]} {gloss}"
+            if self._any.fullmatch(lower_case):
+                for words, pattern in self._lists:
+                    if pattern.fullmatch(lower_case) and applies(words):
+                        return f"{word[0]} {words.gloss}"
             return word[0]
 
         return _WORD.sub(with_gloss, sentence)

@@ -25,7 +25,10 @@ MOST_TEXTS = 5000
 _UNSEEN_SHARE, _VOCABULARY = 0.1, 250_000  # These smooth the tokens that a profile lacks.
 _REJECTED_SHARE = 0.02  # This share of a language's own texts falls below its cut-off.
 # The library would take a link or a handle for words, and refuses control characters.
-_NO_WORDS = re.compile(r"(?:https?://|www\.|@)\S+|\bRT\b|[\x00-\x1f\x7f-\x9f]", re.IGNORECASE)
+_NO_WORDS = re.compile(
+    r"(?:https?://|www\.|@)\S+|\b(?:RT|http)\b|[\x00-\x1f\x7f-\x9f]", re.IGNORECASE
+)
+_FEW_WORDS = 4
 _SCRIPT = re.compile(r"[-_](latn|cyrl|arab|deva)\b")
 _SPELLINGS = [
     {"hr", "bs", "sr"},
@@ -101,11 +104,23 @@ class Detector:
         return nearest, bool(likeness[nearest] >= self.profiles[nearest].least[0])
 
 
-def code_of(text: str) -> str:
+def code_of(text: str, guesses: bool = True) -> str:
     """Return the library's code for a text's language, or an empty string."""
     words = "".join(filter(str.isprintable, _NO_WORDS.sub(" ", cleaned(text))))
-    code: str = _library().detect(words, isPlainText=True, bestEffort=True)[2][0][1]
+    code: str = _library().detect(words, isPlainText=True, bestEffort=guesses)[2][0][1]
     return "" if code == "un" else code.lower()
+
+
+def may_be_in(language: str, text: str) -> bool:
+    """Return whether the library takes the text for this language, or has too little to go by."""
+    if known_as(code_of(text), [language]):
+        return True
+    is_latin = all(letter < "\u0250" or not letter.isalpha() for letter in text)
+    if sure := code_of(text, guesses=False):
+        return sure == "en" and bool(
+            _SCRIPT.search(language)
+        )  # It takes most of those for English.
+    return not is_latin or len(text.split()) <= _FEW_WORDS or bool(_SCRIPT.search(language))
 
 
 def known_as(code: str, languages: Sequence[str]) -> str:

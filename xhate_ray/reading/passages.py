@@ -1,11 +1,12 @@
 """Tokens that an encoder is given together, and the spans of them that are scored."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from xhate_ray.reading.post import Post
 from xhate_ray.reading.texts import Place
 
 Ids = NDArray[np.int32]
@@ -35,26 +36,41 @@ class Passage(NamedTuple):
         return np.vstack([[0, len(self.ids)], self.sentences])
 
 
+WINDOW, SENTENCE, CONTEXT = range(3)
+"""These are a span's roles. A context is neighbouring sentences that are read together."""
+QUOTED = 3
+"""Within a quote, this is added to the role."""
+
+
 class Passages(NamedTuple):
-    windows: Sequence[Passage] = ()
-    """These cover the text."""
-    sentences: Sequence[Passage] = ()
-    """These are read alone. A text of one sentence has none, and one that is too long several."""
-    places: Sequence[Place] = ()
-    """This says where each scored sentence, or else the only one, stands in the prepared text."""
+    """All that is read of one text. An empty text has nothing."""
+
+    all: Sequence[Passage] = ()
+    roles: Sequence[int] = ()
+    """There is one for each span of each passage."""
+    places: Mapping[int, Place] = {}
+    """This maps the index of a span that is a sentence to its place in `post`."""
+    post: Post | None = None
+
+    @classmethod
+    def alone(cls, passages: Iterable[Passage], role: int, place: Place | None = None) -> Self:
+        passages = [*passages]
+        places = dict.fromkeys(range(len(passages)), place) if place else {}
+        return cls(passages, [role] * len(passages), places)
+
+    @classmethod
+    def joined(cls, parts: Iterable[Self]) -> Self:
+        passages, roles, places = list[Passage](), list[int](), dict[int, Place]()
+        for part in parts:
+            places |= {len(roles) + span: place for span, place in part.places.items()}
+            passages += part.all
+            roles += part.roles
+        return cls(passages, roles, places)
 
     @property
-    def all(self) -> list[Passage]:
-        return [*self.windows, *self.sentences]
+    def windows(self) -> int:
+        return sum(role % QUOTED == WINDOW for role in self.roles)
 
     def is_read_as(self, other: Self) -> bool:
         ours, theirs = ([one.ids.tobytes() for one in some.all] for some in (self, other))
         return ours == theirs
-
-    def divided(self, rows: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        """Take a row for each span of each passage, and return the windows' and the sentences'."""
-        of_windows, of_sentences = rows[: len(self.windows)], rows[len(self.windows) :]
-        within = [spans[1:] for spans in of_windows]
-        return np.array([spans[0] for spans in of_windows]), np.concatenate(
-            [*within, *of_sentences]
-        )

@@ -4,11 +4,14 @@
 A field that is added later needs a default that gives the earlier behaviour.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
+import numpy as np
+
 from xhate_ray.reading.glossary import GLOSSARY_FILE, Glossary, read_glossary
-from xhate_ray.reading.texts import cleaned
+from xhate_ray.scoring.metrics import Floats
 
 Scope = Literal["first window", "windows", "windows and sentences", "sentences"]
 _SCOPES = {
@@ -31,12 +34,19 @@ class Reader:
     """See `reading.pooling`."""
     averages_members_first: bool = False
     """Whether an ensemble is averaged within each passage, rather than on the whole text."""
+    as_displayed: bool = False
+    """Whether it reads what a person would see of a post. See `reading.display`."""
+    context_tokens: int = 0
+    """If this is set, neighbouring sentences of so many tokens in all are read together too, and so
+    are those that only a line break or an ellipsis parts."""
     glossary: Glossary = ()
     keyed_as: tuple[tuple[str, bool | float], ...] = ()
     """In the key of a step from before readers, these settings stand in the digest's place."""
 
-    def prepared(self, text: str) -> str:
-        return cleaned(text) if self.cleans else text
+    def discounts(self, roles: Sequence[int]) -> Floats:
+        """Return what is subtracted from the logit of each span."""
+        found: Floats = self.length_discount * np.log(np.bincount(np.array(roles, int))[[*roles]])
+        return found
 
     def for_export(self) -> Self:
         """Return the reader of an export, which never cuts a text off."""
@@ -67,11 +77,16 @@ class Reader:
     def phrases(self) -> list[str]:
         """The phrases with which a report or a card describes it."""
         phrases = ["texts are cleaned"] if self.cleans else []
+        if self.as_displayed:
+            phrases.append("markup, links, emoji and ornamental letters are read as plain words")
         if self.respells:
             phrases.append("spaced letters and leetspeak are respelled")
         if self.glossary:
             phrases.append("rude words on a model-written list are followed by an English one")
-        return [*phrases, _SCOPES[self.scope]]
+        phrases.append(_SCOPES[self.scope])
+        return (
+            [*phrases, "short neighbours are read together too"] if self.context_tokens else phrases
+        )
 
 
 PROTOCOL = Reader()
@@ -84,5 +99,5 @@ def reader_of_format_3(by_sentence: bool, length_discount: float | None) -> Read
     reader = Reader("windows and sentences", cleans=True, length_discount=length_discount)
     if not by_sentence:
         return reader
-    glossary = read_glossary(GLOSSARY_FILE.with_name("glossary-format-3.toml"))
+    glossary = read_glossary(GLOSSARY_FILE.with_name("glossary-format-3.toml"), by_language=False)
     return replace(reader, scope="sentences", respells=True, glossary=glossary)

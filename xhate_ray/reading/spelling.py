@@ -18,10 +18,14 @@ _DISGUISED = re.compile(
 )
 # These are handles, hashtags, links, codes and e-mail addresses.
 _LEFT_AS_WRITTEN = re.compile(r"^\W*[@#&]|[/2689]|@[\w-]+\.\w")
+# These are a number with its unit, a name with its number, and a hash: 45s, Win10, H1N1, a55f00d.
+_CODE = re.compile(
+    r"^\W*(?:\d{2,}[a-zA-Z]{1,2}|[A-Z][a-zA-Z]*+\d{2,}+[A-Z]?|(?:[A-Z]{1,3}\d)+|[a-f\d]{6,})\W*$"
+)
 
 
-def respelled(sentence: str) -> str:
-    return _without_leetspeak(_SPACED.sub(_joined, sentence))
+def respelled(sentence: str, spares_codes: bool = False) -> str:
+    return _without_leetspeak(_SPACED.sub(_joined, sentence), spares_codes)
 
 
 def _joined(spaced: re.Match[str]) -> str:
@@ -32,9 +36,11 @@ def _joined(spaced: re.Match[str]) -> str:
     return word
 
 
-def _without_leetspeak(sentence: str) -> str:
+def _without_leetspeak(sentence: str, spares_codes: bool) -> str:
     parts = re.split(r"(\s+)", sentence)
     plain = [index for index, part in enumerate(parts) if not _LEFT_AS_WRITTEN.search(part)]
+    if spares_codes:
+        plain = [index for index in plain if not _CODE.match(parts[index])]
     if not any(_DISGUISED.search(parts[index]) for index in plain):
         return sentence
     # Beside one disguised word, short ones such as "4n" are disguised too.

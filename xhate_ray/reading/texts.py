@@ -1,5 +1,6 @@
 """Texts as a model is given them: in one Unicode form, and cut into sentences."""
 
+import itertools
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -16,13 +17,23 @@ _INVISIBLE = re.compile(
 # It needs no language, which is often unknown, and no library whose rules could change.
 _END = r"""[.!?؟।۔][)"'»«”“’]{0,3}(?=\s)|。|[!?](?=[\u3000-\u9fff])|$"""
 _SENTENCE = re.compile(rf"\S.*?(?:{_END})", re.MULTILINE)
+_ELLIPSIS = re.compile(r"\.{2,}")
+_FINISHED = re.compile(r"(?:[!?؟।۔。]|(?<!\.)\.(?!\.))[\W\d]{0,20}$")
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_LONG_RUN = re.compile("[^\x00-\u02ff]{200,}")
 _LONGEST_CLUSTER = 32  # Real writing puts fewer accents than this on a letter.
 
 
 def cleaned(text: str) -> str:
     """Return the text without invisible characters, in Unicode's form NFKC."""
-    return unicodedata.normalize("NFKC", _INVISIBLE.sub("", text))
+    return unicodedata.normalize("NFKC", _LONG_RUN.sub(_marks_in_order, _INVISIBLE.sub("", text)))
+
+
+def _marks_in_order(run: re.Match[str]) -> str:
+    """Sort the marks as normalising would, which itself takes quadratic time over a long row."""
+    decomposed = "".join(unicodedata.normalize("NFKD", character) for character in run[0])
+    rows = itertools.groupby(decomposed, lambda character: unicodedata.combining(character) > 0)
+    return "".join("".join(sorted(row, key=unicodedata.combining)) for _, row in rows)
 
 
 def whole_characters(text: str) -> str:
@@ -37,6 +48,15 @@ def sentences_in(text: str) -> list[Place]:
         for found in _SENTENCE.finditer(text)
         if any(map(str.isalpha, found[0]))
     ]
+
+
+def is_finished(sentence: str) -> bool:
+    """Return whether a sentence ends with its own mark, and not at a line's end or an ellipsis."""
+    return bool(_FINISHED.search(sentence))
+
+
+def without_breaks(text: str) -> str:
+    return " ".join(_ELLIPSIS.sub(" ", text).split())
 
 
 def as_written(text: str, places: Sequence[Place]) -> list[Place]:

@@ -34,6 +34,8 @@ class Policy:
     """These languages have their own thresholds, which replace `threshold`."""
     offsets: dict[str, float] = field(default_factory=dict)
     """Each language's offset is subtracted from its logits. See `scoring.offsets`."""
+    counts_quotes: bool = True
+    """Anyone can type the sign of a quote, so only some sites may ignore them."""
 
     @property
     def languages(self) -> list[str]:

@@ -55,14 +55,17 @@ class Analysis(Suggestion):
             raise ValueError(f"it may have {MOST_FIELDS} entries")
         return given
 
-    def check(self) -> None:
+    def check(self, reads_html: bool) -> None:
         if not self.comment.text.strip():
             raise Refusal(400, "Comment must be non-empty.", "COMMENT_EMPTY")
         if len(self.comment.text.encode(errors="replace")) > MOST_TEXT_BYTES:
             message = f"Comment text too long. It may have {MOST_TEXT_BYTES:,} bytes."
             raise Refusal(400, message, "COMMENT_TOO_LONG")
-        if self.comment.type not in ("PLAIN_TEXT", "TEXT_TYPE_UNSPECIFIED"):
-            raise Refusal(400, "Currently, only 'PLAIN_TEXT' comments are supported.")
+        types = ["PLAIN_TEXT", "HTML"] if reads_html else ["PLAIN_TEXT"]
+        if self.comment.type not in (*types, "TEXT_TYPE_UNSPECIFIED"):
+            raise Refusal(
+                400, f"Currently, only {' and '.join(map(repr, types))} comments are supported."
+            )
         if not self.requested_attributes:
             raise Refusal(400, "Missing requested_attributes.", "NO_REQUESTED_ATTRIBUTES")
         for name, wanted in self.requested_attributes.items():

@@ -50,7 +50,7 @@ class Service:
         return [one.answer for one in await self._answers(texts, language)]
 
     async def analyze(self, analysis: Analysis) -> dict[str, Any]:
-        analysis.check()
+        analysis.check(reads_html=self._export.manifest.reader.as_displayed)
         language = self._export.known_language(analysis.stated_language)
         (found,) = await self._answers([analysis.comment.text], language)
         return analysis.reply(found, self._clients_threshold)

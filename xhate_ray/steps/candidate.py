@@ -53,6 +53,8 @@ class Reads(Step):
 class Candidate(Reads):
     tunes: ClassVar[tuple[str, ...]] = ()
     """The step tunes these settings itself. Its curve has a point for each value that it tries."""
+    constants: ClassVar[tuple[str, ...]] = ("reader",)
+    """The recipe fixes these fields, and no setting does. A results folder keeps their values."""
 
     train: str
     train_data: tuple[Input, ...]

@@ -168,22 +168,23 @@ def with_todays_names(sweep: Sweep) -> Sweep:
 def with_stored_rules(plan: Plan, earlier: Iterable[Group], finished: Iterable[Step]) -> Plan:
     """Go on as the folder's finished steps did, so that they stay valid.
 
-    A recipe keeps the reader that it had there, and own sets that were concatenated stay so.
+    A recipe keeps the reader and constants that it had there, and own sets that were concatenated stay so.
     """
     done = {step.key for step in finished}
     trained = [(group, step) for group in earlier for step in group.candidates if step.key in done]
-    readers = {group.recipe_class: step.reader for group, step in trained}
+    stored = {group.recipe_class: step for group, step in trained}
     concatenated = {group.train.name for group, _ in trained if not group.train.is_balanced}
     groups, notices = [], [*plan.notices]
     for group in plan.groups:
-        recipe = group.recipe_class
-        if (reader := readers.get(recipe, recipe.reader)) != recipe.reader:
-            group = _with_fields(group, reader=reader)
-        if replace(reader, keyed_as=()) != recipe.reader:
-            notices.append(
-                f"In this folder, {recipe.kind} goes on reading texts as its earlier runs did. To "
-                "have it read them in today's way, name a new --out."
-            )
+        new = group.candidates[0]
+        if old := stored.get(group.recipe_class):
+            kept = {name: getattr(old, name) for name in old.constants}
+            group = _with_fields(group, **kept)
+            if replace(new, **kept | {"reader": replace(old.reader, keyed_as=())}) != new:
+                notices.append(
+                    f"In this folder, {group.recipe_class.kind} goes on reading texts and learning "
+                    "as its earlier runs did. For today's way, name a new --out."
+                )
         if group.train.is_balanced and group.train.name in concatenated:
             group = _with_fields(group, source_texts=0)
             group = replace(group, train=replace(group.train, is_balanced=False))

@@ -18,6 +18,7 @@ _TYPES = {
     "language": "string",
     "sentence_start": "Int64",
     "sentence_end": "Int64",
+    "quoted": "boolean",
 }
 
 

@@ -102,6 +102,7 @@ def _save_flavour(export: Export, target: Path) -> None:
         "language": "string",
         "sentence_start": "long",
         "sentence_end": "long",
+        "quoted": "boolean",
     }
     signature = ModelSignature(
         # With an input schema, MLflow would keep only a frame's first column, or only named ones.

@@ -128,4 +128,4 @@ def _cutter(reader: Reader, folder: Path, max_tokens: int, prompt: str) -> Cutte
 
 @lru_cache(maxsize=32)  # A reused worker reads the same sets in every trial.
 def _beginnings(cutter: Cutter, texts: tuple[str, ...]) -> Tokens:
-    return [passage.ids for passage in cutter.beginnings(texts)]
+    return [passages.all[0].ids for passages in cutter.beginnings(texts)]

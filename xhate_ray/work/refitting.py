@@ -18,8 +18,8 @@ from xhate_ray.work.facts import Facts
 
 
 class TextVectors(NamedTuple):
-    windows: NDArray[np.float32]
-    sentences: NDArray[np.float32]
+    of_spans: NDArray[np.float32]
+    roles: Sequence[int]
 
 
 class VectorSource:
@@ -32,12 +32,12 @@ class VectorSource:
 
     def of(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """Return the vectors of the texts' first windows, which heads learn from."""
-        return np.stack([text.windows[0] for text in self.lookup(texts)])
+        return np.stack([text.of_spans[0] for text in self.lookup(texts)])
 
     def logits(self, texts: Sequence[str], head: Callable[[Floats], Floats]) -> Floats:
         """Return each text's logit, from those that `head` gives its passages' vectors."""
         found = self.lookup(texts)
-        return np.array([text_logit(self.reader, *map(head, text)) for text in found])
+        return np.array([text_logit(self.reader, x.roles, head(x.of_spans)) for x in found])
 
 
 @dataclass

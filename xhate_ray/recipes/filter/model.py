@@ -17,7 +17,7 @@ from torch.nn import functional as F
 from xhate_ray.models.embedder import Embedder
 from xhate_ray.models.logistic_head import LogisticHead
 from xhate_ray.models.pack import Batch, Pack, on_device
-from xhate_ray.reading.passages import Passage
+from xhate_ray.reading.passages import Passage, Passages
 from xhate_ray.reading.reader import Reader
 from xhate_ray.scoring.metrics import Floats
 from xhate_ray.training.batches import training_batch
@@ -85,7 +85,7 @@ class SpanClassifier(nn.Module):
 
 @dataclass(frozen=True)
 class Example:
-    passage: Passage
+    passages: Passages
     label: int
     source: int
 
@@ -109,17 +109,19 @@ class SpanClassification:
 
     def batch(self, update: int) -> Batch:
         rows = training_batch(len(self.examples), self.batch_size, self.seed, update)
-        pack = Pack.of([self.examples[row].passage.ids for row in rows])
+        pack = Pack.of(
+            [np.concatenate([x.ids for x in self.examples[row].passages.all]) for row in rows]
+        )
         return Batch(pack, pack.starts, rows)
 
     def loss(self, model: nn.Module, batch: Batch) -> Tensor:
         """Return the mean loss of a text, in which both classes count alike."""
         texts = [self.examples[row] for row in batch.targets]
         device = next(model.parameters()).device
-        counts = np.array([len(text.passage.spans) for text in texts])
-        sources = np.repeat([text.source for text in texts], counts)
-        of_spans = model([text.passage for text in texts], on_device(sources, device))
-        logits = text_logits(of_spans, counts, self.reader)
+        roles = [text.passages.roles for text in texts]
+        sources = np.repeat([text.source for text in texts], [*map(len, roles)])
+        passages = [passage for text in texts for passage in text.passages.all]
+        logits = text_logits(self.reader, roles, model(passages, on_device(sources, device)))
         labels = np.array([text.label for text in texts])
         targets, weights = (
             on_device(values.astype(np.float32), device)
@@ -129,13 +131,12 @@ class SpanClassification:
         return (weights * losses).mean()
 
 
-def text_logits(of_spans: Tensor, counts: np.ndarray, reader: Reader) -> Tensor:
-    """Apply `pooling.text_logit` to texts of one window, each with `counts` spans."""
-    columns = np.arange(counts.max())
-    firsts = (counts.cumsum() - counts)[:, None]
+def text_logits(reader: Reader, roles: Sequence[Sequence[int]], of_spans: Tensor) -> Tensor:
+    """Do what `pooling.text_logit` does, for several texts at once and with gradients."""
+    discounts = np.concatenate([*map(reader.discounts, roles)], dtype=np.float32)
+    lowered = of_spans - on_device(discounts, of_spans.device)
+    counts = np.array([*map(len, roles)])[:, None]
     # A text with fewer spans repeats its last: (texts, most spans).
-    spans = np.minimum(columns, counts[:, None] - 1)
-    discounts = (spans > 0) * reader.length_discount * np.log(np.maximum(1, counts - 1))[:, None]
-    logits = of_spans.index_select(0, on_device((firsts + spans).ravel(), of_spans.device))
-    lowered = logits.view(spans.shape) - on_device(discounts.astype(np.float32), of_spans.device)
-    return lowered.amax(dim=1)
+    spans = counts.cumsum(axis=0) - counts + np.minimum(np.arange(counts.max()), counts - 1)
+    rows = on_device(spans.ravel(), of_spans.device)
+    return lowered.index_select(0, rows).view(spans.shape).amax(dim=1)

@@ -49,7 +49,13 @@ class Filter(GridRecipe):
     named_by = ("layer", "freeze_layers", "source_weights", "interpolation")
     # With the discount of `quick`, a few calm sentences would outweigh an insult.
     reader = Reader(
-        "sentences", cleans=True, respells=True, length_discount=0.1, glossary=read_glossary()
+        "sentences",
+        cleans=True,
+        respells=True,
+        as_displayed=True,
+        context_tokens=24,
+        length_discount=0.1,
+        glossary=read_glossary(),
     )
     is_brief = True
     few_shot = BriefRefit
@@ -80,6 +86,7 @@ class Filter(GridRecipe):
                 fewest_updates=100,
                 most_epochs=5,
                 most_dev_texts=150,
+                with_links=0.3,
                 max_tokens=settings.max_tokens,
                 precision=settings.precision,
                 metric=settings.metric or start.train.metric,

@@ -24,6 +24,15 @@ class BriefFinetune(OnGrid, Trainable):
     priority = 3
     needs_gpu = True
     noun, plural = "filter", "filters"
+    constants = (
+        "reader",
+        "head_lr",
+        "warmup_share",
+        "fewest_updates",
+        "most_epochs",
+        "most_dev_texts",
+        "with_links",
+    )
 
     layer: int
     frozen_layers: int
@@ -42,6 +51,8 @@ class BriefFinetune(OnGrid, Trainable):
     """Unless `epochs` is set, a small set is read up to so often, to make `fewest_updates`."""
     most_dev_texts: int = 150
     """Each source gives so many."""
+    with_links: float = 0
+    """So that links and handles say nothing of a label, this share of all texts gets one."""
 
     def run(self, work: "Work") -> Facts:
         from xhate_ray.recipes.filter import training

@@ -1,6 +1,7 @@
 """Train a filter, predict more test sets with it, or correct its head with a few labels."""
 
 import math
+import random
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, lru_cache, partial
@@ -11,6 +12,7 @@ import torch
 from accelerate import Accelerator
 from scipy.special import expit
 
+from xhate_ray.data import changes
 from xhate_ray.data.benchmark import LabelledTexts
 from xhate_ray.data.splits import train_and_dev
 from xhate_ray.models.embedder import Embedder
@@ -58,14 +60,17 @@ class _Vectors(VectorSource):
                 found = iter(span_vectors(self._embedder(), [x for one in cut for x in one.all]))
             for text, passages in zip(some, cut, strict=True):
                 rows = [next(found) for _ in passages.all]
-                self._known[text] = TextVectors(*passages.divided(rows))
+                self._known[text] = TextVectors(np.concatenate(rows), passages.roles)
         return [self._known[text] for text in texts]
 
 
 def run(step: BriefFinetune, work: Work) -> Facts:
     train, dev = train_and_dev(step, work.folder.texts)
     cutter, latest = work.cutter(step), list[tuple[LogisticHead, Floats]]()
-    examples, embedder = _examples(cutter, train), _new_embedder(step, work.start_folder(step))
+    examples, embedder = (
+        _examples(step, cutter, train),
+        _new_embedder(step, work.start_folder(step)),
+    )
     model = SpanClassifier(embedder, step.dropout, len(set(train.sources)) or 1, step.interpolation)
     with work.accelerate(step.precision) as accelerator:
         new_vectors = partial(_Vectors, accelerator, cutter, lambda: embedder)
@@ -155,10 +160,15 @@ def _loader(step: BriefFinetune, work: Work, accelerator: Accelerator) -> Callab
     return cache(lambda: load_embedder(step, start, weights).to(accelerator.device))
 
 
-def _examples(cutter: Cutter, train: LabelledTexts) -> list[Example]:
+def _examples(step: BriefFinetune, cutter: Cutter, train: LabelledTexts) -> list[Example]:
     numbers = {name: number for number, name in enumerate(dict.fromkeys(train.sources))}
     sources = [numbers[name] for name in train.sources] or [0] * len(train.texts)
-    cut = cutter.beginnings(train.texts)
+    rng, added = random.Random(step.seed), (changes.beside_a_link, changes.beside_a_handle)
+    texts = [
+        rng.choice(added)(text, rng) if rng.random() < step.with_links else text
+        for text in train.texts
+    ]
+    cut = cutter.beginnings(texts)
     return [Example(*one) for one in zip(cut, train.labels, sources, strict=True)]
 
 

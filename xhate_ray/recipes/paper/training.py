@@ -117,8 +117,13 @@ def _examples(step: Finetune, work: Work, found: LabelledTexts) -> Examples:
 def _probabilities(work: Work, step: Finetune, model: Classifier, texts: Sequence[str]) -> Floats:
     cut = _passages(work.cutter(step), tuple(texts))
     of_passages = inference.predict(model, [one.ids for text in cut for one in text.all])
-    found = iter(of_passages[:, None, None])  # Each has one span, and there is one member.
-    return np.array([text_probability(step.reader, x, [next(found) for _ in x.all]) for x in cut])
+    rows = np.split(of_passages[:, None], np.cumsum([len(text.all) for text in cut])[:-1])
+    return np.array(
+        [
+            text_probability(step.reader, text.roles, own)
+            for text, own in zip(cut, rows, strict=True)
+        ]
+    )
 
 
 @lru_cache(maxsize=32)  # A reused worker predicts the same sets in every trial.

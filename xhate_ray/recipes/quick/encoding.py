@@ -18,7 +18,7 @@ from xhate_ray.models.encoder import Encoder
 from xhate_ray.models.loading import load_encoder
 from xhate_ray.process import heartbeat, memory
 from xhate_ray.reading.cutter import Cutter
-from xhate_ray.reading.passages import Ids, Passage, Passages
+from xhate_ray.reading.passages import Ids, Passage
 from xhate_ray.recipes.quick.steps import Encoding
 from xhate_ray.training.batches import evaluation_batches, halving
 from xhate_ray.work.context import StepFolders, Work
@@ -72,14 +72,13 @@ def _frozen_encoder(folder: Path, layers: int) -> Embedder:
 
 
 def _passages(cutter: Cutter, texts: dict[str, bool]) -> tuple[list[Ids], NDArray[np.int32]]:
-    """Return the tokens of all that is to be encoded, and each one's text, kind and length."""
+    """Return the tokens of all that is to be encoded, and each one's text, role and length."""
     tokens: list[Ids] = []
     facts = []
     for index, (text, is_scored) in enumerate(texts.items()):
-        cut = cutter.passages([text])[0] if is_scored else Passages(cutter.beginnings([text]))
-        for is_sentence, some in enumerate([cut.windows, cut.sentences]):
-            tokens += [passage.ids for passage in some]
-            facts += [(index, is_sentence, len(passage.ids)) for passage in some]
+        (cut,) = cutter.passages([text]) if is_scored else cutter.beginnings([text])
+        tokens += [passage.ids for passage in cut.all]
+        facts += [(index, role, len(one.ids)) for role, one in zip(cut.roles, cut.all, strict=True)]
     return tokens, np.array(facts, dtype=np.int32)
 
 
@@ -112,8 +111,7 @@ class Vectors(VectorSource):
         parts = zip(texts.items(), np.split(vectors, cuts), np.split(facts, cuts), strict=True)
         for (text, is_scored), own, about in parts:
             if is_scored or text not in self._of_text:
-                windows = len(own) - about[:, 1].sum()
-                self._of_text[text] = TextVectors(own[:windows], own[windows:])
+                self._of_text[text] = TextVectors(own, about[:, 1].tolist())
 
 
 def _read(place: Path) -> tuple[NDArray[np.float32], np.ndarray]:

@@ -35,7 +35,7 @@ class Quick(Recipe):
     defaults: ClassVar = {"models": (QUICK_MODEL,), "max_tokens": 96}
     named_by = ("layer", "offsets")
     # docs/quick.md gives the reason for the discount.
-    reader = Reader("windows and sentences", cleans=True, length_discount=0.5)
+    reader = Reader("windows and sentences", cleans=True, as_displayed=True, length_discount=0.5)
     is_brief = True
     few_shot = Refit
 
