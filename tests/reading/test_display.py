@@ -17,12 +17,17 @@ from xhate_ray.recipes.quick.recipe import Quick
 
 
 class Letters:
-    """A tokenizer with a token for each character, so that a test can read the passages."""
+    """A token for each character but the later emoji, so that a test can read the passages."""
 
     keeps_the_end = False
 
     def __call__(self, texts):
-        return [Tokenised(np.array([0, *map(ord, x)]), [1] + [0] * len(x)) for x in texts]
+        return [
+            Tokenised(
+                np.array([0, *(ord(c) if c < "\U0001f601" else 1 for c in x)]), [1] + [0] * len(x)
+            )
+            for x in texts
+        ]
 
 
 CUTTER = Cutter(replace(Filter.reader, context_tokens=50), Letters(), 200)
@@ -61,6 +66,7 @@ def spans_of(text, role=None):
             "McDonald has an iPhone from eBay in his car",
         ),
         ("you 🤡🤡🤡", "you clown"),
+        ("fine 😀🤡👍🏽", "fine 😀👍 clown"),
         (
             "Tiếng Việt, ọ̀rọ̀, за́мок, नमस्ते, مَرْحَبًا, น้ำ",
             unicodedata.normalize("NFKC", "Tiếng Việt, ọ̀rọ̀, за́мок, नमस्ते, مَرْحَبًا, น้ำ"),
@@ -68,7 +74,7 @@ def spans_of(text, role=None):
     ],
 )
 def test_a_post_is_read_as_a_person_sees_it(written, read):
-    assert spans_of(written) == [read]
+    assert spans_of(written, WINDOW) == [read]
 
 
 @pytest.mark.parametrize(
@@ -128,6 +134,10 @@ def test_short_neighbours_are_read_together_and_alone():
     post = "Know what a rat is? That is you. And this sentence is far too long to be joined to it."
     assert spans_of(post, CONTEXT) == ["Know what a rat is? That is you."]
     assert len(spans_of(post, SENTENCE)) == 3
+
+
+def test_a_short_sentence_is_read_without_its_links_and_handles_too():
+    assert spans_of("@ann you fool https://example.org") == ["@user you fool http", "you fool"]
 
 
 def test_the_lines_of_a_chat_stay_apart():

@@ -25,11 +25,11 @@ _LEET = str.maketrans("aeio", "4310")
 _COLUMNS = 40
 
 
-def beside_a_link(text: str, rng: Random) -> str:
+def _beside_a_link(text: str, rng: Random) -> str:
     return f"{text} https://www.example.org/watch?v={_code(rng, 11)}"
 
 
-def beside_a_handle(text: str, rng: Random) -> str:
+def _beside_a_handle(text: str, rng: Random) -> str:
     return f"@{_code(rng, 8)} {text}"
 
 
@@ -95,8 +95,11 @@ def quoted_in_a_polite_reply(text: str, rng: Random) -> str:
     return f"{rng.choice(forms)}\n\n{rng.choice(_CALM)}"
 
 
+TELLING_NOTHING: list[Change] = [_beside_a_link, _beside_a_handle, lambda text, _: text.lower()]
+"""The reader cannot undo these. In a training set, each may go with one label by chance."""
+
 CHANGES: dict[str, Change] = {
-    "beside a link": beside_a_link,
+    "beside a link": _beside_a_link,
     "beside a long link": _beside_a_long_link,
     "in a forum's HTML": _in_html,
     "in wrapped lines": lambda text, _: textwrap.fill(text, _COLUMNS, break_on_hyphens=False),

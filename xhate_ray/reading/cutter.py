@@ -6,28 +6,24 @@ read alone, calm neighbours cannot hide an insult, and a window is a run of whol
 
 import itertools
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from xhate_ray.process import heartbeat
-from xhate_ray.reading.display import displayed, has_own_words
+from xhate_ray.reading.contexts import contexts
+from xhate_ray.reading.display import displayed, without_placeholders
 from xhate_ray.reading.glossary import Glosser
 from xhate_ray.reading.letters import in_plain_words
 from xhate_ray.reading.passages import CONTEXT, QUOTED, SENTENCE, WINDOW, Ids, Passage, Passages
 from xhate_ray.reading.post import Post
 from xhate_ray.reading.reader import Reader
 from xhate_ray.reading.spelling import respelled
-from xhate_ray.reading.texts import (
-    Place,
-    cleaned,
-    is_finished,
-    sentences_in,
-    whole_characters,
-    without_breaks,
-)
+from xhate_ray.reading.texts import Place, cleaned, sentences_in, whole_characters
 
 _TOKENISED_AT_ONCE = 2048
+_IN_NO_VOCABULARY = "\U0001f700"  # This is an alchemical symbol.
 
 
 class Tokenised(NamedTuple):
@@ -49,6 +45,9 @@ class _Piece(NamedTuple):
     place: Place | None
 
 
+_Placed = tuple[Passage, Place | None]
+
+
 class Cutter:
     def __init__(
         self, reader: Reader, tokenizer: Tokenizer, max_tokens: int, prompt: str = ""
@@ -59,6 +58,7 @@ class Cutter:
         (alone,) = tokenizer([prompt.rstrip()])
         self._prompt_length = len(alone.ids) - sum(alone.is_added)
         self._in_every_text = alone.ids
+        self._has_token = cache(self._is_known)
 
     def passages(self, texts: Sequence[str]) -> list[Passages]:
         """Return all that is scored of each text."""
@@ -113,7 +113,8 @@ class Cutter:
         first, part = stretch[0], text[slice(*stretch)]
         places = sentences_in(part)
         if self.reader.as_displayed:
-            places = [place for place in places if has_own_words(part[slice(*place)])]
+            words = (without_placeholders(part[slice(*place)]) for place in places)
+            places = [*itertools.compress(places, (any(map(str.isalpha, x)) for x in words))]
         if not places:
             return [_Piece(part.strip(), None)] if part.strip() else []
         cuts = itertools.pairwise([0, *(start for start, _ in places[1:]), len(part)])
@@ -133,47 +134,31 @@ class Cutter:
     def _by_sentence(self, pieces: list[_Piece], is_cut_off: bool) -> Passages:
         cut = [[*windows] for windows in self._windows([piece.text for piece in pieces])]
         parts = [(part, index) for index, some in enumerate(cut) for part in some]
-        most_tokens: float = self._max_tokens
         if is_cut_off:  # Keep what lies at least half within the first window.
             lengths = np.array([len(part.ids) for part, _ in parts])
-            parts = [*itertools.compress(parts, lengths.cumsum() - lengths / 2 <= most_tokens)]
-            pieces, most_tokens = pieces[: parts[-1][1] + 1], np.inf
-        if len(parts) == 1 or (len(pieces) == 1 and not is_cut_off):
-            return Passages.alone((part for part, _ in parts), WINDOW, pieces[0].place)
-        windows: list[list[tuple[Passage, int]]] = [[]]
-        for part in parts:
-            if sum(len(one.ids) for one, _ in [*windows[-1], part]) > most_tokens:
-                windows.append([])
-            windows[-1].append(part)
-        found = []
-        for window in windows:
-            places = {span: pieces[i].place for span, (_, i) in enumerate(window, start=1)}
-            passage = Passage.of_sentences([part.ids for part, _ in window])
-            roles = [WINDOW] + [SENTENCE] * len(window)
-            found.append(Passages([passage], roles, {k: x for k, x in places.items() if x}))
-        tokens = [sum(len(part.ids) for part in some) for some in cut]
-        contexts = self._windows([*self._contexts(pieces, tokens)])
-        together = (
-            one for some in contexts for one in itertools.islice(some, 1 if is_cut_off else None)
-        )
-        return Passages.joined([*found, Passages.alone(together, CONTEXT)])
+            parts = [*itertools.compress(parts, lengths.cumsum() - lengths / 2 <= self._max_tokens)]
+            pieces = pieces[: parts[-1][1] + 1]
+        placed = [(part, pieces[index].place) for part, index in parts]
+        if is_cut_off and len(parts) > 1:
+            found = [_window_of(placed)]
+        elif len(pieces) == 1:
+            found = [Passages.alone((part for part, _ in parts), WINDOW, pieces[0].place)]
+        else:
+            found = [*map(_window_of, self._filled(placed))]
+        if most := self.reader.context_tokens:
+            tokens = [sum(len(part.ids) for part in some) for some in cut]
+            for windows in self._windows([*contexts([one.text for one in pieces], tokens, most)]):
+                found.append(Passages.alone([next(windows)] if is_cut_off else windows, CONTEXT))
+        return Passages.joined(found)
 
-    def _contexts(self, pieces: list[_Piece], tokens: list[int]) -> Iterator[str]:
-        """Yield each run of pieces that no full stop parts, and each pair of short sentences."""
-        if not self.reader.context_tokens:
-            return
-        run = [pieces[0].text]
-        for index, (one, following) in enumerate(itertools.pairwise(pieces)):
-            if not is_finished(one.text):
-                run.append(following.text)
-                continue
-            if len(run) > 1:
-                yield without_breaks(" ".join(run))
-            run = [following.text]
-            if tokens[index] + tokens[index + 1] <= self.reader.context_tokens:
-                yield f"{one.text} {following.text}"
-        if len(run) > 1:
-            yield without_breaks(" ".join(run))
+    def _filled(self, parts: list[_Placed]) -> Iterator[list[_Placed]]:
+        window: list[_Placed] = []
+        for part in parts:
+            if sum(len(one.ids) for one, _ in [*window, part]) > self._max_tokens:
+                yield window
+                window = []
+            window.append(part)
+        yield window
 
     def _windows(self, texts: Sequence[str]) -> Iterator[Iterator[Passage]]:
         for start in heartbeat.each(range(0, len(texts), _TOKENISED_AT_ONCE)):
@@ -182,12 +167,16 @@ class Cutter:
 
     def _spelled(self, text: str) -> str:
         if self.reader.as_displayed:
-            text = in_plain_words(text)
+            text = in_plain_words(text, self._has_token)
         if self.reader.respells:
             text = respelled(text, spares_codes=self.reader.as_displayed)
         if self.reader.glossary:
             text = self._glossed(text)
         return whole_characters(text)
+
+    def _is_known(self, emoji: str) -> bool:
+        ours, unknown = self._tokenizer([emoji, _IN_NO_VOCABULARY])
+        return not np.array_equal(ours.ids, unknown.ids)
 
     def _cut(self, tokens: Tokenised) -> Iterator[Passage]:
         """Yield windows, so that any part of half their size stands whole in one."""
@@ -207,3 +196,9 @@ class Cutter:
             return len(tokens.ids), len(tokens.ids)
         end = int(own[-1]) + 1
         return min(end, int(own[0]) + min(self._prompt_length, self._max_tokens // 2)), end
+
+
+def _window_of(parts: list[_Placed]) -> Passages:
+    passage = Passage.of_sentences([part.ids for part, _ in parts])
+    places = {span: place for span, (_, place) in enumerate(parts, start=1) if place}
+    return Passages([passage], [WINDOW] + [SENTENCE] * len(parts), places)

@@ -46,8 +46,8 @@ def displayed(text: str) -> Post:
     return post
 
 
-def has_own_words(sentence: str) -> bool:
-    return any(map(str.isalpha, sentence.replace(LINK, "").replace(HANDLE, "")))
+def without_placeholders(sentence: str) -> str:
+    return sentence.replace(LINK, "").replace(HANDLE, "").strip()
 
 
 def _unwrapped(paragraph: re.Match[str]) -> Iterator[Edit]:

@@ -3,6 +3,8 @@
 import itertools
 import re
 import unicodedata
+from collections.abc import Callable
+from functools import partial
 
 from xhate_ray.reading.post import Post
 
@@ -47,7 +49,7 @@ _HASHTAG = re.compile(r"(?<![\w&])#(?=[^\W\d_])([^\s#]+)")
 _GENDER_STAR = re.compile(r"(?<=[^\W\d_]{3})\*(?:(?=in(?:nen)?\b)|(s)\b)")
 _EMOJI = re.compile("(?:[\u2600-\u27bf\U0001f300-\U0001faff] ?)+")
 _IN_MANY_NAMES = re.compile(r"\b(?:face|with|symbol|sign|heavy|black|white|reversed hand)\b")
-_MOST_EMOJI_IN_A_ROW = 2
+_MOST_NAMES_IN_A_ROW = 2
 
 
 def make_letters_plain(post: Post) -> None:
@@ -61,7 +63,8 @@ def _is_ornament(marks: str) -> bool:
     return len(marks) > _MOST_ACCENTS or not _ACCENTS.issuperset(marks)
 
 
-def in_plain_words(sentence: str) -> str:
+def in_plain_words(sentence: str, has_token: Callable[[str], bool]) -> str:
+    """An emoji that the encoder has a token for stays, since that says more than its name."""
     cased = [
         letter
         for letter in _HASHTAG.sub("", sentence)
@@ -73,7 +76,7 @@ def in_plain_words(sentence: str) -> str:
     if rises >= max(2, len(cased) / 8):  # aLtErNaTiNg case has far more than any names do.
         sentence = _lower_case(sentence)
     sentence = _GENDER_STAR.sub(lambda star: "as" if star[1] else "", sentence)
-    return _EMOJI.sub(_named, _HASHTAG.sub(_split, sentence))
+    return _EMOJI.sub(partial(_named, has_token), _HASHTAG.sub(_split, sentence))
 
 
 def _split(hashtag: re.Match[str]) -> str:
@@ -87,14 +90,12 @@ def _split(hashtag: re.Match[str]) -> str:
     return _lower_case("".join(letters))
 
 
-def _named(row: re.Match[str]) -> str:
-    """Name the first few, since a long row of names would drown the words beside it."""
-    emoji = [one for one in dict.fromkeys(row[0]) if unicodedata.category(one) == "So"]
-    names = (
-        _IN_MANY_NAMES.sub("", unicodedata.name(one).lower())
-        for one in emoji[:_MOST_EMOJI_IN_A_ROW]
-    )
-    return f" {' '.join(' '.join(names).split())} "
+def _named(has_token: Callable[[str], bool], row: re.Match[str]) -> str:
+    """Name only the first few, since a long row of names would drown the words beside it."""
+    emoji = [one for one in row[0] if unicodedata.category(one) == "So"]  # These have no skin tone.
+    lacking = [one for one in dict.fromkeys(emoji) if not has_token(one)][:_MOST_NAMES_IN_A_ROW]
+    names = _IN_MANY_NAMES.sub("", " ".join(map(unicodedata.name, lacking)).lower())
+    return " ".join(["", "".join(filter(has_token, emoji)), *names.split(), ""]).replace("  ", " ")
 
 
 def _lower_case(text: str) -> str:

@@ -37,8 +37,7 @@ class Reader:
     as_displayed: bool = False
     """Whether it reads what a person would see of a post. See `reading.display`."""
     context_tokens: int = 0
-    """If this is set, neighbouring sentences of so many tokens in all are read together too, and so
-    are those that only a line break or an ellipsis parts."""
+    """If this is set, it has the further readings of `reading.contexts`, of about this size."""
     glossary: Glossary = ()
     keyed_as: tuple[tuple[str, bool | float], ...] = ()
     """In the key of a step from before readers, these settings stand in the digest's place."""

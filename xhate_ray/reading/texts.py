@@ -17,8 +17,6 @@ _INVISIBLE = re.compile(
 # It needs no language, which is often unknown, and no library whose rules could change.
 _END = r"""[.!?؟।۔][)"'»«”“’]{0,3}(?=\s)|。|[!?](?=[\u3000-\u9fff])|$"""
 _SENTENCE = re.compile(rf"\S.*?(?:{_END})", re.MULTILINE)
-_ELLIPSIS = re.compile(r"\.{2,}")
-_FINISHED = re.compile(r"(?:[!?؟।۔。]|(?<!\.)\.(?!\.))[\W\d]{0,20}$")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _LONG_RUN = re.compile("[^\x00-\u02ff]{200,}")
 _LONGEST_CLUSTER = 32  # Real writing puts fewer accents than this on a letter.
@@ -48,15 +46,6 @@ def sentences_in(text: str) -> list[Place]:
         for found in _SENTENCE.finditer(text)
         if any(map(str.isalpha, found[0]))
     ]
-
-
-def is_finished(sentence: str) -> bool:
-    """Return whether a sentence ends with its own mark, and not at a line's end or an ellipsis."""
-    return bool(_FINISHED.search(sentence))
-
-
-def without_breaks(text: str) -> str:
-    return " ".join(_ELLIPSIS.sub(" ", text).split())
 
 
 def as_written(text: str, places: Sequence[Place]) -> list[Place]:

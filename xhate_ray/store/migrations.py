@@ -168,7 +168,7 @@ def with_todays_names(sweep: Sweep) -> Sweep:
 def with_stored_rules(plan: Plan, earlier: Iterable[Group], finished: Iterable[Step]) -> Plan:
     """Go on as the folder's finished steps did, so that they stay valid.
 
-    A recipe keeps the reader and constants that it had there, and own sets that were concatenated stay so.
+    A recipe keeps its reader and constants, and own sets that were concatenated stay so.
     """
     done = {step.key for step in finished}
     trained = [(group, step) for group in earlier for step in group.candidates if step.key in done]

@@ -86,7 +86,7 @@ class Filter(GridRecipe):
                 fewest_updates=100,
                 most_epochs=5,
                 most_dev_texts=150,
-                with_links=0.3,
+                changed_share=0.4,
                 max_tokens=settings.max_tokens,
                 precision=settings.precision,
                 metric=settings.metric or start.train.metric,

@@ -31,7 +31,7 @@ class BriefFinetune(OnGrid, Trainable):
         "fewest_updates",
         "most_epochs",
         "most_dev_texts",
-        "with_links",
+        "changed_share",
     )
 
     layer: int
@@ -51,8 +51,8 @@ class BriefFinetune(OnGrid, Trainable):
     """Unless `epochs` is set, a small set is read up to so often, to make `fewest_updates`."""
     most_dev_texts: int = 150
     """Each source gives so many."""
-    with_links: float = 0
-    """So that links and handles say nothing of a label, this share of all texts gets one."""
+    changed_share: float = 0
+    """This share of the texts gets a change that is to say nothing of a label, such as a link."""
 
     def run(self, work: "Work") -> Facts:
         from xhate_ray.recipes.filter import training

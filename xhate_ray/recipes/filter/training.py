@@ -163,9 +163,9 @@ def _loader(step: BriefFinetune, work: Work, accelerator: Accelerator) -> Callab
 def _examples(step: BriefFinetune, cutter: Cutter, train: LabelledTexts) -> list[Example]:
     numbers = {name: number for number, name in enumerate(dict.fromkeys(train.sources))}
     sources = [numbers[name] for name in train.sources] or [0] * len(train.texts)
-    rng, added = random.Random(step.seed), (changes.beside_a_link, changes.beside_a_handle)
+    rng, changed = random.Random(step.seed), changes.TELLING_NOTHING
     texts = [
-        rng.choice(added)(text, rng) if rng.random() < step.with_links else text
+        rng.choice(changed)(text, rng) if rng.random() < step.changed_share else text
         for text in train.texts
     ]
     cut = cutter.beginnings(texts)
