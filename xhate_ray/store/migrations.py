@@ -180,7 +180,7 @@ def with_stored_rules(plan: Plan, earlier: Iterable[Group], finished: Iterable[S
         if old := stored.get(group.recipe_class):
             kept = {name: getattr(old, name) for name in old.constants}
             group = _with_fields(group, **kept)
-            if replace(new, **kept | {"reader": replace(old.reader, keyed_as=())}) != new:
+            if replace(group.candidates[0], reader=replace(old.reader, keyed_as=())) != new:
                 notices.append(
                     f"In this folder, {group.recipe_class.kind} goes on reading texts and learning "
                     "as its earlier runs did. For today's way, name a new --out."
