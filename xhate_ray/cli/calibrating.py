@@ -92,7 +92,10 @@ def _labelled(
 ) -> tuple[Sequence[str], list[str], dict[int, int]]:
     """Return the texts, their languages, and the labels of those that can show the target."""
     column = arguments.language_column
-    found = read_table(arguments.file, reading_in(arguments), [column] if column else [])
+    try:
+        found = read_table(arguments.file, reading_in(arguments), [column] if column else [])
+    except XhateError as error:
+        raise XhateError(str(error).replace("group_by:", "--language-column:")) from None
     note(found.table.columns.guess_note())
     texts, usable = found.data.texts, _not_learnt(each_text_once(found.data), arguments.model)
     if lack := target.lack_in(usable.labels):
