@@ -94,16 +94,16 @@ class Cutter:
     def _of_post(self, post: Post, is_cut_off: bool = False) -> Passages:
         """Read the poster's own words and the quotes apart, so that neither sways the other."""
         found = []
-        for role, stretches in enumerate([post.own, post.quotes]):
+        for added_role, stretches in (0, post.own), (QUOTED, post.quotes):
             pieces = [piece for one in stretches for piece in self._pieces(post.text, one)]
-            if not pieces and (role or post.quotes):
+            if not pieces and (added_role == QUOTED or post.quotes):
                 continue
             if self.reader.joins_sentences:
                 read = self._by_sentence(pieces or [_Piece("", None)], is_cut_off)
             else:
                 whole = " ".join(post.text[start:end] for start, end in stretches)
                 read = self._whole_and_by_sentence(whole, post.text, pieces)
-            found.append(read._replace(roles=[one + role * QUOTED for one in read.roles]))
+            found.append(read._replace(roles=[role + added_role for role in read.roles]))
         if not found:  # It has only an empty quote.
             found.append(Passages.alone(next(self._windows([""])), WINDOW))
         return Passages.joined(found)._replace(post=post)

@@ -27,9 +27,8 @@ _PLAIN = {
 _STAND_INS = {ord("ғ"): "f", ord("ǫ"): "q"}
 _ORNAMENTAL = re.compile(f"[ғǫ]?[{''.join(map(chr, _PLAIN))}][ғǫ]?")
 _FIRST_INDICATOR, _INDICATORS = 0x1F1E6, "[\U0001f1e6-\U0001f1ff]"
-_LONE_INDICATOR = re.compile(
-    f"(?<!{_INDICATORS}){_INDICATORS}(?!{_INDICATORS})"
-)  # Two make a flag.
+# Two of these letters in a row make a flag.
+_LONE_INDICATOR = re.compile(f"(?<!{_INDICATORS}){_INDICATORS}(?!{_INDICATORS})")
 
 # These marks belong to no script. Those of Arabic, Devanagari, Thai and the rest lie elsewhere.
 _MARKS = re.compile(
