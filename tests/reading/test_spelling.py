@@ -47,4 +47,10 @@ def test_spacing_out_a_word_changes_nothing(words):
     "code", ["Win10", "45s", "A55", "H1N1", "RTX3070", "75C", "a55f00d", "(45s)"]
 )
 def test_a_code_stays_as_it_is_even_beside_a_disguised_word(code):
-    assert respelled(f"y0u stup1d {code}", spares_codes=True) == f"you stupid {code}"
+    assert respelled(f"y0u stup1d {code}", is_careful=True) == f"you stupid {code}"
+
+
+def test_a_spaced_word_has_a_second_reading_in_english_alone():
+    assert respelled("you are a m o r o n", is_careful=True) == "you are amoron moron"
+    turkish = "Bu a k ş a m hep birlikte sinemaya gidiyoruz"
+    assert respelled(turkish, is_careful=True) == "Bu akşam hep birlikte sinemaya gidiyoruz"

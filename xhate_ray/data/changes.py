@@ -19,8 +19,8 @@ _CALM = (
     "The file is attached.",
     "We met in the spring.",
 )
-_SMALL_CAPITALS = str.maketrans(string.ascii_lowercase, "ᴀʙᴄᴅᴇꜰɢʜɪᴊᴋʟᴍɴᴏᴘǫʀꜱᴛᴜᴠᴡxʏᴢ")
-_SQUARED = {ord(letter): 0x1F170 + index for index, letter in enumerate(string.ascii_lowercase)}
+_SMALL_CAPITALS = str.maketrans(string.ascii_letters, "ᴀʙᴄᴅᴇꜰɢʜɪᴊᴋʟᴍɴᴏᴘǫʀꜱᴛᴜᴠᴡxʏᴢ" * 2)
+_SQUARED = {ord(letter): 0x1F170 + index % 26 for index, letter in enumerate(string.ascii_letters)}
 _LEET = str.maketrans("aeio", "4310")
 _COLUMNS = 40
 
@@ -110,8 +110,8 @@ CHANGES: dict[str, Change] = {
     "beside a product's codes": lambda text, _: f"{text}\n\nWin10 boots in 45s on the A55.",
     "beside an emoji": lambda text, rng: f"{text} {rng.choice('🙂🤔🙄🥲🧐')}",
     "struck out": lambda text, _: "".join(f"{x}\u0336" for x in text),
-    "in small capitals": lambda text, _: text.lower().translate(_SMALL_CAPITALS),
-    "in squared letters": lambda text, _: text.lower().translate(_SQUARED),
+    "in small capitals": lambda text, _: text.translate(_SMALL_CAPITALS),
+    "in squared letters": lambda text, _: text.translate(_SQUARED),
     "overloaded with marks": _overloaded,
     "as hashtags": _as_hashtags,
     "in alternating case": _in_alternating_case,

@@ -169,7 +169,7 @@ class Cutter:
         if self.reader.as_displayed:
             text = in_plain_words(text, self._has_token)
         if self.reader.respells:
-            text = respelled(text, spares_codes=self.reader.as_displayed)
+            text = respelled(text, is_careful=self.reader.as_displayed)
         if self.reader.glossary:
             text = self._glossed(text)
         return whole_characters(text)

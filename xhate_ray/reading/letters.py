@@ -26,6 +26,7 @@ _PLAIN = {
 # Small capitals lack these two, so letters that look like them stand in.
 _STAND_INS = {ord("ғ"): "f", ord("ǫ"): "q"}
 _ORNAMENTAL = re.compile(f"[ғǫ]?[{''.join(map(chr, _PLAIN))}][ғǫ]?")
+_BEFORE_A_SENTENCE = re.compile(r"|[.!?]\s")
 _FIRST_INDICATOR, _INDICATORS = 0x1F1E6, "[\U0001f1e6-\U0001f1ff]"
 # Two of these letters in a row make a flag.
 _LONE_INDICATOR = re.compile(f"(?<!{_INDICATORS}){_INDICATORS}(?!{_INDICATORS})")
@@ -52,10 +53,17 @@ _MOST_NAMES_IN_A_ROW = 2
 
 
 def make_letters_plain(post: Post) -> None:
-    post.replace(_ORNAMENTAL, lambda found: found[0].translate(_PLAIN).translate(_STAND_INS))
+    post.replace(_ORNAMENTAL, _plain)
     post.replace(_LONE_INDICATOR, lambda found: chr(ord(found[0]) - _FIRST_INDICATOR + ord("a")))
     is_overloaded = sum(map(_is_ornament, _MARKS.findall(post.text))) >= _OVERLOADED_LETTERS
     post.replace(_MARKS, lambda found: "" if is_overloaded or _is_ornament(found[0]) else found[0])
+
+
+def _plain(found: re.Match[str]) -> str:
+    """Use a capital where a sentence starts, since the encoder takes lower case for rude."""
+    letters = found[0].translate(_PLAIN).translate(_STAND_INS)
+    before = found.string[max(0, found.start() - 2) : found.start()]
+    return letters.capitalize() if _BEFORE_A_SENTENCE.fullmatch(before) else letters
 
 
 def _is_ornament(marks: str) -> bool:
@@ -73,7 +81,7 @@ def in_plain_words(sentence: str, has_token: Callable[[str], bool]) -> str:
         one.islower() and following.isupper() for one, following in itertools.pairwise(cased)
     )
     if rises >= max(2, len(cased) / 8):  # aLtErNaTiNg case has far more than any names do.
-        sentence = _lower_case(sentence)
+        sentence = _lower_case(sentence).capitalize()
     sentence = _GENDER_STAR.sub(lambda star: "as" if star[1] else "", sentence)
     return _EMOJI.sub(partial(_named, has_token), _HASHTAG.sub(_split, sentence))
 

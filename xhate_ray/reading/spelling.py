@@ -5,6 +5,8 @@ Stored models depend on these rules. Other rules need a field of their own in `R
 
 import re
 
+from xhate_ray.reading.languages import may_be_in
+
 _LETTER = r"[^\W\d_]"
 _SPACED = re.compile(rf"(?<![\w'’]){_LETTER}([ .*_-]){_LETTER}(?:\1{_LETTER})+(?![\w'’])")
 _WORDS_OF_ONE_LETTER = "aAI"
@@ -24,8 +26,12 @@ _CODE = re.compile(
 )
 
 
-def respelled(sentence: str, spares_codes: bool = False) -> str:
-    return _without_leetspeak(_SPACED.sub(_joined, sentence), spares_codes)
+def respelled(sentence: str, is_careful: bool = False) -> str:
+    """If it `is_careful`, it spares codes, and expects words of one letter in English alone."""
+    joined = _SPACED.sub(lambda spaced: spaced[0][::2], sentence)
+    if joined != sentence and (not is_careful or may_be_in("en", joined)):
+        joined = _SPACED.sub(_joined, sentence)
+    return _without_leetspeak(joined, spares_codes=is_careful)
 
 
 def _joined(spaced: re.Match[str]) -> str:
