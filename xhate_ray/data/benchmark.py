@@ -1,13 +1,13 @@
 """Named training and test sets. Nothing after `data/` asks which benchmark they came from."""
 
-import itertools
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Protocol
 
+from xhate_ray.data.kinds import Kinds, joined_kinds
 from xhate_ray.steps import MainMetric, digest
-from xhate_ray.steps.set_names import MIXED, SetName
+from xhate_ray.steps.set_names import KINDS, MIXED, SetName
 
 Warn = Callable[[str], None]
 SOURCE_COLUMN = "source"
@@ -32,6 +32,9 @@ class LabelledTexts:
     """This maps each column that scores are grouped by to each text's value."""
     as_read: AsRead | None = None
     """This is set only if the file repeats texts."""
+    kinds: Kinds = field(default_factory=dict, hash=False)
+    kinds_are_classes: bool = False
+    """Whether they are the values of one label, so that a text has at most one."""
 
     @property
     def sources(self) -> tuple[str, ...]:
@@ -48,22 +51,31 @@ class LabelledTexts:
         groups = {}
         if parts and all(part.sources for part in parts):
             groups[SOURCE_COLUMN] = tuple(source for part in parts for source in part.sources)
-        return LabelledTexts(texts, labels, notes, groups)
+        kinds = joined_kinds([part.kinds for part in parts], [len(part.texts) for part in parts])
+        return LabelledTexts(texts, labels, notes, groups, kinds=kinds)
 
     def where(self, keep: Callable[[str], bool]) -> "LabelledTexts":
-        kept = [*map(keep, self.texts)]
-        texts, labels = itertools.compress(self.texts, kept), itertools.compress(self.labels, kept)
-        return LabelledTexts(tuple(texts), tuple(labels))
+        rows = [row for row, text in enumerate(self.texts) if keep(text)]
+        return replace(self.rows(rows), groups={})
 
     def rows(self, rows: Sequence[int]) -> "LabelledTexts":
         texts, labels = (tuple(self.texts[r] for r in rows), tuple(self.labels[r] for r in rows))
         groups = {name: tuple(values[r] for r in rows) for name, values in self.groups.items()}
-        return LabelledTexts(texts, labels, groups=groups)
+        kinds = {name: tuple(values[r] for r in rows) for name, values in self.kinds.items()}
+        return LabelledTexts(
+            texts, labels, groups=groups, kinds=kinds, kinds_are_classes=self.kinds_are_classes
+        )
 
     @cached_property
     def digest(self) -> str:
         """A digest of the texts and labels, which does not depend on how the file was saved."""
+        if self.kinds:
+            return digest([self.texts, self.labels, self.kinds])
         return digest([self.texts, self.labels])
+
+    @property
+    def has_both_classes(self) -> bool:
+        return 0 in self.labels and 1 in self.labels
 
 
 class Source(Protocol):
@@ -110,6 +122,15 @@ class TrainSet:
     """Whether it joins unlike sets, and so caps and balances each. See `data.joining`."""
     part_languages: dict[SetName, str] = field(default_factory=dict, compare=False)
     """If it has several languages, this gives that of each training part."""
+
+    def with_kinds(self) -> "TrainSet":
+        """Return the edition of a built-in set that also labels kinds of abuse."""
+        return replace(
+            self,
+            name=f"{self.name}-{KINDS}",
+            train_parts=tuple(part.with_kinds() for part in self.train_parts),
+            dev_parts=tuple(part.with_kinds() for part in self.dev_parts),
+        )
 
     def language_of(self, part: SetName) -> str:
         return self.part_languages.get(part, self.language)
@@ -219,11 +240,14 @@ class Benchmark:
     """This maps a domain of mixed languages to those that it holds."""
     written_for: Mapping[str, str] = field(default_factory=dict)
     """This maps a domain to the test domain in view of which its texts were written."""
+    further_sets: tuple[TrainSet, ...] = ()
+    """These came after `train_sets`, whose joins must keep their meaning. See `data.catalogue`."""
 
     @property
     def names(self) -> set[str]:
         """The names of the benchmark's training sets and test domains."""
-        return {train.name for train in self.train_sets} | {test.domain for test in self.test_sets}
+        trains = {train.name for train in (*self.train_sets, *self.further_sets)}
+        return trains | {test.domain for test in self.test_sets}
 
 
 def translations(domains: tuple[str, ...], languages: tuple[str, ...]) -> tuple[TestSet, ...]:

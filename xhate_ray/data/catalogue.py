@@ -12,6 +12,8 @@ from xhate_ray.data.benchmark import Benchmark, TrainSet
 from xhate_ray.data.benchmarks import phrasebook, public, sample
 from xhate_ray.data.benchmarks.public import PUBLIC
 
+EXTENDED = "extended"
+"""This joins the public sets, the further ones and the phrasebook, each with its kinds of abuse."""
 _ALL = "all"
 _PREFIX = f"{benchmarks.__name__}."
 
@@ -36,7 +38,8 @@ class Catalogue:
         # The public sets and the phrasebook give way to a user's own set of the same name.
         own_domains = {entry.domain for entry in own_data}
         self.public = public.benchmark(data_dir, without=own_domains)
-        self._unlike = [self.public, phrasebook.benchmark(without=own_domains), users]
+        phrases = phrasebook.benchmark(without=own_domains)
+        self._unlike = [self.public, phrases, users]
         self.benchmarks: list[Benchmark] = [*shipped, *self._unlike]
         self.train_sets = {train.name: train for one in self.benchmarks for train in one.train_sets}
         self.test_sets = [test for one in self.benchmarks for test in one.test_sets]
@@ -46,6 +49,10 @@ class Catalogue:
             if others := [one for one in self.public.train_sets if one.language != language]:
                 joined = self.join(others)
                 self.train_sets.setdefault(joined.name, joined)
+        further = [*self.public.further_sets, *phrases.further_sets]
+        self.train_sets |= {train.name: train for train in further if train.name not in own_domains}
+        newest = {train.domains: train for train in (*self.public.train_sets, *further)}
+        self.train_sets.setdefault(EXTENDED, replace(self.join([*newest.values()]), name=EXTENDED))
         if users.train_sets:
             self.train_sets[_ALL] = joined = self.join(users.train_sets)
             if _ALL in asked:

@@ -19,13 +19,17 @@ def balanced_join(
     most_for_dev: int,
     spelling: Spelling,
 ) -> tuple[LabelledTexts, LabelledTexts]:
-    """Join each source's training and dev texts. Every text is marked with its source."""
+    """Join each source's training and dev texts. Every text is marked with its source.
+
+    A source of one class gives only that half.
+    """
     held = {spelling(text) for _, dev in sources.values() for text in dev.texts}
     trains, devs = [], []
     for name, (train, dev) in sources.items():
         free = train.where(lambda text: spelling(text) not in held)
         trains.append(_marked(half_abusive(free, most(name)), name))
-        devs.append(_marked(samples.for_dev(dev, most_for_dev), name))
+        if train.has_both_classes:  # One class has no F1.
+            devs.append(_marked(samples.for_dev(dev, most_for_dev), name))
     return LabelledTexts.joined(trains), LabelledTexts.joined(devs)
 
 
@@ -35,7 +39,7 @@ def _marked(data: LabelledTexts, source: str) -> LabelledTexts:
 
 def half_abusive(data: LabelledTexts, most: int) -> LabelledTexts:
     """Return up to `most` texts, as many of each class. The rarer class's are repeated to match."""
-    shuffled = samples.shuffled_rows(data, 0)
+    shuffled = samples.rare_kinds_first(data)
     classes = [[row for row in shuffled if data.labels[row] == label] for label in (0, 1)]
     size = min(most // 2, max(map(len, classes)))
     taken = (itertools.islice(itertools.cycle(rows), size) for rows in classes)

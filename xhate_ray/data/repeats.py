@@ -13,6 +13,7 @@ from dataclasses import replace
 from functools import cache
 
 from xhate_ray.data.benchmark import AsRead, LabelledTexts
+from xhate_ray.data.kinds import UNKNOWN
 
 _ENTITY = re.compile(r"&#?\w{1,8};")
 _LINK_OR_HANDLE = re.compile(r"(?:https?://|\bwww\.)[!-~]+|(?<![a-z0-9])@[a-z0-9_]+")
@@ -55,6 +56,12 @@ def majority(votes: Sequence[int]) -> int | None:
     return None if 2 * sum(votes) == len(votes) else int(2 * sum(votes) > len(votes))
 
 
+def known_majority(votes: Sequence[int]) -> int:
+    """Return a kind's label by the votes that are known. A tie is unknown too."""
+    found = majority([vote for vote in votes if vote != UNKNOWN])
+    return UNKNOWN if found is None else found
+
+
 def rows_by_text(texts: Sequence[str]) -> list[list[int]]:
     rows: dict[str, list[int]] = {}
     for row, text in enumerate(texts):
@@ -67,12 +74,19 @@ def each_text_once(data: LabelledTexts, originals: Sequence[str] = ()) -> Labell
 
     Texts of a translation are the same if their `originals` are.
     """
-    labels = {}
+    labels, repeats = {}, []
     for rows in rows_by_text(originals or data.texts):
         if (label := majority([data.labels[row] for row in rows])) is not None:
             labels[rows[0]] = label
+            repeats.append([row for row in rows if data.labels[row] == label])
     if len(labels) == len(data.texts):
         return data
     dropped = tuple(row for row in range(len(data.texts)) if row not in labels)
     as_read = AsRead(data.digest, dropped)
-    return replace(data.rows([*labels]), labels=tuple(labels.values()), as_read=as_read)
+    kinds = {
+        name: tuple(known_majority([values[row] for row in rows]) for rows in repeats)
+        for name, values in data.kinds.items()
+    }
+    return replace(
+        data.rows([*labels]), labels=tuple(labels.values()), as_read=as_read, kinds=kinds
+    )

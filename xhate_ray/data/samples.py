@@ -5,6 +5,7 @@ keeps its place when the file grows or is sorted.
 """
 
 import hashlib
+import itertools
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -21,6 +22,14 @@ def shuffled_rows(data: LabelledTexts, seed: int) -> list[int]:
     return sorted(range(len(ranks)), key=ranks.__getitem__)
 
 
+def rare_kinds_first(data: LabelledTexts) -> list[int]:
+    """Shuffle the rows, and let each kind take its turn, so that a sample holds the rare ones."""
+    shuffled = shuffled_rows(data, 0)
+    of_kinds = [[row for row in shuffled if values[row] == 1] for values in data.kinds.values()]
+    turns = itertools.chain(*itertools.zip_longest(*of_kinds, shuffled))
+    return [row for row in dict.fromkeys(turns) if row is not None]
+
+
 def drawn(data: LabelledTexts, size: int, seed: int) -> LabelledTexts:
     """Draw `size` texts regardless of their labels, as when picking texts to be labelled."""
     return data.rows(shuffled_rows(data, seed)[:size])
@@ -30,7 +39,7 @@ def balanced(data: LabelledTexts, most: int) -> LabelledTexts:
     """Sample up to `most` texts, half from each class as far as the rarer class allows."""
     harmless, abusive = data.labels.count(0), data.labels.count(1)
     of_abusive = min(abusive, max(most // 2, most - harmless))
-    return _of_each_class(data, [most - of_abusive, of_abusive], most)
+    return _of_each_class(data, rare_kinds_first(data), [most - of_abusive, of_abusive], most)
 
 
 def proportional(data: LabelledTexts, most: int, fewest_of_a_class: int) -> LabelledTexts:
@@ -39,7 +48,8 @@ def proportional(data: LabelledTexts, most: int, fewest_of_a_class: int) -> Labe
     if not counts:
         return data
     share = max(most / len(data.labels), fewest_of_a_class / min(counts.values()))
-    return _of_each_class(data, [round(share * counts[label]) for label in (0, 1)], most)
+    limits = [round(share * counts[label]) for label in (0, 1)]
+    return _of_each_class(data, shuffled_rows(data, 0), limits, most)
 
 
 def for_dev(data: LabelledTexts, most: int) -> LabelledTexts:
@@ -65,11 +75,13 @@ def folds_of(data: LabelledTexts, folds: int, seed: int, spelling: Spelling) -> 
     return [rows for rows in found if rows]
 
 
-def _of_each_class(data: LabelledTexts, limits: Sequence[int], unless_within: int) -> LabelledTexts:
+def _of_each_class(
+    data: LabelledTexts, order: list[int], limits: Sequence[int], unless_within: int
+) -> LabelledTexts:
     if len(data.labels) <= unless_within:
         return data
     taken, rows = Counter[int](), []
-    for row in shuffled_rows(data, 0):
+    for row in order:
         taken[data.labels[row]] += 1
         if taken[data.labels[row]] <= limits[data.labels[row]]:
             rows.append(row)

@@ -128,11 +128,10 @@ def hold_out(
 
 def without_repeats(data: LabelledTexts, spelling: Spelling = normalised) -> LabelledTexts:
     """Keep only the first row of each repeated text."""
-    first: dict[str, tuple[str, int]] = {}
-    for text, label in zip(data.texts, data.labels, strict=True):
-        first.setdefault(spelling(text), (text, label))
-    rows = first.values()
-    return LabelledTexts(tuple(text for text, _ in rows), tuple(label for _, label in rows))
+    first: dict[str, int] = {}
+    for row, text in enumerate(data.texts):
+        first.setdefault(spelling(text), row)
+    return replace(data.rows([*first.values()]), groups={})
 
 
 def _split_off_dev(

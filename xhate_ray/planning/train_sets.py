@@ -57,6 +57,12 @@ def _named(name: str, experiment: Experiment, catalogue: Catalogue) -> TrainSet:
     keywords = [EACH, LEAVE_ONE_OUT] if len(parts) == 1 else []
     check_names("training set", parts, [*catalogue.train_sets, *keywords])
     parts = [benchmark_of(part).ablated(part, dict(experiment)) for part in parts]
+    of_one_class = {name for name, one in public_sets().items() if one.only_class is not None}
+    if set(parts) <= of_one_class - catalogue.own.names:
+        raise XhateError(
+            f"train: the texts of {parts[0]} are all of one class. Join it to a set that has "
+            f"both, as in public+{name}."
+        )
     return catalogue.join([catalogue.train_sets[part] for part in dict.fromkeys(parts)])
 
 

@@ -209,7 +209,8 @@ class Inputs:
     def _take(self, name: SetName, found: LabelledTexts, source: Source) -> LabelledTexts:
         if size := self._sample_size(name):
             found = samples.by_position(found, size)
-        if name.part == "train" and len(set(found.labels)) < 2:
+        is_public = name in self.catalogue.public.sources and name.part != "test"
+        if name.part == "train" and not (found.has_both_classes or is_public):
             raise XhateError(f"{name}: every text has the label {found.labels[0]}.")
         copy = self.folder.texts(name) if self.folder.has_texts(name) else None
         if copy and migrations.is_copy_of(copy, found):
@@ -219,7 +220,6 @@ class Inputs:
                     "counts it once, by its majority."
                 )
             found = copy
-        is_public = name in self.catalogue.public.sources and name.part != "test"
         if copy and is_public and migrations.holds_more_than(copy, found):
             self.notices.append(
                 "This folder's copies of public sets hold near duplicates of dev and test texts, "

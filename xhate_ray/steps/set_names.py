@@ -7,13 +7,15 @@ DEV = "dev"
 """A candidate stores its probabilities on dev under this name."""
 MIXED = "mixed"
 """This stands for the language of a file that holds several."""
+KINDS = "kinds"
 
 
 class SetName(str):
     """A name such as `gao.train` or `gao.de.test`. Keys and files hold it as that string.
 
     A training or dev set's name has no language. Where a domain is trained on in several, its
-    `domain` is that of one of them, such as `hasoc2020-de`.
+    `domain` is that of one of them, such as `hasoc2020-de`. The edition of a built-in set that also
+    labels kinds of abuse is named as in `gahd.kinds.train`.
     """
 
     __slots__ = ()
@@ -28,14 +30,17 @@ class SetName(str):
 
     @property
     def language(self) -> str:
-        return "".join(self.split(".")[1:-1])
+        return "" if self.part in ("train", "dev") else "".join(self.split(".")[1:-1])
 
     @property
     def part(self) -> Part:
         return cast(Part, self.split(".")[-1])
 
     def with_part(self, part: Part) -> Self:
-        return self.of(self.domain, part, self.language)
+        return type(self)(f"{self.rpartition('.')[0]}.{part}")
+
+    def with_kinds(self) -> Self:
+        return type(self)(f"{self.domain}.{KINDS}.{self.part}")
 
     @classmethod
     def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> Any:

@@ -61,28 +61,42 @@ class _Source:
         names = [declared.archive] if declared.archive else [*declared.files.values()]
         if declared.tests:
             names = [declared.tests[self.name.language]]
+        names += [*declared.beside, *(declared.lookup.files if declared.lookup else ())]
         return [*map(self.files.named, names)]
 
 
 def benchmark(data_dir: Path | None, without: Collection[str] = ()) -> Benchmark:
     """Return the catalogue's sets, read from `data_dir/public` or else downloaded on demand."""
     sets = [declared for name, declared in public_sets().items() if name not in without]
-    train_sets, test_sets = [], []
+    train_sets, further_sets, test_sets = [], [], []
     sources: dict[SetName, _Source] = {}
+
+    def add(declared: PublicSet, names: list[SetName]) -> None:
+        files = _Files(declared, data_dir)
+        sources.update({name: _Source(files, name) for name in names})
+
     for declared in sets:
         tests = [TestSet(declared.name, language) for language in declared.test_languages]
+        test_sets += tests
         names = [test.name for test in tests]
         if declared.files:
             train = TrainSet.of_domain(declared.name, declared.language, _EVAL_EVERY)
-            train_sets.append(replace(train, metric="f1_macro"))
-            names += [*train.train_parts, *train.dev_parts]
-        files = _Files(declared, data_dir)
-        sources |= {name: _Source(files, name) for name in names}
-        test_sets += tests
+            train = replace(train, metric="f1_macro")
+            if not declared.is_further:
+                train_sets.append(train)
+                add(declared.without_kinds(), [*train.train_parts, *train.dev_parts])
+                train = train.with_kinds()
+            if declared.is_further or declared.has_kinds:
+                further_sets.append(train)
+                names += [*train.train_parts, *train.dev_parts]
+        add(declared, names)
     return Benchmark(
         tuple(train_sets),
         tuple(test_sets),
         sources,
+        further_sets=tuple(further_sets),
+        languages={one.name: one.holds_languages for one in sets if one.holds_languages},
+        written_for={one.name: one.written_for for one in sets if one.written_for},
         descriptions={declared.name: declared.about for declared in sets},
         credits={declared.name: f"{declared.citation}. {declared.licence}." for declared in sets},
         share_alike=tuple(declared.name for declared in sets if "-SA" in declared.licence),

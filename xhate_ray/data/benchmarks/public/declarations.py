@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path, PurePosixPath
+from typing import Literal, Self
 
 import pydantic
 
@@ -32,12 +33,33 @@ class Sample(_Declared):
     most: int
 
 
+class KindRule(_Declared):
+    """An abusive text has the kind if any column matches `yes`, and lacks it if all match `no`.
+
+    The values are shell patterns. Otherwise, the kind is unknown.
+    """
+
+    columns: tuple[str, ...]
+    yes: tuple[str, ...] = ()
+    no: tuple[str, ...] = ()
+
+
+class Lookup(_Declared):
+    """These further files have more columns for the same texts."""
+
+    files: tuple[str, ...]
+    header: tuple[str, ...] = ()
+
+
 class PublicSet(_Declared):
     name: str
     licence: str
     citation: str
     about: str
     """This phrase says what the texts are, and what counts as abuse."""
+
+    is_further: bool = False
+    """A further set is part of `extended`, and not of `public`. It has no test set."""
 
     language: str = ""
     files: Mapping[Part, str] = {}
@@ -49,6 +71,10 @@ class PublicSet(_Declared):
     is_synthetic: bool = False
     """Made-up texts are for training alone, so no test set is split off."""
 
+    layout: Literal["table", "json lines", "last bar", "parallel lines", "spans"] = "table"
+    """See `layouts.py`."""
+    beside: tuple[str, ...] = ()
+    """The layout reads these files too."""
     header: tuple[str, ...] = ()
     """These name the columns of files that have no header."""
     quoted: bool = True
@@ -57,6 +83,18 @@ class PublicSet(_Declared):
     harmless: tuple[str, ...] = ("0",)
     """Every other label is abusive."""
     votes: Votes | None = None
+    only_class: Literal[0, 1] | None = None
+    """All of its texts have this label, so it serves only in a join."""
+    without: Mapping[str, str] = {}
+    """Rows with this value in this column are left out."""
+    kinds: Mapping[str, KindRule] = {}
+    harmless_lacks: tuple[str, ...] = ()
+    """The set's idea of abuse covers these kinds, so its harmless texts have none of them."""
+    lookup: Lookup | None = None
+    written_for: str = ""
+    """It shares its authors and their style with this test domain."""
+    holds_languages: tuple[str, ...] = ()
+    """If its language is mixed, it holds these."""
     part_column: str = ""
     """In a file that holds several parts, this column says train, dev or test."""
     group_by: tuple[str, ...] = ()
@@ -73,7 +111,14 @@ class PublicSet(_Declared):
 
     @property
     def test_languages(self) -> list[str]:
-        return [] if self.is_synthetic else self.languages
+        return [] if self.is_synthetic or self.is_further else self.languages
+
+    @property
+    def has_kinds(self) -> bool:
+        return bool(self.kinds or self.harmless_lacks)
+
+    def without_kinds(self) -> Self:
+        return self.model_copy(update={"kinds": {}, "harmless_lacks": (), "lookup": None})
 
 
 @dataclass(frozen=True)
