@@ -34,7 +34,9 @@ def test_the_bar_is_the_better_constant_at_the_exports_threshold(
     step = a_finetune(metric=metric)
     group = Group(None, (), (step,), decision=DecisionSettings(threshold))
     check = check_on_dev(
-        Predictions(group, [step], lambda *_: np.array(probabilities), lambda _: DEV_SET)
+        Predictions(
+            group, [step], lambda *_: np.array(probabilities), lambda *_: {}, lambda _: DEV_SET
+        )
     )
     assert (check.passed, check.trivial_answer) == (passes, trivial)
 

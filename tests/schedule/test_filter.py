@@ -31,7 +31,7 @@ from xhate_ray.steps.set_names import DEV
 def test_training_scores_a_text_as_its_export_does(texts):
     reader = Reader(length_discount=0.3)
     roles, logits = zip(*(zip(*spans, strict=True) for spans in texts), strict=True)
-    found = text_logits(reader, roles, torch.tensor(np.concatenate(logits)))
+    found = text_logits(reader, roles, torch.tensor(np.concatenate(logits))[:, None])[:, 0]
     expected = [
         text_logit(reader, *text) for text in zip(roles, map(np.array, logits), strict=True)
     ]

@@ -8,6 +8,7 @@ from typing import Any
 from xhate_ray.data.tables.columns import plain_name
 from xhate_ray.data.tables.values import as_json, as_text
 from xhate_ray.files.spreadsheets import spreadsheet_text
+from xhate_ray.predicting.answers import Answer
 
 _COLUMNS = ("row", "probability", "abusive", "text", "windows")
 
@@ -24,6 +25,21 @@ def column_names(others: Sequence[str], more_of_ours: Sequence[str] = ()) -> lis
             stem = unique
         names[unique] = None
     return list(names)
+
+
+def kind_columns(kinds: Sequence[str], is_json: bool) -> list[str]:
+    if not kinds:
+        return []
+    return [*(["kinds"] if is_json else (f"kinds.{kind}" for kind in kinds)), "likely_kinds"]
+
+
+def kind_values(answer: Answer, kinds: Sequence[str], is_json: bool) -> list[Any]:
+    rounded = {name: round(probability, 6) for name, probability in answer.kinds.items()}
+    if not kinds:
+        return []
+    if is_json:
+        return [rounded, list(answer.likely_kinds)]
+    return [*map(rounded.get, kinds), " ".join(answer.likely_kinds)]
 
 
 def json_line(names: Sequence[str], values: Sequence[Any]) -> str:

@@ -140,6 +140,7 @@ def _not_learnt(data: LabelledTexts, model: Path) -> LabelledTexts:
 
 def _without_labels(reading: Reading) -> Reading:
     of_labels = reading.label_column, reading.positive, reading.negative, reading.ignore
-    if any(of_labels) or reading.majority or reading.label_threshold is not None:
+    of_kinds = reading.kind_labels, reading.kind_columns
+    if any(of_labels + of_kinds) or reading.majority or reading.label_threshold is not None:
         raise XhateError("labels are read only for a --target.")
     return replace(reading, labelled=False, commas_separate=False)

@@ -72,6 +72,8 @@ def _check(arguments: Namespace) -> int:
         facts["left out"] += f": {listed(health.ignored_labels)}"
     for name, fact in facts.items():
         display.say(f"{name:<13}{fact}")
+    for name, counts in health.kinds.items():
+        display.say(f"{'kind':<13}{name}: {', '.join(f'{n:,} {x}' for x, n in counts.items())}")
     for line in health.warnings:
         display.warn(line)
     return 0

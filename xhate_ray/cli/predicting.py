@@ -82,12 +82,15 @@ def _predict(arguments: Namespace) -> int:
     with records_in(arguments, reading_in(arguments), export) as texts:
         predictor = Predictor(export, arguments.precision, arguments.device)
         more = _more_columns(export.manifest)
-        names = answer_table.column_names(texts.other_columns, more)
+        kinds = export.manifest.kinds_of_abuse
+        of_kinds = answer_table.kind_columns(kinds, arguments.json)
+        names = answer_table.column_names(texts.other_columns, [*more, *of_kinds])
         if not arguments.json:
             print(answer_table.csv_line(names))
         for chunk in _answered(predictor, texts.chunks, arguments.language):
             for record, answer in chunk:
                 values = _values(record, answer, more)
+                values += [*answer_table.kind_values(answer, kinds, arguments.json), *record.others]
                 if arguments.json:
                     print(answer_table.json_line(names, values))
                 else:
@@ -124,7 +127,7 @@ def _values(record: Record, answer: Answer, more: list[str]) -> list[Any]:
         probability, abusive = round(answer.probability, 6), int(bool(answer.abusive))
     ours = [record.row, probability, abusive, str(record.text), answer.windows]
     further = (getattr(answer, name) for name in more)
-    return [*ours, *(int(x) if isinstance(x, bool) else x for x in further), *record.others]
+    return [*ours, *(int(x) if isinstance(x, bool) else x for x in further)]
 
 
 def _more_columns(manifest: Manifest) -> list[str]:
@@ -134,6 +137,8 @@ def _more_columns(manifest: Manifest) -> list[str]:
         columns += ["sentence_start", "sentence_end"]
     if manifest.reader.as_displayed:
         columns.append("quoted")
+    if manifest.taught_languages:
+        columns.append("untaught_language")
     return columns
 
 

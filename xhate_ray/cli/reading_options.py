@@ -25,6 +25,10 @@ def add_reading_options(parser: ArgumentParser, labelled: bool) -> None:
         add("--label-threshold", metavar="X", type=float, help=about)
         about = "each label column, or each label in a list, is a vote, and most votes win"
         add("--majority", action="store_true", help=about)
+        about = "abusive labels that are kinds of abuse, as in threat,insult=OFFN"
+        add("--kind-labels", metavar="A,B", action="append", help=about)
+        about = "columns of 1, 0 or nothing for kinds of abuse, as in threat,profanity=obscene"
+        add("--kind-columns", metavar="X,Y", action="append", help=about)
     add("--separator", metavar="X", help="a character, or tab, comma, semicolon, pipe")
     about = "csv: quotes enclose texts; none: they belong to them"
     add("--quoting", type=str.lower, choices=["auto", "csv", "none"], help=about)

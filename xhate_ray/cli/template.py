@@ -7,12 +7,11 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from xhate_ray.cli.reading_options import as_typed
-from xhate_ray.data.benchmarks.phrasebook import PHRASEBOOK
-from xhate_ray.data.benchmarks.public import PUBLIC
-from xhate_ray.data.catalogue import Catalogue
+from xhate_ray.data.catalogue import EXTENDED, Catalogue
 from xhate_ray.data.health import left_out
 from xhate_ray.data.repeats import each_text_once
 from xhate_ray.data.tables import LabelledTable, read_table
+from xhate_ray.data.tables.kinds import LONGEST_NAME, MOST_KINDS, name_of_kind, named_kinds
 from xhate_ray.data.tables.labels import LabelMapping, canonical
 from xhate_ray.data.tables.reading import Reading
 from xhate_ray.errors import XhateError
@@ -26,6 +25,7 @@ _USES = {
 }
 _EXTENSIONS = r"(\.(csv|tsv|txt|jsonl?|ndjson|parquet|xls[xmb]?|ods))?(\.(gz|bz2|xz|zip))?$"
 _LANGUAGES = "ar bg bn cs da de el en es fa fi fr hi hr hu ja ko nl pl pt ro ru sq sv tr uk zh"
+_ROWS_OF_A_CLASS = 10
 
 _MARK = "# An xhate-ray experiment. Paths are relative to this file"
 _TOP = f"""\
@@ -99,7 +99,7 @@ def experiment_file(
         if "train" in entry.files
     ]
     tested = [entry.domain for entry in entries if entry.files.keys() & {"test", "adapt"}]
-    with_public = _toml(["+".join([PUBLIC, PHRASEBOOK, *trains])])
+    with_public = _toml(["+".join([EXTENDED, *trains])])
     top, defaults = _TOP.format(with_public=with_public), Experiment()
     if trains:
         top += f"# train = {_toml(trains)}\n"
@@ -175,10 +175,22 @@ def _table(entry: _Entry, reading: Reading, base: Path) -> list[str]:
         lines.append('# dev = "dev.csv"  # Without one, some of the training texts are held out.')
     given = _keys(reading, read)
     lines += [f"{key} = {_toml(value)}" for key, value in given.items()]
+    if not (reading.kind_labels or reading.kind_columns) and (classes := _classes(entry, read)):
+        about = "Each is learnt and scored too. Only the recipes quick and filter can do that."
+        lines.append(f"kind_labels = {_toml(classes)}  # {about}")
     for key, (example, about) in _KEYS.items():
         if key not in given:
             lines.append(f"# {key} = {_toml(example)}  # {about}".rstrip(" #"))
     return lines
+
+
+def _classes(entry: _Entry, read: list[LabelledTable]) -> list[str]:
+    """Return the abusive labels that can be learnt as kinds, if there are several."""
+    files = dict(zip(entry.files, read, strict=True))
+    counts = files["train"].positive if "train" in files else read[0].positive
+    labels = [x for x, rows in counts.items() if rows >= _ROWS_OF_A_CLASS and name_of_kind(x)]
+    are_plain = all("=" not in label and len(label) <= LONGEST_NAME for label in labels)
+    return labels if 1 < len(labels) <= MOST_KINDS and are_plain else []
 
 
 def _counts(found: LabelledTable) -> str:
@@ -196,6 +208,9 @@ def _keys(reading: Reading, read: list[LabelledTable]) -> dict[str, object]:
         spelled = (part.strip() for word in keys[option] for part in (word, *word.split(",")))
         typed = {canonical(word): word for word in spelled}
         keys[option] = tuple(typed[label] for label in labels)
+    for option, named in zip(("kind_labels", "kind_columns"), named_kinds(reading), strict=True):
+        pairs = ((name, source) for name, sources in named.items() for source in sources)
+        keys[option] = tuple(x if name == name_of_kind(x) else f"{name}={x}" for name, x in pairs)
     if len(reading.label_columns) == 1:
         (keys["label_column"],) = reading.label_columns
     return {key: value for key, value in keys.items() if value != getattr(Reading(), key)}

@@ -33,8 +33,6 @@ class LabelledTexts:
     as_read: AsRead | None = None
     """This is set only if the file repeats texts."""
     kinds: Kinds = field(default_factory=dict, hash=False)
-    kinds_are_classes: bool = False
-    """Whether they are the values of one label, so that a text has at most one."""
 
     @property
     def sources(self) -> tuple[str, ...]:
@@ -62,9 +60,7 @@ class LabelledTexts:
         texts, labels = (tuple(self.texts[r] for r in rows), tuple(self.labels[r] for r in rows))
         groups = {name: tuple(values[r] for r in rows) for name, values in self.groups.items()}
         kinds = {name: tuple(values[r] for r in rows) for name, values in self.kinds.items()}
-        return LabelledTexts(
-            texts, labels, groups=groups, kinds=kinds, kinds_are_classes=self.kinds_are_classes
-        )
+        return LabelledTexts(texts, labels, groups=groups, kinds=kinds)
 
     @cached_property
     def digest(self) -> str:

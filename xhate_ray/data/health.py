@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from xhate_ray.data.kinds import UNKNOWN
 from xhate_ray.data.repeats import majority, rows_by_text
 from xhate_ray.data.tables import LabelledTable
 from xhate_ray.data.tables.reading import quoted
@@ -35,6 +36,8 @@ class Health:
     digest: str
     """A digest of the texts and labels, which does not depend on the file's format."""
     warnings: list[str]
+    kinds: dict[str, dict[str, int]]
+    """For each kind, this counts the rows that say yes or no, and those where it is unknown."""
 
 
 def examine(found: LabelledTable) -> Health:
@@ -55,6 +58,12 @@ def examine(found: LabelledTable) -> Health:
             f"Texts that stand in both classes: {conflicts:,}. Each goes by its majority, and a "
             "tie is left out."
         )
+    kinds = {
+        name: {"yes": values.count(1), "no": values.count(0), "unknown": values.count(UNKNOWN)}
+        for name, values in found.data.kinds.items()
+    }
+    if absent := [name for name, counts in kinds.items() if not counts["yes"]]:
+        warnings.append(f"No text has the kind {' or '.join(absent)}.")
     return Health(
         read_as=found.table.describe(),
         rows=len(texts),
@@ -72,6 +81,7 @@ def examine(found: LabelledTable) -> Health:
         conflicts=conflicts,
         digest=found.data.digest,
         warnings=warnings,
+        kinds=kinds,
     )
 
 

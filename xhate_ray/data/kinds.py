@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 UNKNOWN = -1
+FEWEST_OF_A_KIND = 5
+"""A kind is learnt only from so many texts that have it, and as many that lack it."""
 Kinds = dict[str, tuple[int, ...]]
 """This maps each kind to each text's label: 1, 0 or `UNKNOWN`."""
 
@@ -21,8 +23,21 @@ def joined_kinds(parts: Sequence[Mapping[str, Sequence[int]]], sizes: Sequence[i
 
 
 def learnable(kinds: Kinds) -> Kinds:
-    """Return the kinds that some texts are known to have, and others to lack."""
-    return {name: values for name, values in kinds.items() if 0 in values and 1 in values}
+    return {
+        name: values
+        for name, values in sorted(kinds.items())
+        if min(values.count(0), values.count(1)) >= FEWEST_OF_A_KIND
+    }
+
+
+def are_classes(kinds: Kinds, abusive: Sequence[int]) -> bool:
+    """Return whether each abusive text has just one kind, wherever all of its labels are known."""
+    if len(kinds) < 2:
+        return False
+    labels = np.array([*kinds.values()])  # (kinds, texts)
+    known = (labels != UNKNOWN).all(axis=0)
+    is_abusive = np.array(abusive)[known]
+    return bool(is_abusive.any() and (labels[:, known].sum(axis=0) == is_abusive).all())
 
 
 def loss_weights(values: Sequence[int], abusive: Sequence[int]) -> NDArray[np.float64]:

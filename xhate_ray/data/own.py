@@ -56,6 +56,8 @@ class OwnData(pydantic.BaseModel):
     ignore: Many[AsText] = ()
     label_threshold: Annotated[float, Field(allow_inf_nan=False), Number] | None = None
     majority: bool = False
+    kind_labels: Many[AsText] = ()
+    kind_columns: Many[AsText] = ()
     separator: str = ""
     quoting: Annotated[Literal["auto", "csv", "none"], AnyCase] = "auto"
     header: bool | None = None

@@ -16,12 +16,14 @@ from xhate_ray.predicting.exports import Export
 from xhate_ray.predicting.policy_file import in_words
 from xhate_ray.predicting.predictor import Predictor
 from xhate_ray.report.prose.caveats import adaptation_notes
+from xhate_ray.report.prose.languages import language_name
 from xhate_ray.report.prose.summary import at_rate, has_met, too_many_flags
 from xhate_ray.report.scores.cells import ResultCell
 from xhate_ray.report.scores.results import Results
 from xhate_ray.report.tables import formats
 from xhate_ray.report.tables.entries import explained, flattery_marks, is_no_better, margin, span
 from xhate_ray.report.tables.groups import group_tables, pooled_group_tables
+from xhate_ray.report.tables.kinds import kind_tables
 from xhate_ray.report.tables.one_class import RATES_NOTE
 from xhate_ray.report.tables.robustness import robustness_table
 from xhate_ray.report.tables.table import Entry, ReportTable
@@ -56,7 +58,7 @@ def model_card(
     if agreement:
         about.append(f"It runs through ONNX. {agreement} The scores below are the exact model's.")
     by_group = [*_group_tables(results, cells)]
-    tables = [_scores(results, cells), *by_group] if cells else []
+    tables = [_scores(results, cells), *kind_tables(results, cells), *by_group] if cells else []
     tables += [_robustness(results, choice, export), _sources(results, choice)]
     top = formats.markdown(results.full_name(choice.group), about, tables)
     limits = _limits(results, choice, cells, export, has_groups=bool(by_group))
@@ -89,6 +91,8 @@ def _about(results: Results, choice: Choice, export: Export) -> Iterator[str]:
         yield f"There it beats the trivial answer: {check}."
     if choice.adapted:
         yield f"Then it learnt {choice.labels}."
+    if kinds := export.manifest.kinds_of_abuse:
+        yield f"It also gives the probability of each of these kinds: {', '.join(kinds)}."
     yield in_words(export.policy)
     if choice.thresholds_from:
         yield "Its policy was carried over from an earlier export."
@@ -187,6 +191,11 @@ def _limits(
         f"other programs, {'; '.join(manifest.reader.phrases)}. The scores above are for that. "
         "Its probabilities are not calibrated."
     )
+    if manifest.taught_languages:
+        yield (
+            f"Its encoder was taught {', '.join(sorted(map(language_name, manifest.taught_languages)))}. "
+            "In any other language it finds little abuse, and an answer's untaught_language says so."
+        )
     if export.detector:
         yield (
             f"It recognises texts in {', '.join(export.languages)}, and in "

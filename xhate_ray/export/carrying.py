@@ -19,7 +19,7 @@ from xhate_ray.predicting.predictor import Predictor, cutter_for
 from xhate_ray.reading import languages
 from xhate_ray.reading.passages import Passages
 from xhate_ray.reading.reader import PROTOCOL
-from xhate_ray.scoring.metrics import Floats
+from xhate_ray.scoring.metrics import Floats, Scored
 from xhate_ray.scoring.offsets import logits_of
 from xhate_ray.scoring.policy import Policy
 
@@ -38,26 +38,27 @@ def with_policy_of(old: Export, new: Export, dev: LabelledTexts, device: str | N
 def _have_same_weights(*exports: Export) -> bool:
     """Return whether their heads and readers are equal. A head fits only its own encoder."""
     heads = (digest_files(one.folder.rglob("head*.safetensors")) for one in exports)
-    return len({*heads}) == len({one.manifest.reader for one in exports}) == 1
+    others = {(one.manifest.reader, one.manifest.kinds_of_abuse) for one in exports}
+    return len({*heads}) == len(others) == 1
 
 
 def _rescaled(old: Export, new: Export, texts: Sequence[str], device: str | None) -> Policy:
     models = [Predictor(one, device=device) for one in (old, new)]
 
     @cache
-    def logits(model: Predictor, head: str) -> Floats:
-        return np.sort(logits_of(model.own_probabilities(texts, head)))
+    def scored(model: Predictor, head: str) -> Scored:
+        return model.own_scores(texts, head)
 
     def cut(language: str) -> float:
         """Return the new model's own logit from which it is to flag a language's texts."""
         before, after = (
-            logits(one, language if language in one.export.manifest.adapted else "")
+            scored(one, language if language in one.export.manifest.adapted else "").abusive
             for one in models
         )
         at = float(logits_of(old.policy.threshold_for(language))) + old.policy.offsets.get(
             language, 0
         )
-        return at + float(np.interp(at, before, after - before))
+        return _moved(at, before, after)
 
     def probability(logit: float) -> float:
         return float(f"{expit(logit):.6g}")
@@ -71,7 +72,18 @@ def _rescaled(old: Export, new: Export, texts: Sequence[str], device: str | None
         else:
             offsets[language] = round(cut(language) - cut(""), 3)
     counts_quotes = old.policy.counts_quotes or not new.manifest.reader.as_displayed
-    return Policy(probability(cut("")), thresholds, offsets, counts_quotes)
+    kinds = dict(new.policy.kind_thresholds)
+    before, after = (one.export.policy.judge(scored(one, ""), "").kinds for one in models)
+    for name in before.keys() & after.keys():
+        at = float(logits_of(before[name].threshold))
+        kinds[name] = probability(_moved(at, before[name].probabilities, after[name].probabilities))
+    return Policy(probability(cut("")), thresholds, offsets, counts_quotes, kinds)
+
+
+def _moved(logit: float, before: Floats, after: Floats) -> float:
+    """Return the logit that has the same rank among the later probabilities."""
+    old, new = (np.sort(logits_of(one)) for one in (before, after))
+    return logit + float(np.interp(logit, old, new - old))
 
 
 def _is_needed(old: Export, new: Export, language: str) -> bool:

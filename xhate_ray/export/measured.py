@@ -14,7 +14,7 @@ from xhate_ray.reading.cutter import Cutter
 from xhate_ray.reading.passages import Passages
 from xhate_ray.report.scores.cells import ZERO_SHOT, ResultCell, Run, Sample
 from xhate_ray.report.scores.results import Results
-from xhate_ray.scoring.metrics import Floats
+from xhate_ray.scoring.metrics import Scored
 from xhate_ray.scoring.policy import Policy
 from xhate_ray.steps.few_shot import FewShot
 from xhate_ray.steps.set_names import MIXED
@@ -58,17 +58,18 @@ def measured_cells(results: Results, choice: Choice, export: Export) -> Iterator
         if choice.is_continued and not adapted:
             continue
         texts = results.texts(test.name).texts
-        found: Floats = np.zeros(len(texts))
+        found = np.zeros((len(texts), 1 + len(manifest.kinds_of_abuse)))
         unknown = list(range(len(texts)))
         if _have_predicted(results, adapted, test):
-            found = results.predictions(group, choice.steps, adapted).stored(test)
+            found = results.predictions(group, choice.steps, adapted).scored(test).table
             unknown = _read_otherwise(cutter(manifest.reader), cutter(trained_with), texts)
         if unknown:
-            found[unknown] = predictor().own_probabilities(
-                [texts[i] for i in unknown], test.language
+            found[unknown] = (
+                predictor().own_scores([texts[i] for i in unknown], test.language).table
             )
-        runs = {Run(0): export.policy.decide(found, test.language)}
-        cell = replace(results.cell(group, test), steps=choice.steps, predictions={}, runs=runs)
+        judged = export.policy.judge(Scored.of_table(found, manifest.kinds_of_abuse), test.language)
+        cell = replace(results.cell(group, test), steps=choice.steps, predictions={})
+        cell = replace(cell, runs={Run(0): judged.overall}, judgements={Run(0): judged})
         learnt = results.sources.learnt(group, [sample.adapt] if adapted else [])
         yield replace(cell, adapt=sample.adapt, shots=sample.shots, learnt=learnt)
 

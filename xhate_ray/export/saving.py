@@ -32,6 +32,7 @@ from xhate_ray.predicting.manifest import (
 from xhate_ray.predicting.policy_file import CARD, write_policy
 from xhate_ray.predicting.predictor import Predictor, cutter_for
 from xhate_ray.pretrained.model_files import weight_files
+from xhate_ray.pretrained.taught import taught_languages
 from xhate_ray.reading import languages
 from xhate_ray.reading.languages import Profile
 from xhate_ray.recipes.parts import Member, Trainable, Written
@@ -104,6 +105,7 @@ def _manifest(results: Results, choice: Choice) -> Manifest:
         low_tail=predictions.low_tail,
         dev_flag_rate=predictions.dev_flag_rate,
         reader=first.reader.for_export(),
+        kinds_of_abuse=tuple(predictions.policy_on_dev.kind_thresholds),
     )
 
 
@@ -170,6 +172,7 @@ def _with_languages(results: Results, choice: Choice, export: Export) -> Export:
     """Let the export tell languages apart, with a profile of each that it has texts of."""
     sets = choice.group.train.parts_by_language()
     manifest = replace(export.manifest, detector=languages.LIBRARY, languages=tuple(sets))
+    manifest = replace(manifest, taught_languages=taught_languages(choice.group.model))
     export = replace(export, manifest=manifest)
     for test in choice.tests:
         # Only a policy that was fitted to test texts may learn a language from them.

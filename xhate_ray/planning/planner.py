@@ -82,6 +82,7 @@ class _Planner:
     def plan(self) -> Plan:
         experiment, recipe = self.experiment, self.recipe
         recipe.check(self.notices.append)
+        recipe.check_kinds({x.domain for x in experiment.data if x.kind_labels or x.kind_columns})
         if experiment.accumulation_steps > 1 and experiment.gpu_path != "standard":
             raise XhateError("--accumulation-steps goes with --gpu-path standard.")
         tests = self.tests()

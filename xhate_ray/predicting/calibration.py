@@ -16,8 +16,9 @@ from xhate_ray.predicting.predictor import Predictor, read_texts
 from xhate_ray.reading import languages
 from xhate_ray.reading.languages import Profile, stated_as
 from xhate_ray.scoring import thresholds
-from xhate_ray.scoring.metrics import AT_RATE, Floats, scores
+from xhate_ray.scoring.metrics import AT_RATE, Floats, Scored, scores
 from xhate_ray.scoring.offsets import FEWEST_TEXTS, offset, shifted
+from xhate_ray.scoring.policy import THREAT
 from xhate_ray.scoring.targets import Target
 from xhate_ray.words import number
 
@@ -65,7 +66,7 @@ class _Calibrator:
             row for row, text in enumerate(asked.texts) if not predictor.cutter.is_blank(text)
         ]
         self._texts = [asked.texts[row] for row in self._rows]
-        self._by_head: dict[tuple[str, str], float] = {}
+        self._by_head: dict[tuple[str, str], Floats] = {}
         self._told: dict[object, list[str]] = {}
         self.notes: list[str] = []
 
@@ -120,7 +121,7 @@ class _Calibrator:
         language, old = self._asked.language, export.policy
         texts = [text for text, is_used in zip(self._texts, used, strict=True) if is_used]
         _require(FEWEST_TEXTS, len(texts), f"an offset for {language}")
-        own = self._own(texts, [language] * len(texts))
+        own = self._own(texts, [language] * len(texts)).abusive
         policy = replace(
             old, offsets=old.offsets | {language: round(offset(own, export.manifest.low_tail), 3)}
         )
@@ -151,6 +152,11 @@ class _Calibrator:
             assert rate
             needed = math.ceil(_FEWEST_ON_A_SIDE / min(rate, 1 - rate))
             _require(needed, int(used.sum()), f"a rate of {rate:.3g}")
+            if (threats := np.mean(seen[used] == 1)) > rate:
+                self.notes.append(
+                    f"{threats:.1%} are flagged at any threshold, as likely threats are. To flag "
+                    f"fewer, raise the threshold of [kinds.{THREAT}]."
+                )
             return thresholds.shortened(thresholds.flagging(rate, seen[used]), seen)
         except XhateError as error:
             raise XhateError(" ".join([str(error), *self.notes])) from None
@@ -183,25 +189,23 @@ class _Calibrator:
         return self._told[key]
 
     def _seen(self, export: Export, told: list[str]) -> Floats:
-        """Return each text's probability after its language's offset."""
-        own, names = self._own(self._texts, told), np.array(told)
+        """Return each text's probability after its offset, or 1 if it is flagged as a threat."""
+        own, names, seen = self._own(self._texts, told), np.array(told), np.empty(len(told))
         for language in set(told):
-            own[names == language] = export.policy.decide(own[names == language], language)[0]
-        return own
+            judgement = export.policy.judge(own.rows(names == language), language)
+            seen[names == language] = np.where(judgement.threats, 1, judgement.abuse.probabilities)
+        return seen
 
-    def _own(self, texts: list[str], told: list[str]) -> Floats:
-        """Return each text's own probability, which is computed once for each head."""
-        heads = [name if name in self._predictor.export.manifest.adapted else "" for name in told]
+    def _own(self, texts: list[str], told: list[str]) -> Scored:
+        """Return each text's own probabilities, which are computed once for each head."""
+        manifest = self._predictor.export.manifest
+        heads = [name if name in manifest.adapted else "" for name in told]
         pairs = [*zip(texts, heads, strict=True)]
         for head in set(heads):
-            new = [
-                pair
-                for pair in dict.fromkeys(pairs)
-                if pair[1] == head and pair not in self._by_head
-            ]
-            found = self._predictor.own_probabilities([text for text, _ in new], head)
-            self._by_head.update(zip(new, found, strict=True))
-        return np.array([self._by_head[pair] for pair in pairs])
+            new = [x for x in dict.fromkeys(pairs) if x[1] == head and x not in self._by_head]
+            found = self._predictor.own_scores([text for text, _ in new], head)
+            self._by_head.update(zip(new, found.table, strict=True))
+        return Scored.of_table([self._by_head[pair] for pair in pairs], manifest.kinds_of_abuse)
 
 
 def _changes(old: Export, new: Export) -> list[str]:

@@ -9,7 +9,7 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
-from xhate_ray.errors import XhateError
+from xhate_ray.errors import XhateError, unknown
 from xhate_ray.files import replacing
 from xhate_ray.predicting.manifest import Manifest, read_manifest
 from xhate_ray.predicting.policy_file import POLICY, read_policy
@@ -62,6 +62,14 @@ def read_export(folder: Path) -> Export:
     if not (export.policy.counts_quotes or manifest.reader.as_displayed):
         raise XhateError(
             f"{folder / POLICY}: this model does not tell quotes, so it cannot ignore them."
+        )
+    known, stated = manifest.kinds_of_abuse, export.policy.kind_thresholds
+    if extra := [name for name in stated if name not in known]:
+        cause = unknown("kind", extra[0], known) if known else "this model knows no kinds of abuse."
+        raise XhateError(f"{folder / POLICY}: {cause}")
+    if lacking := [name for name in known if name not in stated]:
+        raise XhateError(
+            f"{folder / POLICY}: it needs a table [kinds.{lacking[0]}] with a threshold."
         )
     for name in export.policy.languages:
         is_its_own = name in (*manifest.languages, *manifest.adapted, *profiles)

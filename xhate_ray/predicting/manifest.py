@@ -17,6 +17,7 @@ from xhate_ray.scoring.policy import Policy
 
 FORMAT = 4
 MANIFEST, HEAD_WEIGHTS = "xhate.json", "head.safetensors"
+KIND_WEIGHTS = "kinds.safetensors"
 EXACT: Final = "torch"
 Runtime = Literal["torch", "onnx", "int8"]
 LANGUAGE = re.compile(r"[a-z0-9][a-z0-9_+-]*")
@@ -47,6 +48,9 @@ class Manifest:
     dev_flag_rate: float | None = None
     """As it was trained, it flags this share of the dev texts."""
     reader: Reader = PROTOCOL
+    taught_languages: tuple[str, ...] = ()
+    """Its encoder was taught these. If this is empty, they are not known."""
+    kinds_of_abuse: tuple[str, ...] = ()
 
     def members(self, folder: Path) -> list[Path]:
         """Return the folder of each model whose probabilities are averaged."""

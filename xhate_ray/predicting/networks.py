@@ -11,13 +11,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+from safetensors.numpy import save_file
 from scipy.special import expit
 
 from xhate_ray.errors import XhateError, unknown
 from xhate_ray.models.heads import HEADS
-from xhate_ray.models.logistic_head import LogisticHead
+from xhate_ray.models.logistic_head import Heads, LogisticHead, kind_arrays, load_kinds
 from xhate_ray.predicting.device import Device
-from xhate_ray.predicting.manifest import EXACT, HEAD_WEIGHTS, MANIFEST, Manifest, adapted_head_file
+from xhate_ray.predicting.manifest import (
+    EXACT,
+    HEAD_WEIGHTS,
+    KIND_WEIGHTS,
+    MANIFEST,
+    Manifest,
+    adapted_head_file,
+)
 from xhate_ray.predicting.with_onnx import OnnxEmbedder, OnnxLinearClassifier
 from xhate_ray.reading.passages import Passage
 from xhate_ray.scoring.metrics import Floats
@@ -37,7 +45,10 @@ class Network(Kind):
 
     @abstractmethod
     def probabilities(self, passages: Sequence[Passage], languages: Sequence[str]) -> Floats:
-        """Return the probability of abuse of each span of each passage, before any offset."""
+        """Return the probability of abuse of each span of each passage, before any offset.
+
+        A network with kinds of abuse has a further column for each, given that it is abuse.
+        """
 
 
 class FinetunedNetwork(Network):
@@ -69,15 +80,25 @@ class LogisticNetwork(Network):
         self._embedder = _embedder(folder, manifest, device)
         self._general = LogisticHead.load(folder / HEAD_WEIGHTS)
         self._heads = {x: LogisticHead.load(adapted_head_file(folder, x)) for x in manifest.adapted}
-        heads = self._general, *self._heads.values()
+        self._kinds = [*load_kinds(folder / KIND_WEIGHTS, manifest.kinds_of_abuse).values()]
+        heads = self._general, *self._heads.values(), *self._kinds
         if any(len(head.weights) != self._embedder.width for head in heads):
             raise XhateError(f"{folder}: its heads are not its encoder's. Restore it from a copy.")
 
     def probabilities(self, passages: Sequence[Passage], languages: Sequence[str]) -> Floats:
         heads = (self._heads.get(language, self._general) for language in languages)
-        logits = map(LogisticHead.logits, heads, self._embedder.vectors(passages))
-        found: Floats = expit(np.concatenate([*logits]))
+        logits = [
+            np.column_stack([one.logits(vectors) for one in (head, *self._kinds)])
+            for head, vectors in zip(heads, self._embedder.vectors(passages), strict=True)
+        ]
+        found: Floats = expit(np.concatenate(logits))
         return found
+
+    @staticmethod
+    def write_heads(heads: Heads, folder: Path) -> None:
+        heads.abusive.save(folder / HEAD_WEIGHTS)
+        if heads.kinds:
+            save_file(kind_arrays(heads.kinds), folder / KIND_WEIGHTS)
 
 
 def _embedder(folder: Path, manifest: Manifest, device: Device) -> "OnnxEmbedder | TorchEmbedder":

@@ -21,6 +21,8 @@ _NEW_FILE = """\
 # A text is abusive from the probability `threshold`. A table such as [languages.de] may give a
 # language its own `threshold`, and an `offset`: the higher that is, the lower its probabilities.
 # Where quotes cannot be forged, `quotes = "ignore"` scores only a poster's own words.
+# A model that knows kinds of abuse has a table for each. A text that reaches the threshold of
+# [kinds.threat] is abusive whatever its own probability is.
 
 """
 _IN_CARD = "A text counts as abusive from a probability of"
@@ -36,10 +38,18 @@ class _Language(_Table):
     offset: float | None = None
 
 
+class _Kind(_Table):
+    threshold: _Threshold
+
+
 class _File(_Table):
     threshold: _Threshold
     quotes: Literal["count", "ignore"] = "count"
     languages: dict[str, _Language] = {}
+    kinds: dict[str, _Kind] = {}
+
+
+_TABLES = {"": _File, "languages": _Language, "kinds": _Kind}
 
 
 def read_policy(folder: Path) -> Policy:
@@ -55,14 +65,17 @@ def read_policy(folder: Path) -> Policy:
         raise XhateError(f"{path}: a language has two tables, in different letter case. Join them.")
     thresholds = {name: x.threshold for name, x in tables.items() if x.threshold is not None}
     offsets = {name: x.offset for name, x in tables.items() if x.offset is not None}
-    return Policy(content.threshold, thresholds, offsets, content.quotes == "count")
+    kinds = {name.lower(): table.threshold for name, table in content.kinds.items()}
+    return Policy(content.threshold, thresholds, offsets, content.quotes == "count", kinds)
 
 
 def _explained(problem: Any) -> str:
     *tables, key = map(str, problem["loc"])
     if problem["type"] == "extra_forbidden":
-        cause = unknown("key", key, (_Language if tables else _File).model_fields)
+        cause = unknown("key", key, _TABLES[tables[0] if tables else ""].model_fields)
         return f"[{'.'.join(tables)}]: {cause}" if tables else cause
+    if problem["type"] == "missing" and tables:
+        return f"[{'.'.join(tables)}] has no {key}."
     if problem["type"] == "missing":
         return f"it has no {key}. Write one above the first table, such as {key} = 0.5."
     if problem["type"] == "literal_error":
@@ -80,6 +93,8 @@ def entries(policy: Policy) -> dict[tuple[str, ...], float]:
         for key, values in ("offset", policy.offsets), ("threshold", policy.language_thresholds):
             if language in values:
                 found["languages", language, key] = values[language]
+    for kind, threshold in policy.kind_thresholds.items():
+        found["kinds", kind, "threshold"] = threshold
     return found
 
 
@@ -93,7 +108,7 @@ def write_policy(folder: Path, policy: Policy) -> None:
         table: Any = document
         for name in tables:
             name = next((written for written in table if written.lower() == name), name)
-            table = table.setdefault(name, tomlkit.table(is_super_table=name == "languages"))
+            table = table.setdefault(name, tomlkit.table(is_super_table=name == tables[0]))
         if table.get(key) != value:
             table[key] = value
     write_text(path, tomlkit.dumps(document))

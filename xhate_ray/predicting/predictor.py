@@ -24,11 +24,14 @@ from xhate_ray.predicting.inputs import texts_of
 from xhate_ray.predicting.manifest import EXACT, Manifest
 from xhate_ray.predicting.networks import choose_device, load_networks
 from xhate_ray.reading.cutter import Cutter
+from xhate_ray.reading.languages import code_of, name_if_other
 from xhate_ray.reading.passages import QUOTED, WINDOW, Passage, Passages
 from xhate_ray.reading.pooling import text_probability
 from xhate_ray.reading.texts import Place
-from xhate_ray.scoring.metrics import Floats
+from xhate_ray.scoring.metrics import Floats, Scored
+from xhate_ray.scoring.policy import Judgement
 from xhate_ray.steps import Precision
+from xhate_ray.steps.set_names import MIXED
 
 _TEXTS_AT_ONCE, _PASSAGES_AT_ONCE = 512, 1024
 
@@ -41,6 +44,7 @@ class ReadText:
     language: str = ""
     """The model answers as for this language."""
     is_known: bool = False
+    untaught: str = ""
 
 
 class Predictor:
@@ -86,27 +90,37 @@ class Predictor:
     def answered(self, text: ReadText, of_passages: Sequence[Floats]) -> Answered:
         policy = self.export.policy
         if not text.passages.all:
-            return Answered(Answer(None, None, 0), [], policy.threshold)
-        pooled = [self._pooled(text, of_passages, x) for x in (policy.counts_quotes, False)]
-        decided = policy.decide(np.array(pooled), text.language)
-        is_abusive, is_without_quotes = decided.flags.tolist()
-        sentences = self._sentences(text, np.concatenate(of_passages).mean(axis=1))
+            return Answered(Answer(None, None, 0), [])
+        of_spans = np.concatenate(of_passages)
+        judgement = without_quotes = self._judged(text, of_spans, policy.counts_quotes)
+        if policy.counts_quotes and max(text.passages.roles) >= QUOTED:
+            without_quotes = self._judged(text, of_spans, with_quotes=False)
+        is_abusive = judgement.overall.flags.item()
+        is_quoted = is_abusive and not without_quotes.overall.flags.item()
+        sentences = self._sentences(text, of_spans.mean(axis=1))
         worst = max(sentences, key=lambda sentence: sentence.probability, default=None)
         answer = Answer(
-            decided.probabilities[0].item(),
+            judgement.abuse.probabilities.item(),
             is_abusive,
             text.passages.windows,
             text.language if text.is_known else None,
             worst.start if worst else None,
             worst.end if worst else None,
-            is_abusive and not is_without_quotes if self.cutter.reader.as_displayed else None,
+            is_quoted if self.cutter.reader.as_displayed else None,
+            {name: one.probabilities.item() for name, one in judgement.kinds.items()},
+            tuple(name for name, one in judgement.kinds.items() if is_abusive and one.flags.item()),
+            text.untaught or None,
         )
-        return Answered(answer, sentences, decided.threshold)
+        return Answered(answer, sentences, judgement)
+
+    def _judged(self, text: ReadText, of_spans: Floats, with_quotes: bool) -> Judgement:
+        pooled = self._pooled(text.passages.roles, of_spans, with_quotes)
+        return self.export.policy.judge(self._as_scored([pooled]), text.language)
 
     def _sentences(self, text: ReadText, of_spans: Floats) -> list[Sentence]:
         """Return each sentence that counts, with its place in the text as it was written."""
         _, roles, places, post = text.passages
-        policy, reader = self.export.policy, self.cutter.reader
+        policy = self.export.policy
         spans_of: dict[Place, list[int]] = {}  # A long sentence is scored in parts.
         for span, place in places.items():
             if policy.counts_quotes or roles[span] < QUOTED:
@@ -116,28 +130,39 @@ class Predictor:
         own = []
         for spans in spans_of.values():
             if roles[spans[0]] % QUOTED == WINDOW:  # The only sentence is scored as its text is.
-                own.append(text_probability(reader, [WINDOW] * len(spans), of_spans[spans, None]))
+                own.append(self._pooled([WINDOW] * len(spans), of_spans[spans, None]))
             else:
-                own.append(of_spans[spans].max())
-        seen = policy.decide(np.array(own), text.language).probabilities.tolist()
-        written = sorted(zip(post.as_written([*spans_of]), seen, strict=True))
-        return [Sentence(*place, probability) for place, probability in written]
+                own.append(of_spans[spans].max(axis=0).tolist())
+        abuse, kinds = policy.judge(self._as_scored(own), text.language)
+        sentences = (
+            Sentence(
+                *place,
+                abuse.probabilities[row].item(),
+                {name: one.probabilities[row].item() for name, one in kinds.items()},
+            )
+            for row, place in enumerate(post.as_written([*spans_of]))
+        )
+        return sorted(sentences, key=lambda one: (one.start, one.end, one.probability))
 
     def probabilities(self, asked: Sequence[tuple[Passage, str]]) -> list[Floats]:
-        """Return the probabilities of each passage in its language: (spans, members)."""
+        """Return the probabilities of each passage in its language: (spans, members, outputs)."""
         passages, names = zip(*asked, strict=True)
         with self.device.in_use():
-            found = np.column_stack([one.probabilities(passages, names) for one in self._networks])
+            each = [one.probabilities(passages, names) for one in self._networks]
+        found = np.stack([one.reshape(len(one), -1) for one in each], axis=1)
         return np.split(found, np.cumsum([len(one.spans) for one in passages])[:-1])
 
     def own_probabilities(self, texts: Sequence[str], language: str = "") -> Floats:
-        """Return each text's probability before any offset. An empty text has one too."""
-        own: list[float] = []
+        return self.own_scores(texts, language).abusive
+
+    def own_scores(self, texts: Sequence[str], language: str = "") -> Scored:
+        """Return each text's probabilities before any offset. An empty text has them too."""
+        own, with_quotes = [], self.export.policy.counts_quotes
         for start in range(0, len(texts), _TEXTS_AT_ONCE):
             cut = self.cutter.passages(texts[start : start + _TEXTS_AT_ONCE])
             for text, found in self._run([ReadText("", passages, language) for passages in cut]):
-                own.append(self._pooled(text, found, self.export.policy.counts_quotes))
-        return np.array(own)
+                own.append(self._pooled(text.passages.roles, np.concatenate(found), with_quotes))
+        return self._as_scored(own)
 
     def _run(self, texts: Sequence[ReadText]) -> Iterator[tuple[ReadText, list[Floats]]]:
         """Yield each text with its passages' probabilities. Equal passages are run only once."""
@@ -156,26 +181,40 @@ class Predictor:
         for text in texts:
             yield text, [known[key(passage, text.language)] for passage in text.passages.all]
 
-    def _pooled(self, text: ReadText, of_passages: Sequence[Floats], with_quotes: bool) -> float:
-        of_spans = np.concatenate(of_passages)
-        return text_probability(self.cutter.reader, text.passages.roles, of_spans, with_quotes)
+    def _pooled(
+        self, roles: Sequence[int], of_spans: Floats, with_quotes: bool = True
+    ) -> list[float]:
+        """Return a text's probability of abuse, and then that of each kind."""
+        outputs = np.moveaxis(of_spans, 2, 0)
+        return [text_probability(self.cutter.reader, roles, one, with_quotes) for one in outputs]
+
+    def _as_scored(self, pooled: Sequence[Sequence[float]]) -> Scored:
+        return Scored.of_table(pooled, self.export.manifest.kinds_of_abuse)
 
 
 def read_texts(
     export: Export, cutter: Cutter, texts: Sequence[str], stated: Sequence[str | None]
 ) -> list[ReadText]:
-    read, detector = [], export.detector
+    read, detector, taught = [], export.detector, export.manifest.taught_languages
     for text, passages, code in zip(texts, cutter.passages(texts), stated, strict=True):
-        language = export.known_language(code)
         if cutter.is_blank(text):
             read.append(ReadText(text, Passages()))
-        elif language or not detector:
-            read.append(ReadText(text, passages, language, bool(language)))
-        elif code:
-            read.append(ReadText(text, passages, detector.stand_in(cutter.own_tokens(passages))))
-        else:
-            words = passages.post.own_words if passages.post else text
-            read.append(ReadText(text, passages, *detector(words, cutter.own_tokens(passages))))
+            continue
+        language, words = (
+            export.known_language(code),
+            passages.post.own_words if passages.post else text,
+        )
+        is_known = bool(language)
+        if detector and not language:
+            tokens = cutter.own_tokens(passages)
+            language, is_known = (
+                (detector.stand_in(tokens), False) if code else detector(words, tokens)
+            )
+        untaught = ""
+        if taught and language not in taught:
+            is_stated = code and code != MIXED
+            untaught = name_if_other(code if is_stated else code_of(words, guesses=False), taught)
+        read.append(ReadText(text, passages, language, is_known, untaught))
     return read
 
 

@@ -7,7 +7,7 @@ trained to hide the language.
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from importlib import metadata
 from typing import Any, Final, Literal, Self
 
@@ -109,6 +109,16 @@ def code_of(text: str, guesses: bool = True) -> str:
     words = "".join(filter(str.isprintable, _NO_WORDS.sub(" ", cleaned(text))))
     code: str = _library().detect(words, isPlainText=True, bestEffort=guesses)[2][0][1]
     return "" if code == "un" else code.lower()
+
+
+@lru_cache(maxsize=1024)
+def name_if_other(code: str, languages: tuple[str, ...]) -> str:
+    """Return the English name of a language that is not among these, or else an empty string."""
+    if not code or known_as(code, languages):
+        return ""
+    names = {own.lower(): name for name, own in reversed(_library().LANGUAGES)}
+    name: str = names.get(known_as(code, [*names]), "")
+    return name.removeprefix("X_").replace("_", " ").title() or code
 
 
 def may_be_in(language: str, text: str) -> bool:

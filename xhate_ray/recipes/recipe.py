@@ -46,6 +46,8 @@ class Recipe(Kind):
     """Whether a model without a masked-language head gets a random one, rather than no MLM."""
     is_brief: ClassVar[bool] = False
     """A brief recipe does not take over another's MLM runs, which would last for days."""
+    learns_kinds: ClassVar[bool] = False
+    """Whether it learns the kinds of abuse that a training set labels."""
     few_shot: ClassVar[type[Learning]]
     """A winner learns from a few labels by this kind of step."""
 
@@ -72,6 +74,14 @@ class Recipe(Kind):
 
     def check(self, notify: Callable[[str], None]) -> None:
         """Refuse settings that do not go together, and `notify` of any that it must change."""
+
+    def check_kinds(self, domains: Collection[str]) -> None:
+        """Refuse the user's sets that label kinds of abuse, unless the recipe learns those."""
+        if domains and not self.learns_kinds:
+            raise XhateError(
+                f'data "{min(domains)}": the recipe {self.kind} cannot learn or score kinds of '
+                "abuse. Pass --recipe quick or filter, or leave out kind_labels and kind_columns."
+            )
 
     def check_sources(self, sources: Collection[str]) -> None:
         """Refuse settings that do not fit the sources of the experiment's balanced joins."""

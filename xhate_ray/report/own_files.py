@@ -12,7 +12,7 @@ from xhate_ray.files.json_files import read_json, write_json
 from xhate_ray.report.page import is_errors_page
 from xhate_ray.report.page.provenance import without_paths
 
-PAGE, SUMMARY, MATRIX = "report.html", "summary.txt", "matrix.csv"
+PAGE, SUMMARY, MATRIX, KINDS = "report.html", "summary.txt", "matrix.csv", "kinds.csv"
 ERRORS = "errors.html"
 """This is the only file of a report that holds texts."""
 _LISTING = ".written.json"

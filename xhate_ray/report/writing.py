@@ -24,6 +24,7 @@ from xhate_ray.report.tables.differences import difference_tables
 from xhate_ray.report.tables.error_analyses import analysis_tables
 from xhate_ray.report.tables.folds import fold_tables
 from xhate_ray.report.tables.groups import group_tables
+from xhate_ray.report.tables.kinds import kind_tables
 from xhate_ray.report.tables.matrix import best_sources_table, matrix_csv, matrix_table
 from xhate_ray.report.tables.one_class import rate_tables
 from xhate_ray.report.tables.recipe_gains import gain_tables
@@ -121,6 +122,8 @@ def _build(
     }
     if by_source:
         documents[own_files.MATRIX] = matrix_csv(by_source)
+    if of_kinds := list(csv_rows.kind_rows(results)):
+        documents[own_files.KINDS] = as_csv(csv_rows.KIND_COLUMNS, of_kinds)
     if errors:
         documents[own_files.ERRORS] = errors
     files = {name: text.encode(errors="replace") for name, text in documents.items()}
@@ -139,6 +142,7 @@ def _sections(
         "Matrix": [table for table in of_matrices if table.rows],
         "Transfer": [table for table in scored if table.is_heat_map],
         "One class": [*rate_tables(results)],
+        "Kinds": [*kind_tables(results, answered_cells(results))],
         "Labels": [*shot_tables(results)],
         "Groups": [*group_tables(results, answered_cells(results))],
         "Differences": [

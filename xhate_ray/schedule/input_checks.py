@@ -1,15 +1,18 @@
 """Refuse inputs that do not fit each other, or the experiment's settings."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from xhate_ray.data.benchmark import AdaptSet, LabelledTexts, Warn
+from xhate_ray.data.kinds import FEWEST_OF_A_KIND, learnable
 from xhate_ray.data.learnt import LearntSet, ScoredSet, overlap_notes
 from xhate_ray.data.repeats import bare
-from xhate_ray.data.splits import without_repeats
+from xhate_ray.data.splits import Read, train_and_dev, without_repeats
 from xhate_ray.errors import XhateError
+from xhate_ray.planning.plans import Group
 from xhate_ray.pretrained import Pretrained
 from xhate_ray.spec.experiment import Experiment
 from xhate_ray.steps.few_shot import FOLDS
+from xhate_ray.steps.set_names import SetName
 
 
 def check_translation(name: str, translation: LabelledTexts, original: LabelledTexts) -> None:
@@ -61,3 +64,21 @@ def check_model_fits(name: str, model: Pretrained, experiment: Experiment, adapt
         if limit and getattr(experiment, setting) > limit:
             option = "--" + setting.replace("_", "-")
             raise XhateError(f"model {name} reads at most {limit} tokens. Pass {option} {limit}.")
+
+
+def check_kinds(group: Group, own_sets: Sequence[SetName], read: Read, warn: Warn) -> None:
+    """Refuse a kind of the user's training sets that is too rare to learn, and name other gaps."""
+    if not group.recipe_class.learns_kinds:
+        if any(read(part).kinds for part in group.train.train_parts):
+            warn(f"The recipe {group.recipe} ignores the kinds of abuse in {group.train.name}.")
+        return
+    labelled = [(name, kind) for name in own_sets for kind in read(name).kinds]
+    learnt = learnable(train_and_dev(group.candidates[0], read)[0].kinds) if labelled else {}
+    for name, kind in labelled:
+        if kind not in learnt and name.part == "train":
+            raise XhateError(
+                f"{name}: the kind {kind} needs {FEWEST_OF_A_KIND} training texts that have it "
+                "and as many that lack it, beside those for dev. Label more, or leave it out."
+            )
+        if kind not in learnt:
+            warn(f"{group.train.name} does not teach the kind {kind}, so it gets no score.")

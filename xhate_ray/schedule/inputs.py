@@ -22,6 +22,7 @@ from xhate_ray.schedule.corpora import Corpora
 from xhate_ray.schedule.input_checks import (
     check_adapt_overlap,
     check_adapt_set,
+    check_kinds,
     check_model_fits,
     check_translation,
 )
@@ -115,6 +116,7 @@ class Inputs:
             self._corpora.gather(corpus, download)
         self._check_alignment(plan)
         self._check_splits(self.plan(), warn)
+        self._check_kinds(asked, warn)
         self._check_adapt_sets(asked, warn)
         self._warn_of_overlaps(plan, warn)
 
@@ -277,6 +279,13 @@ class Inputs:
                 if step.split == NEWEST_SPLIT:
                     raise XhateError(problem)
                 warn(f"{problem} This folder keeps its first split; a new one takes a better.")
+
+    def _check_kinds(self, plan: Plan, warn: Warn) -> None:
+        for group in {group.train.name: group for group in plan.groups}.values():
+            parts, own = group.train.train_parts, self.catalogue.own.sources
+            if all(map(self._has, parts + group.train.dev_parts)):
+                named = (x for x in (*parts, *group.predicted) if x in own and self._has(x))
+                check_kinds(group, [*named], self._read, warn)
 
     def _check_adapt_sets(self, plan: Plan, warn: Warn) -> None:
         grids = [(group, grid) for group in plan.groups for grid in group.few_shot]

@@ -4,8 +4,8 @@ Every metric takes a weight for each text, so a few matrix operations score a th
 resamples. The tests hold the values to scikit-learn's.
 """
 
-from collections.abc import Collection, Sequence
-from typing import Protocol
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -43,6 +43,31 @@ def scores(
     once = np.ones((np.size(labels), 1))
     found = weighted_scores(labels, probabilities, once, threshold, abuse_rate)
     return {metric: float(values[0]) for metric, values in found.items()}
+
+
+class Scored(NamedTuple):
+    """A model's own probabilities for some texts."""
+
+    abusive: Floats
+    kinds: Mapping[str, Floats] = {}
+    """Each is the probability of a kind, given that the text is abusive."""
+
+    @property
+    def table(self) -> Floats:
+        """A row for each text: its probability of abuse, and then those of the kinds."""
+        return np.column_stack([self.abusive, *self.kinds.values()])
+
+    @classmethod
+    def of_table(cls, table: ArrayLike, kinds: Sequence[str]) -> Self:
+        abusive, *columns = np.reshape(np.asarray(table), (-1, 1 + len(kinds))).T
+        return cls(abusive, dict(zip(kinds, columns, strict=True)))
+
+    def rows(self, rows: np.ndarray) -> Self:
+        return self.of_table(self.table[rows], [*self.kinds])
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return cls.of_table(np.concatenate([part.table for part in parts]), [*parts[0].kinds])
 
 
 class DevSet(Protocol):

@@ -4,14 +4,21 @@ A policy is fitted on dev, and then for each language that needs it. The report,
 `xhate calibrate` and `xhate predict` all apply it through `decide`. No weight depends on it.
 """
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from xhate_ray.scoring import thresholds
-from xhate_ray.scoring.metrics import Floats, flagged
+from xhate_ray.scoring.metrics import Floats, Scored, flagged
 from xhate_ray.scoring.offsets import FEWEST_TEXTS, offset, shifted
+from xhate_ray.scoring.targets import Target
+
+THREAT = "threat"
+"""A text that likely has this kind is flagged, whatever the general threshold is."""
+_HARMLESS_THREATS_AT_MOST = Target("fpr", 0.005)
+_FEWEST_ON_DEV, _UNFITTED = 5, 0.25  # The latter is an even chance of abuse, and then of the kind.
 
 
 class Decisions(NamedTuple):
@@ -25,6 +32,25 @@ class Decisions(NamedTuple):
         return flagged(self.probabilities, self.threshold)
 
 
+class Judgement(NamedTuple):
+    abuse: Decisions
+    kinds: dict[str, Decisions]
+
+    @property
+    def threats(self) -> np.ndarray:
+        threats = self.kinds.get(THREAT)
+        return threats.flags if threats else np.zeros(len(self.abuse.probabilities), dtype=bool)
+
+    @property
+    def overall(self) -> Decisions:
+        """The decisions on abuse, in which a likely threat ranks at least at the threshold."""
+        probabilities, threshold = self.abuse
+        if not self.threats.any():
+            return self.abuse
+        lowest = np.where(self.threats, threshold, 0)
+        return Decisions(np.maximum(probabilities, lowest, dtype=np.float64), threshold)
+
+
 @dataclass(frozen=True)
 class Policy:
     """Thresholds and offsets. The methods take the model's own probabilities, before any offset."""
@@ -36,6 +62,7 @@ class Policy:
     """Each language's offset is subtracted from its logits. See `scoring.offsets`."""
     counts_quotes: bool = True
     """Anyone can type the sign of a quote, so only some sites may ignore them."""
+    kind_thresholds: dict[str, float] = field(default_factory=dict)
 
     @property
     def languages(self) -> list[str]:
@@ -45,6 +72,34 @@ class Policy:
         if by := self.offsets.get(language):
             probabilities = shifted(probabilities, by)
         return Decisions(probabilities, self.threshold_for(language))
+
+    def judge(self, scored: Scored, language: str) -> "Judgement":
+        """Decide on abuse and on each kind. A kind is never more likely than abuse is."""
+        abuse = self.decide(scored.abusive, language)
+        kinds = {
+            name: Decisions(abuse.probabilities * given_abuse, self.kind_thresholds[name])
+            for name, given_abuse in scored.kinds.items()
+        }
+        return Judgement(abuse, kinds)
+
+    def with_kinds(
+        self, on_dev: Scored, labels: Sequence[int], kinds: Mapping[str, Sequence[int]]
+    ) -> Self:
+        """Give each kind the threshold with the best F1 on the dev texts where it is known.
+
+        That of threats is raised until it flags hardly any harmless text, since it overrules.
+        """
+        found = {}
+        for name, given_abuse in on_dev.kinds.items():
+            seen, values = on_dev.abusive * given_abuse, np.array(kinds.get(name, ()))
+            found[name] = _UNFITTED
+            if min(np.sum(values == 0), np.sum(values == 1)) >= _FEWEST_ON_DEV:
+                found[name] = thresholds.best_f1(values[values >= 0], seen[values >= 0])
+            if name == THREAT:
+                lowest, _ = thresholds.meeting(_HARMLESS_THREATS_AT_MOST, labels, seen)
+                found[name] = max(found[name], lowest)
+            found[name] = thresholds.shortened(found[name], seen)
+        return replace(self, kind_thresholds=found)
 
     def threshold_for(self, language: str) -> float:
         return self.language_thresholds.get(language, self.threshold)

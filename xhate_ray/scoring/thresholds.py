@@ -22,6 +22,11 @@ def best_scoring(metric: str, dev: DevSet, probabilities: ArrayLike) -> float:
     return _best(cuts, np.mean([score_of_counts(metric, *one) for one in counts], axis=0))
 
 
+def best_f1(labels: ArrayLike, probabilities: ArrayLike) -> float:
+    cuts, counts = outcomes_by_cut(labels, probabilities)
+    return _best(cuts, score_of_counts("f1_abusive", *counts))
+
+
 def meeting(target: Target, labels: ArrayLike, probabilities: ArrayLike) -> tuple[float, bool]:
     """Return the threshold that finds the most abuse within the target, and whether it is met.
 

@@ -77,7 +77,7 @@ def create_app(service: Service, key: str | None) -> FastAPI:
 
     @app.post(ANALYZE)
     async def analyze(analysis: Analysis, request: Request, fields: str = "") -> dict[str, Any]:
-        """Score a comment as Perspective does, for TOXICITY alone."""
+        """Score a comment as Perspective does, for TOXICITY and the model's kinds of abuse."""
         return Selection(fields).of(await _while_wanted(request, service.analyze(analysis)))
 
     @app.post(SUGGEST)

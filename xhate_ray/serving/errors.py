@@ -46,10 +46,13 @@ class RefusalLog:
     """
 
     def __init__(self) -> None:
-        self._counts, self._logged = Counter[tuple[int, str]](), Counter[tuple[int, str]]()
+        self._counts, self._logged = Counter[str](), Counter[str]()
 
     def add(self, refusal: Refusal) -> None:
-        kind = refusal.code, refusal.message
+        self.note(f"Error {refusal.code}: {refusal.message}")
+
+    def note(self, kind: str) -> None:
+        """Count a request that got no answer, for this reason."""
         self._counts[kind] += 1
         if not self._logged[kind]:
             self._write()
@@ -67,9 +70,6 @@ class RefusalLog:
             self._write()
 
     def _write(self) -> None:
-        for (code, message), new in (self._counts - self._logged).items():
-            total = self._counts[code, message]
-            _log.warning(
-                "Not answered: %d more, %d in all. Error %d: %s", new, total, code, message
-            )
+        for kind, new in (self._counts - self._logged).items():
+            _log.warning("Not answered: %d more, %d in all. %s", new, self._counts[kind], kind)
         self._logged = self._counts.copy()

@@ -1,21 +1,26 @@
-"""The requests and answers of the Perspective API, for its attribute TOXICITY."""
+"""The requests and answers of the Perspective API, for the attributes that a model has."""
 
 import itertools
 import math
+from collections.abc import Collection, Sequence
 from typing import Any
 
+import numpy as np
 from pydantic import ConfigDict, Field, field_validator
 from pydantic.alias_generators import to_camel
 
-from xhate_ray.predicting.answers import Answered, Sentence
+from xhate_ray.predicting.answers import Answered
 from xhate_ray.reading.texts import whole_characters
+from xhate_ray.scoring.metrics import THRESHOLD
+from xhate_ray.scoring.policy import Decisions
 from xhate_ray.serving.errors import Refusal
 from xhate_ray.serving.messages import MOST_FIELDS, Message
 from xhate_ray.steps.setting_types import Many
 
 ANALYZE, SUGGEST = "/v1alpha1/comments:analyze", "/v1alpha1/comments:suggestscore"
 MOST_TEXT_BYTES = 20_480
-_ATTRIBUTE, _SCORE_TYPE = "TOXICITY", "PROBABILITY"
+_TOXICITY, _SCORE_TYPE = "TOXICITY", "PROBABILITY"
+_KINDS = ("insult", "profanity", "threat", "identity_attack")
 _UNDETERMINED = "und"  # This is the standard code for a language that is not known.
 
 
@@ -55,7 +60,7 @@ class Analysis(Suggestion):
             raise ValueError(f"it may have {MOST_FIELDS} entries")
         return given
 
-    def check(self, reads_html: bool) -> None:
+    def check(self, reads_html: bool, attributes: Sequence[str]) -> None:
         if not self.comment.text.strip():
             raise Refusal(400, "Comment must be non-empty.", "COMMENT_EMPTY")
         if len(self.comment.text.encode(errors="replace")) > MOST_TEXT_BYTES:
@@ -69,12 +74,12 @@ class Analysis(Suggestion):
         if not self.requested_attributes:
             raise Refusal(400, "Missing requested_attributes.", "NO_REQUESTED_ATTRIBUTES")
         for name, wanted in self.requested_attributes.items():
-            if name == _ATTRIBUTE:
+            if name in attributes:
                 if wanted and wanted.score_type not in (_SCORE_TYPE, "SCORE_TYPE_UNSPECIFIED"):
                     raise Refusal(400, f"Only the score type {_SCORE_TYPE} is supported.")
             elif not self.drop_unsupported_attributes:
                 message = (
-                    f"Unknown requested attribute. There is only {_ATTRIBUTE}, and "
+                    f"Unknown requested attribute. This model has {', '.join(attributes)}, and "
                     "dropUnsupportedAttributes leaves out the others."
                 )
                 raise Refusal(400, message, detail=f"Asked for: {name[:100]}.")
@@ -85,31 +90,50 @@ class Analysis(Suggestion):
         codes = self.languages or ()
         return codes[0] if len(codes) == 1 and codes[0].lower() != "en" else None
 
-    def reply(self, found: Answered, clients_threshold: float) -> dict[str, Any]:
-        def score(probability: float) -> dict[str, Any]:
-            value = rescaled(probability, found.threshold, clients_threshold)
-            return {"value": value, "type": _SCORE_TYPE}
-
-        answer, sentences, text = found.answer, found.sentences, self.comment.text
-        detected = (answer.language or _UNDETERMINED).split("+")
+    def reply(
+        self, found: Answered, attributes: Sequence[str], clients_threshold: float
+    ) -> dict[str, Any]:
+        detected = (found.answer.language or _UNDETERMINED).split("+")
         languages = [*map(whole_characters, self.languages or detected)]
         reply = self.echo() | {"languages": languages, "detectedLanguages": detected}
-        if _ATTRIBUTE not in self.requested_attributes:
-            return reply
-        probability = answer.probability or 0.0  # Invisible characters alone say nothing.
-        summary, wanted = score(probability), self.requested_attributes[_ATTRIBUTE]
-        if wanted and summary["value"] < (wanted.score_threshold or 0):
-            return reply
-        if not (self.span_annotations and sentences):
-            sentences = [Sentence(0, len(text), probability)]
+        scores = {}
+        for name, wanted in self.requested_attributes.items():
+            if name in attributes:
+                own = self._scores(name, found, clients_threshold)
+                if not wanted or own["summaryScore"]["value"] >= (wanted.score_threshold or 0):
+                    scores[name] = own
+        return {"attributeScores": scores} | reply if scores else reply
+
+    def _scores(self, attribute: str, found: Answered, clients_threshold: float) -> dict[str, Any]:
+        kind, text = attribute.lower(), self.comment.text
+        decided = Decisions(np.zeros(1), THRESHOLD)  # Invisible characters alone say nothing.
+        if found.judgement:
+            is_general = attribute == _TOXICITY
+            decided = found.judgement.overall if is_general else found.judgement.kinds[kind]
+
+        def score(probability: float) -> dict[str, Any]:
+            value = rescaled(probability, decided.threshold, clients_threshold)
+            return {"value": value, "type": _SCORE_TYPE}
+
+        probability = decided.probabilities.item()
+        parts = [(0, len(text), probability)]
+        if self.span_annotations and found.sentences:
+            parts = [
+                (one.start, one.end, one.probability if attribute == _TOXICITY else one.kinds[kind])
+                for one in found.sentences
+            ]
         # Perspective counts in UTF-16, where a character beyond the first 65,536 takes two places.
         places = [0, *itertools.accumulate(1 + (ord(character) > 0xFFFF) for character in text)]
         spans = [
-            {"begin": places[one.start], "end": places[one.end], "score": score(one.probability)}
-            for one in sentences
+            {"begin": places[start], "end": places[end], "score": score(own)}
+            for start, end, own in parts
         ]
-        scores = {"summaryScore": summary, "spanScores": spans}
-        return {"attributeScores": {_ATTRIBUTE: scores}} | reply
+        return {"summaryScore": score(probability), "spanScores": spans}
+
+
+def attributes_of(kinds: Collection[str]) -> list[str]:
+    """Return the attributes that a model serves. A user's own kind is none of Perspective's."""
+    return [_TOXICITY, *(kind.upper() for kind in _KINDS if kind in kinds)]
 
 
 def rescaled(probability: float, threshold: float, clients_threshold: float) -> float:

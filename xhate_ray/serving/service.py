@@ -18,7 +18,7 @@ from xhate_ray.serving.fields import Selection
 from xhate_ray.serving.gate import MOST_BYTES, too_large
 from xhate_ray.serving.messages import malformed
 from xhate_ray.serving.multipart import Part
-from xhate_ray.serving.perspective import ANALYZE, SUGGEST, Analysis, Suggestion
+from xhate_ray.serving.perspective import ANALYZE, SUGGEST, Analysis, Suggestion, attributes_of
 
 _TEXTS_BETWEEN_WARNINGS = 200
 _PARTS_AT_ONCE = 8  # A batch must not take all the places of waiting requests.
@@ -31,6 +31,7 @@ class Service:
         self.batcher, self.refusals = Batcher(predictor), RefusalLog()
         self._export, self._clients_threshold = predictor.export, clients_threshold
         self._tally = LanguageTally(predictor.export)
+        self._attributes = attributes_of(predictor.export.manifest.kinds_of_abuse)
 
     async def _answers(self, texts: Sequence[str], language: str | None) -> list[Answered]:
         try:
@@ -50,10 +51,14 @@ class Service:
         return [one.answer for one in await self._answers(texts, language)]
 
     async def analyze(self, analysis: Analysis) -> dict[str, Any]:
-        analysis.check(reads_html=self._export.manifest.reader.as_displayed)
+        analysis.check(self._export.manifest.reader.as_displayed, self._attributes)
+        if analysis.requested_attributes.keys().isdisjoint(self._attributes):
+            self.refusals.note(
+                f"It got no score, since it asked for none of {', '.join(self._attributes)}."
+            )
         language = self._export.known_language(analysis.stated_language)
         (found,) = await self._answers([analysis.comment.text], language)
-        return analysis.reply(found, self._clients_threshold)
+        return analysis.reply(found, self._attributes, self._clients_threshold)
 
     async def batch(self, parts: Sequence[Part]) -> list[Response]:
         places = asyncio.Semaphore(_PARTS_AT_ONCE)

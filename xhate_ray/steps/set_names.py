@@ -33,11 +33,16 @@ class SetName(str):
         return "" if self.part in ("train", "dev") else "".join(self.split(".")[1:-1])
 
     @property
+    def edition(self) -> str:
+        """All of the name but its part."""
+        return self.rpartition(".")[0]
+
+    @property
     def part(self) -> Part:
         return cast(Part, self.split(".")[-1])
 
     def with_part(self, part: Part) -> Self:
-        return type(self)(f"{self.rpartition('.')[0]}.{part}")
+        return type(self)(f"{self.edition}.{part}")
 
     def with_kinds(self) -> Self:
         return type(self)(f"{self.domain}.{KINDS}.{self.part}")

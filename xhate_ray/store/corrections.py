@@ -11,7 +11,7 @@ from xhate_ray.files import flush
 from xhate_ray.files.json_files import write_json
 from xhate_ray.files.shared_disk import exists, names_in
 from xhate_ray.steps import digest
-from xhate_ray.store.folder import STEP_FOLDERS, ResultsFolder, predictions_file
+from xhate_ray.store.folder import STEP_FOLDERS, ResultsFolder, kinds_file, predictions_file
 
 
 def replace_texts(folder: ResultsFolder, name: str, new: LabelledTexts) -> None:
@@ -22,16 +22,18 @@ def replace_texts(folder: ResultsFolder, name: str, new: LabelledTexts) -> None:
         for kind in STEP_FOLDERS
         for entry in names_in(folder.path / kind)
     ]
-    for place in places:
-        _move(predictions_file(place, name), _set_aside(place, name, old_version))
+    # A set counts as predicted by the first file, so that one leaves first and comes back last.
+    files = [file_of(place, name) for place in places for file_of in (predictions_file, kinds_file)]
+    for file in files:
+        _move(file, _set_aside(file, old_version))
     write_json(folder.texts_file(name), new)
     flush(folder.texts_file(name).parent)
-    for place in places:
-        _move(_set_aside(place, name, new_version), predictions_file(place, name))
+    for file in reversed(files):
+        _move(_set_aside(file, new_version), file)
 
 
-def _set_aside(place: Path, name: str, version: str) -> Path:
-    return place / "predictions" / "earlier" / f"{name}.{version[:12]}.npy"
+def _set_aside(file: Path, version: str) -> Path:
+    return file.parent / "earlier" / f"{file.stem}.{version[:12]}.npy"
 
 
 def _move(source: Path, target: Path) -> None:

@@ -3,12 +3,12 @@
 import fnmatch
 import os
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,7 @@ from xhate_ray.files.json_files import read_json, write_json
 from xhate_ray.files.shared_disk import exists, names_in
 from xhate_ray.planning.plans import Group, Pins, Plan
 from xhate_ray.planning.stored_step import kinds
+from xhate_ray.scoring.metrics import Floats
 from xhate_ray.steps import Step
 from xhate_ray.steps.candidate import Candidate
 from xhate_ray.steps.inputs import Input
@@ -260,6 +261,13 @@ class ResultsFolder:
     def probabilities(self, step: Step, name: str) -> NDArray[np.float32]:
         return read_probabilities(self.of(step), name)
 
+    def kinds(self, step: Step, name: str) -> dict[str, NDArray[np.float32]]:
+        """Return the probability of each kind that the step has learnt, given that of abuse."""
+        if not exists(path := kinds_file(self.of(step), name)):
+            return {}
+        table: Any = _read_array(path, self.of(step), name)
+        return {kind: table[kind] for kind in table.dtype.names}
+
     def failure(self, step: Step) -> Failure | None:
         path = self.failure_file(step)
         return read_stored(path, Failure) if exists(path) else None
@@ -273,17 +281,30 @@ def predictions_file(step_folder: Path, name: str) -> Path:
 
 
 def read_probabilities(step_folder: Path, name: str) -> NDArray[np.float32]:
-    path = predictions_file(step_folder, name)
+    return _read_array(predictions_file(step_folder, name), step_folder, name)
+
+
+def _read_array(path: Path, step_folder: Path, name: str) -> NDArray[np.float32]:
     shared_disk.refresh(path)
     try:
         probabilities: NDArray[np.float32] = np.load(path, allow_pickle=False)
     except (ValueError, EOFError) as error:
-        remade = step_folder if name == DEV else path
+        remade = step_folder if name == DEV else predictions_file(step_folder, name)
         raise XhateError(f"{path} is damaged. {_way_to_mend(remade)}") from error
     return probabilities
 
 
-def write_probabilities(step_folder: Path, name: str, values: NDArray[np.floating]) -> None:
+def kinds_file(step_folder: Path, name: str) -> Path:
+    return step_folder / "predictions" / "kinds" / f"{name}.npy"
+
+
+def write_probabilities(
+    step_folder: Path, name: str, values: Floats, kinds: Mapping[str, Floats] = {}
+) -> None:
+    if kinds:  # They come first, since the other file says that the set is done.
+        table = np.rec.fromarrays([*kinds.values()], dtype=[(kind, "f4") for kind in kinds])
+        with replacing(kinds_file(step_folder, name)) as partial:
+            np.save(partial, table, allow_pickle=False)
     with replacing(predictions_file(step_folder, name)) as partial:
         np.save(partial, values.astype(np.float32), allow_pickle=False)
 

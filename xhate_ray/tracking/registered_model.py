@@ -19,6 +19,9 @@ _TYPES = {
     "sentence_start": "Int64",
     "sentence_end": "Int64",
     "quoted": "boolean",
+    "kinds": "object",
+    "likely_kinds": "object",
+    "untaught_language": "string",
 }
 
 

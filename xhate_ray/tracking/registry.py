@@ -5,7 +5,7 @@ import warnings
 from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from xhate_ray import tracking
 from xhate_ray.errors import XhateError
@@ -93,9 +93,10 @@ def _create_model(client: "MlflowClient", name: str) -> None:
 def _save_flavour(export: Export, target: Path) -> None:
     from mlflow import pyfunc
     from mlflow.models import ModelSignature
-    from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
+    from mlflow.types import ColSpec, DataType, ParamSchema, ParamSpec, Schema
+    from mlflow.types.schema import Array, Map
 
-    columns = {
+    columns: dict[str, Any] = {
         "probability": "double",
         "abusive": "boolean",
         "windows": "long",
@@ -103,6 +104,9 @@ def _save_flavour(export: Export, target: Path) -> None:
         "sentence_start": "long",
         "sentence_end": "long",
         "quoted": "boolean",
+        "kinds": Map(DataType.double),
+        "likely_kinds": Array(DataType.string),
+        "untaught_language": "string",
     }
     signature = ModelSignature(
         # With an input schema, MLflow would keep only a frame's first column, or only named ones.

@@ -14,13 +14,17 @@ PENALTIES = (8, 4, 2, 1, 0.5, 0.25)
 _CORRECTION_PENALTY, _SLOPE_PENALTY, _BIAS_PENALTY = 1 / 3, 30, 1
 
 
-def fit(vectors: Floats, labels: np.ndarray, penalty: float) -> LogisticHead:
-    """Fit a logistic regression in which each class has half of the loss."""
+def fit(
+    vectors: Floats, labels: np.ndarray, penalty: float, importance: Floats | None = None
+) -> LogisticHead:
+    """Fit a logistic regression. By default, each class has half of the loss."""
+    if importance is None:
+        importance = _class_weights(labels)
     mean, scale = vectors.mean(axis=0), vectors.std(axis=0) + 1e-6
     width = vectors.shape[1]
     features = np.column_stack([(vectors - mean) / scale, np.ones(len(labels), dtype=np.float32)])
     penalties = np.append(np.full(width, penalty * width), 0)
-    solution = _solve(features, labels, _class_weights(labels), penalties, prior=0)
+    solution = _solve(features, labels, importance, penalties, prior=0)
     weights = solution[:-1] / scale
     return LogisticHead(weights, float(solution[-1] - mean @ weights), scale)
 

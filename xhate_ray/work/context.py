@@ -43,13 +43,17 @@ class StepFolders(Protocol):
     def adapted_model(self, step: Mlm) -> Path: ...
 
 
+class Store(Protocol):
+    def __call__(self, name: str, values: Floats, kinds: Mapping[str, Floats] = ...) -> None:
+        """Store the probabilities for the set of that name."""
+
+
 @dataclass(frozen=True)
 class Work:
     folder: StepFolders
     target: Path
     weights_file: Path
-    store: Callable[[str, Floats], None]
-    """This stores the probabilities for the set of that name."""
+    store: Store
     tests: Sequence[str]
     models: Mapping[str, Pretrained]
     hardware: Hardware

@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import expit
 
 from xhate_ray.data.benchmark import LabelledTexts
-from xhate_ray.models.logistic_head import LogisticHead
+from xhate_ray.models.logistic_head import Heads, LogisticHead
 from xhate_ray.reading.pooling import text_logit
 from xhate_ray.reading.reader import Reader
-from xhate_ray.scoring.metrics import Floats
+from xhate_ray.scoring.metrics import Floats, Scored
 from xhate_ray.training import logistic
 from xhate_ray.work.facts import Facts
 
@@ -38,6 +39,10 @@ class VectorSource:
         """Return each text's logit, from those that `head` gives its passages' vectors."""
         found = self.lookup(texts)
         return np.array([text_logit(self.reader, x.roles, head(x.of_spans)) for x in found])
+
+    def scored(self, texts: Sequence[str], heads: Heads) -> Scored:
+        kinds = {name: expit(self.logits(texts, one.logits)) for name, one in heads.kinds.items()}
+        return Scored(expit(self.logits(texts, heads.abusive.logits)), kinds)
 
 
 @dataclass

@@ -10,14 +10,12 @@ from xhate_ray.data.repeats import majority
 from xhate_ray.data.tables import prodigy
 from xhate_ray.data.tables.formats import open_table
 from xhate_ray.data.tables.groups import group_values
-from xhate_ray.data.tables.labels import EMPTY_LIST, MOST_LABELS, Classes, LabelMapping
+from xhate_ray.data.tables.kinds import kinds_in_columns, kinds_in_labels, named_kinds
+from xhate_ray.data.tables.labels import EMPTY_LIST, MOST_LABELS, Classes, LabelMapping, Vote
 from xhate_ray.data.tables.reading import NestedError, Reading, TableError
 from xhate_ray.data.tables.records import InputTable
 from xhate_ray.data.tables.responses import with_responses
 from xhate_ray.data.tables.values import Votes
-
-Vote = tuple[str, ...]
-"""The labels that one annotator gave a text. It is a vote for abuse if any of them is abusive."""
 
 
 def votes_in(
@@ -86,7 +84,9 @@ class _Record:
 
 def read_table(location: str, reading: Reading, group_by: Sequence[str] = ()) -> LabelledTable:
     try:
-        table = open_table(location, replace(reading, group_by=tuple(group_by)))
+        of_labels, of_columns = named_kinds(reading)
+        beside = (*group_by, *itertools.chain(*of_columns.values()))
+        table = open_table(location, replace(reading, group_by=beside))
         if prodigy.fits(table):
             table = prodigy.with_answers(table)
         table = with_responses(table, reading.majority)
@@ -97,7 +97,10 @@ def read_table(location: str, reading: Reading, group_by: Sequence[str] = ()) ->
             raise error.naming(table.nested()) from None
         found = _labelled(table, records, labels.classes(first_rows))
         groups = {column: group_values(table, column, found.left_out) for column in group_by}
-        return replace(found, data=replace(found.data, groups=groups))
+        votes = [one.votes for place, one in enumerate(records) if place not in found.left_out]
+        kinds = kinds_in_labels(of_labels, votes, found.classes)
+        kinds |= kinds_in_columns(of_columns, table, reading, found.left_out)
+        return replace(found, data=replace(found.data, groups=groups, kinds=kinds))
     except TableError as error:
         raise error.located(location) from None
 

@@ -27,6 +27,9 @@ _HARMLESS_NAME = re.compile(r"(no|neither|neutral|clean|ok|benign|harmless|accep
 _WHOLE_NUMBER = r"^(-?\d+)(?:\.0+|,00?)?(?:e[+-]?0+)?$"  # "1,000" may be a thousand.
 _NUMBER = re.compile(r"([+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[+-]?\d+)?)(?: ?(%)|/([1-9]\d{0,8}))?")
 
+Vote = tuple[str, ...]
+"""The labels that one annotator gave a text. It is a vote for abuse if any of them is abusive."""
+
 
 @lru_cache(maxsize=1024)
 def canonical(label: str) -> str:
@@ -36,15 +39,19 @@ def canonical(label: str) -> str:
     return {"true": "1", "false": "0"}.get(label, label)
 
 
-def _number(label: str) -> float | None:
+def number_in(label: str) -> float | None:
     if not (found := _NUMBER.fullmatch(label)):
         return None
     digits, percent, denominator = found.groups()
     return float(digits.replace(",", ".")) / (100 if percent else int(denominator or 1))
 
 
+def is_unlabelled(label: str) -> bool:
+    return bool(_UNLABELLED.fullmatch(label)) or label in _CODES_FOR_UNLABELLED
+
+
 def _is_fraction(label: str) -> bool:
-    number = _number(label)
+    number = number_in(label)
     return number is not None and (label.endswith("%") or not number.is_integer())
 
 
@@ -81,7 +88,7 @@ class LabelMapping:
         if self._threshold is not None and not math.isfinite(self._threshold):
             raise TableError("--label-threshold must be a finite number.")
         self._class_names = [
-            {str(n): canonical(name) for n, name in enumerate(names) if _number(name) is None}
+            {str(n): canonical(name) for n, name in enumerate(names) if number_in(name) is None}
             for names in class_names
         ]
         self._by_default = not (reading.positive or reading.negative) and self._threshold is None
@@ -114,7 +121,7 @@ class LabelMapping:
             labels = [*map(canonical, self.members(cell))]
         except TableError:
             return False
-        is_score = self._threshold is not None and any(_number(x) is not None for x in labels)
+        is_score = self._threshold is not None and any(number_in(x) is not None for x in labels)
         return is_score or not self.named.isdisjoint(labels)
 
     def gives_a_class(self, cell: str) -> bool:
@@ -137,7 +144,7 @@ class LabelMapping:
             return name
         if label in self.named:
             return label
-        if self._threshold is None or (score := _number(label)) is None:
+        if self._threshold is None or (score := number_in(label)) is None:
             self._as_written.setdefault(label, cell.strip())
             return name
         if label in _CODES_FOR_UNLABELLED:
@@ -169,7 +176,7 @@ class LabelMapping:
             self._refuse_fractions(others)
         self._refuse_unlabelled(others, in_use, named)
         if len(first_rows) > MOST_LABELS:
-            numbers = all(_number(label) is not None for label in first_rows)
+            numbers = all(number_in(label) is not None for label in first_rows)
             way_out = "For scores, pass --label-threshold." if numbers else "See --label-column."
             raise TableError(f"more than {MOST_LABELS} labels. {way_out}", max(first_rows.values()))
         for label, row in others.items():
@@ -240,7 +247,7 @@ class LabelMapping:
         -1 is no such mark if the only other label is 1, or if the scale has other negative numbers.
         """
         is_scale = self._has_scores_below_zero or any(
-            (_number(label) or 0) < 0 for label in in_use - _CODES_FOR_UNLABELLED
+            (number_in(label) or 0) < 0 for label in in_use - _CODES_FOR_UNLABELLED
         )
         has_codes = any(self._class_names) or not (is_scale or in_use == {"1", "-1"})
         marks = [
@@ -278,7 +285,7 @@ class LabelMapping:
         way_out = "Map it with --positive or --negative, or leave its rows out with --ignore."
         if self._threshold is not None:
             return TableError(f"label {written} is no number. {way_out}", row)
-        if _number(label) is not None:
+        if number_in(label) is not None:
             way_out += " For counts or scores, pass --label-threshold."
         positive, negative = ", ".join(named["positive"]), ", ".join(named["negative"])
         return TableError(

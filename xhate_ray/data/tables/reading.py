@@ -42,6 +42,10 @@ class Reading:
     """A text is abusive if its numeric label is at least this."""
     majority: bool = False
     """Whether each label column, or each member of a list of labels, is one annotator's vote."""
+    kind_labels: tuple[str, ...] = ()
+    """These abusive labels are kinds of abuse. An entry is a label, or NAME=LABEL."""
+    kind_columns: tuple[str, ...] = ()
+    """Each of these columns says whether a text has a kind. An entry is a name, or NAME=COLUMN."""
     separator: str = ""
     quoting: Literal["auto", "csv", "none"] = "auto"
     header: bool | None = None

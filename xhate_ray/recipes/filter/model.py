@@ -15,22 +15,30 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from xhate_ray.models.embedder import Embedder
-from xhate_ray.models.logistic_head import LogisticHead
+from xhate_ray.models.logistic_head import Heads, LogisticHead
 from xhate_ray.models.pack import Batch, Pack, on_device
 from xhate_ray.reading.passages import Passage, Passages
 from xhate_ray.reading.reader import Reader
 from xhate_ray.scoring.metrics import Floats
 from xhate_ray.training.batches import training_batch
 
+NO_SOURCE = -1
+"""A source of one class has this number, since a bias of its own would explain all its labels."""
+
 
 class SpanClassifier(nn.Module):
     def __init__(
-        self, embedder: Embedder, dropout: float, sources: int, interpolation: float
+        self,
+        embedder: Embedder,
+        dropout: float,
+        sources: int,
+        interpolation: float,
+        kinds: Sequence[str] = (),
     ) -> None:
         super().__init__()
         width = embedder.encoder.width
         self.embedder, self.dropout = embedder, nn.Dropout(dropout)
-        self.head = nn.Linear(width, 1)
+        self.head, self._kinds = nn.Linear(width, 1 + len(kinds)), kinds
         self.source_biases = nn.Embedding(sources, 1)
         """These take up how strict each source's labels are, so that the encoder need not."""
         # A random head would first pull the encoder in a random direction.
@@ -69,18 +77,24 @@ class SpanClassifier(nn.Module):
         return self
 
     def forward(self, passages: Sequence[Passage], sources: Tensor) -> Tensor:
-        """Return each span's logit, as its source would label it: (spans,)."""
+        """Return each span's logits: of abuse as its source would label it, and of each kind."""
         vectors = self.dropout(self.embedder(passages) * self._gain)
         with torch.autocast(vectors.device.type, enabled=False):
-            logits: Tensor = self.head(vectors.float()) + self.source_biases(sources)
-        return logits[:, 0]
+            own = self.source_biases(sources.clamp(min=0))
+            biases = torch.where(sources[:, None] == NO_SOURCE, self._mean_bias.detach(), own)
+            logits: Tensor = self.head(vectors.float()) + F.pad(biases, (0, len(self._kinds)))
+        return logits  # (spans, 1 + kinds)
 
-    def logistic_head(self, scale: Floats) -> LogisticHead:
-        """Return the head for a text from no source in particular."""
-        weights = self.head.weight.detach()[0].cpu().double().numpy() * self._gain
-        return LogisticHead(
-            weights, (self.head.bias + self.source_biases.weight.mean()).item(), scale
-        )
+    @property
+    def _mean_bias(self) -> Tensor:
+        return self.source_biases.weight.mean()
+
+    def logistic_heads(self, scale: Floats) -> Heads:
+        """Return the heads for a text from no source in particular."""
+        weights = self.head.weight.detach().cpu().double().numpy() * self._gain
+        biases = [(self.head.bias[0] + self._mean_bias).item(), *self.head.bias[1:].tolist()]
+        abusive, *kinds = (LogisticHead(*pair, scale) for pair in zip(weights, biases, strict=True))
+        return Heads(abusive, dict(zip(self._kinds, kinds, strict=True)))
 
 
 @dataclass(frozen=True)
@@ -88,6 +102,9 @@ class Example:
     passages: Passages
     label: int
     source: int
+    kinds: Sequence[int] = ()
+    kind_weights: Sequence[float] = ()
+    """The loss of each kind counts so many times. That is 0 where its label is unknown."""
 
 
 @dataclass(frozen=True)
@@ -122,21 +139,19 @@ class SpanClassification:
         sources = np.repeat([text.source for text in texts], [*map(len, roles)])
         passages = [passage for text in texts for passage in text.passages.all]
         logits = text_logits(self.reader, roles, model(passages, on_device(sources, device)))
-        labels = np.array([text.label for text in texts])
-        targets, weights = (
-            on_device(values.astype(np.float32), device)
-            for values in (labels, self._class_weights[labels])
-        )
-        losses = F.binary_cross_entropy_with_logits(logits, targets, reduction="none")
-        return (weights * losses).mean()
+        labels = [[text.label, *text.kinds] for text in texts]  # (texts, 1 + kinds)
+        shares = [[self._class_weights[text.label], *text.kind_weights] for text in texts]
+        targets, weights = (on_device(np.array(x, np.float32), device) for x in (labels, shares))
+        losses = F.binary_cross_entropy_with_logits(logits, targets.clamp(min=0), reduction="none")
+        return (weights * losses).sum(dim=1).mean()
 
 
 def text_logits(reader: Reader, roles: Sequence[Sequence[int]], of_spans: Tensor) -> Tensor:
     """Do what `pooling.text_logit` does, for several texts at once and with gradients."""
     discounts = np.concatenate([*map(reader.discounts, roles)], dtype=np.float32)
-    lowered = of_spans - on_device(discounts, of_spans.device)
+    lowered = of_spans - on_device(discounts, of_spans.device)[:, None]
     counts = np.array([*map(len, roles)])[:, None]
     # A text with fewer spans repeats its last: (texts, most spans).
     spans = counts.cumsum(axis=0) - counts + np.minimum(np.arange(counts.max()), counts - 1)
     rows = on_device(spans.ravel(), of_spans.device)
-    return lowered.index_select(0, rows).view(spans.shape).amax(dim=1)
+    return lowered.index_select(0, rows).view(*spans.shape, -1).amax(dim=1)

@@ -19,6 +19,9 @@ from xhate_ray.steps.setting_types import HALF, Number, Weights
 _USUAL_WEIGHTS = {
     **{"gahd": 3.0, "phrasebook": 2.0},  # They name groups in harmless texts too.
     **dict.fromkeys(("davidson", "mlma", "rushold"), 0.5),  # They are biased or noisy.
+    "phrasebook.kinds": 4.0,  # It has most of the threats, and its sentences are short.
+    **{"toxicspans": 1.5, "edos": 0.75, "crowdcounter": 1.5, "ntrex": 2.0},  # They have one class.
+    **dict.fromkeys(("surge", "newsro", "apeach", "kocurse"), 0.5),
 }
 _INTERPOLATION_OF_A_JOIN = 0.6
 
@@ -58,6 +61,7 @@ class Filter(GridRecipe):
         glossary=read_glossary(),
     )
     is_brief = True
+    learns_kinds = True
     few_shot = BriefRefit
 
     settings: FilterSettings
@@ -87,6 +91,7 @@ class Filter(GridRecipe):
                 most_epochs=5,
                 most_dev_texts=150,
                 changed_share=0.4,
+                kind_weight=0.2,
                 max_tokens=settings.max_tokens,
                 precision=settings.precision,
                 metric=settings.metric or start.train.metric,
@@ -114,6 +119,8 @@ class Filter(GridRecipe):
             return ()
         entries = (entry.split("=") for entry in self.settings.source_weights)
         stated = {name: float(weight) for name, weight in entries}
-        sources = [part.domain for part in start.train.train_parts]
-        weights = _USUAL_WEIGHTS | stated
-        return tuple((name, weights[name]) for name in sources if weights.get(name, 1) != 1)
+        weights = {}
+        for part in start.train.train_parts:
+            usual = _USUAL_WEIGHTS.get(part.edition, _USUAL_WEIGHTS.get(part.domain, 1))
+            weights[part.domain] = stated.get(part.domain, usual)
+        return tuple((name, weight) for name, weight in weights.items() if weight != 1)

@@ -32,6 +32,7 @@ class BriefFinetune(OnGrid, Trainable):
         "most_epochs",
         "most_dev_texts",
         "changed_share",
+        "kind_weight",
     )
 
     layer: int
@@ -53,6 +54,8 @@ class BriefFinetune(OnGrid, Trainable):
     """Each source gives so many."""
     changed_share: float = 0
     """This share of the texts gets a change that is to say nothing of a label, such as a link."""
+    kind_weight: float = 0.2
+    """The loss of each kind of abuse counts so much, beside that of abuse itself."""
 
     def run(self, work: "Work") -> Facts:
         from xhate_ray.recipes.filter import training

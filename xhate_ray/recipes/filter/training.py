@@ -2,6 +2,7 @@
 
 import math
 import random
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, lru_cache, partial
@@ -10,22 +11,22 @@ from pathlib import Path
 import numpy as np
 import torch
 from accelerate import Accelerator
-from scipy.special import expit
 
 from xhate_ray.data import changes
 from xhate_ray.data.benchmark import LabelledTexts
+from xhate_ray.data.kinds import Kinds, learnable, loss_weights
 from xhate_ray.data.splits import train_and_dev
 from xhate_ray.models.embedder import Embedder
 from xhate_ray.models.encoder import Encoder
 from xhate_ray.models.loading import load_encoder, load_tensors
-from xhate_ray.models.logistic_head import LogisticHead
+from xhate_ray.models.logistic_head import Heads, LogisticHead
 from xhate_ray.models.writing import save_tensors
 from xhate_ray.pretrained.model_files import damaged
 from xhate_ray.process import heartbeat, memory
 from xhate_ray.reading.cutter import Cutter
-from xhate_ray.recipes.filter.model import Example, SpanClassification, SpanClassifier
+from xhate_ray.recipes.filter.model import NO_SOURCE, Example, SpanClassification, SpanClassifier
 from xhate_ray.recipes.filter.steps import BriefFinetune, BriefRefit
-from xhate_ray.scoring.metrics import Floats, dev_scores
+from xhate_ray.scoring.metrics import Scored, dev_scores
 from xhate_ray.steps.set_names import DEV
 from xhate_ray.training import loop
 from xhate_ray.training.batches import updates_per_epoch
@@ -66,21 +67,21 @@ class _Vectors(VectorSource):
 
 def run(step: BriefFinetune, work: Work) -> Facts:
     train, dev = train_and_dev(step, work.folder.texts)
-    cutter, latest = work.cutter(step), list[tuple[LogisticHead, Floats]]()
-    examples, embedder = (
-        _examples(step, cutter, train),
-        _new_embedder(step, work.start_folder(step)),
-    )
-    model = SpanClassifier(embedder, step.dropout, len(set(train.sources)) or 1, step.interpolation)
+    cutter, latest = work.cutter(step), list[tuple[Heads, Scored]]()
+    kinds = learnable(train.kinds)
+    examples = _examples(step, cutter, train, kinds)
+    embedder = _new_embedder(step, work.start_folder(step))
+    sources = max(1, *(example.source + 1 for example in examples))
+    model = SpanClassifier(embedder, step.dropout, sources, step.interpolation, [*kinds])
     with work.accelerate(step.precision) as accelerator:
         new_vectors = partial(_Vectors, accelerator, cutter, lambda: embedder)
 
         def evaluate(model: SpanClassifier) -> dict[str, float]:
             vectors = new_vectors()
             with model.interpolated():
-                head = model.logistic_head(scale=vectors.of(dev.texts).std(axis=0) + 1e-6)
-                latest[:] = [(head, expit(vectors.logits(dev.texts, head.logits)))]
-            return {f"dev/{name}": x for name, x in dev_scores(dev, latest[0][1]).items()}
+                heads = model.logistic_heads(scale=vectors.of(dev.texts).std(axis=0) + 1e-6)
+                latest[:] = [(heads, vectors.scored(dev.texts, heads))]
+            return {f"dev/{name}": x for name, x in dev_scores(dev, latest[0][1].abusive).items()}
 
         task = SpanClassification(examples, step.reader, step.batch_size, step.seed, evaluate)
         own_rates = dict.fromkeys(("head", "source_biases"), step.head_lr)
@@ -90,22 +91,22 @@ def run(step: BriefFinetune, work: Work) -> Facts:
         state.release()
         if not latest:  # It has resumed after its last evaluation.
             evaluate(model)
-        head, on_dev = latest[0]
-        work.store(DEV, on_dev)
+        heads, on_dev = latest[0]
+        work.store(DEV, *on_dev)
         with model.interpolated():
-            # The head has the names by which `LogisticHead.load` finds it.
-            arrays = {name: torch.from_numpy(value) for name, value in head.arrays.items()}
+            # The heads have the names by which `Heads.load` finds them.
+            arrays = {name: torch.from_numpy(value) for name, value in heads.arrays.items()}
             save_tensors(weights_of(embedder) | arrays, work.weights_file)
-            work.predict_tests(partial(_probabilities, head, new_vectors))
+            _predict_tests(work, heads, new_vectors)
     return work.facts_of(outcome, step.precision)
 
 
 def predict(step: BriefFinetune, work: Work) -> None:
-    head = LogisticHead.load(work.folder.weights(step))
+    heads = Heads.load(work.folder.weights(step))
     with work.accelerate(step.precision) as accelerator:
         embedder = _loader(step, work, accelerator)
         new_vectors = partial(_Vectors, accelerator, work.cutter(step), embedder)
-        work.predict_tests(partial(_probabilities, head, new_vectors))
+        _predict_tests(work, heads, new_vectors)
 
 
 @contextmanager
@@ -146,13 +147,11 @@ def _vectors_of(weights: Path, written_at: int) -> dict[str, TextVectors]:
     return {}
 
 
-def _probabilities(
-    head: LogisticHead, vectors: Callable[[], _Vectors], texts: Sequence[str]
-) -> Floats:
+def _predict_tests(work: Work, heads: Heads, vectors: Callable[[], _Vectors]) -> None:
     """Take new `vectors` for each chunk, so that those of a large set are not all kept."""
-    logits = [vectors().logits(some, head.logits) for some in _in_chunks(texts)]
-    found: Floats = expit(np.concatenate(logits))
-    return found
+    for name in work.tests:
+        chunks = _in_chunks(work.folder.texts(name).texts)
+        work.store(name, *Scored.joined([vectors().scored(some, heads) for some in chunks]))
 
 
 def _loader(step: BriefFinetune, work: Work, accelerator: Accelerator) -> Callable[[], Embedder]:
@@ -160,16 +159,33 @@ def _loader(step: BriefFinetune, work: Work, accelerator: Accelerator) -> Callab
     return cache(lambda: load_embedder(step, start, weights).to(accelerator.device))
 
 
-def _examples(step: BriefFinetune, cutter: Cutter, train: LabelledTexts) -> list[Example]:
-    numbers = {name: number for number, name in enumerate(dict.fromkeys(train.sources))}
-    sources = [numbers[name] for name in train.sources] or [0] * len(train.texts)
+def _examples(
+    step: BriefFinetune, cutter: Cutter, train: LabelledTexts, kinds: Kinds
+) -> list[Example]:
     rng, changed = random.Random(step.seed), changes.TELLING_NOTHING
     texts = [
         rng.choice(changed)(text, rng) if rng.random() < step.changed_share else text
         for text in train.texts
     ]
     cut = cutter.beginnings(texts)
-    return [Example(*one) for one in zip(cut, train.labels, sources, strict=True)]
+    weights = [step.kind_weight * len(cut) * loss_weights(x, train.labels) for x in kinds.values()]
+    return [
+        Example(
+            cut[row],
+            train.labels[row],
+            source,
+            [values[row] for values in kinds.values()],
+            [of_kind[row] for of_kind in weights],
+        )
+        for row, source in enumerate(_source_numbers(train))
+    ]
+
+
+def _source_numbers(train: LabelledTexts) -> list[int]:
+    sources = train.sources or ("",) * len(train.texts)
+    classes = Counter(name for name, _ in dict.fromkeys(zip(sources, train.labels, strict=True)))
+    numbers = {name: n for n, name in enumerate(name for name in classes if classes[name] > 1)}
+    return [numbers.get(name, NO_SOURCE) for name in sources]
 
 
 def _in_chunks(texts: Sequence[str]) -> Iterator[Sequence[str]]:

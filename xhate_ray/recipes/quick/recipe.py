@@ -37,6 +37,7 @@ class Quick(Recipe):
     # docs/quick.md gives the reason for the discount.
     reader = Reader("windows and sentences", cleans=True, as_displayed=True, length_discount=0.5)
     is_brief = True
+    learns_kinds = True
     few_shot = Refit
 
     settings: QuickSettings

@@ -1,17 +1,19 @@
 """Fit a probe on stored vectors, predict more test sets with its head, or correct that."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
 from scipy.special import expit
 
+from xhate_ray.data.kinds import learnable, loss_weights
 from xhate_ray.data.splits import train_and_dev
-from xhate_ray.models.logistic_head import LogisticHead
+from xhate_ray.models.logistic_head import Heads, LogisticHead
 from xhate_ray.process import memory
 from xhate_ray.recipes.quick.encoding import Vectors
 from xhate_ray.recipes.quick.steps import Probe, Refit
 from xhate_ray.scoring.metrics import Floats
+from xhate_ray.steps.set_names import DEV
 from xhate_ray.training import logistic
 from xhate_ray.work.context import StepFolders, Work
 from xhate_ray.work.facts import Facts
@@ -30,13 +32,29 @@ def run(step: Probe, work: Work) -> Facts:
         return {"penalty": penalty}, expit(vectors.logits(dev.texts, heads[-1].logits))
 
     best, facts = work.keep_best_on_dev(step, dev, map(fit, logistic.PENALTIES))
-    heads[best].save(work.weights_file)
-    _predict_tests(step, work, heads[best])
+    kinds = {
+        name: _kind_head(train_vectors, values, train.labels, logistic.PENALTIES[best])
+        for name, values in learnable(train.kinds).items()
+    }
+    kept = Heads(heads[best], kinds)
+    kept.save(work.weights_file)
+    work.store(DEV, *vectors.scored(dev.texts, kept))
+    _predict_tests(step, work, kept)
     return facts
 
 
+def _kind_head(
+    vectors: Floats, values: Sequence[int], abusive: Sequence[int], penalty: float
+) -> LogisticHead:
+    weights = loss_weights(values, abusive)
+    known = weights > 0
+    return logistic.fit(
+        vectors[known], np.array(values)[known], penalty, weights[known] * known.sum()
+    )
+
+
 def predict(step: Probe, work: Work) -> None:
-    _predict_tests(step, work, LogisticHead.load(work.folder.weights(step)))
+    _predict_tests(step, work, Heads.load(work.folder.weights(step)))
 
 
 @contextmanager
@@ -50,7 +68,7 @@ def vectors_of(step: Probe, folder: StepFolders, *sets: str) -> Vectors:
     return Vectors(folder, [step.encoding_of(name, versions) for name in sets])
 
 
-def _predict_tests(step: Probe, work: Work, head: LogisticHead) -> None:
+def _predict_tests(step: Probe, work: Work, heads: Heads) -> None:
     for name in work.tests:
         vectors, texts = vectors_of(step, work.folder, name), work.folder.texts(name).texts
-        work.store(name, expit(vectors.logits(texts, head.logits)))
+        work.store(name, *vectors.scored(texts, heads))

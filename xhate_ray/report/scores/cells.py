@@ -23,7 +23,7 @@ from xhate_ray.scoring.metrics import (
     scores,
     weighted_scores,
 )
-from xhate_ray.scoring.policy import Decisions
+from xhate_ray.scoring.policy import Decisions, Judgement
 from xhate_ray.steps.candidate import Candidate
 from xhate_ray.store.external import ExternalSystem
 
@@ -59,6 +59,8 @@ class ResultCell:
     """A cell is incomplete while a step that could change it is missing."""
     abuse_rate: float | None = None
     predictions: dict[Run, Predictions] = field(default_factory=dict)
+    judgements: dict[Run, Judgement] = field(default_factory=dict)
+    """These have each run's decisions on the kinds of abuse too."""
     shots: int = 0
     adapt: str = ""
     """The few-shot labels come from the set of this name."""

@@ -3,7 +3,7 @@
 This module is handed dev labels, and has no way to a test set's.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -14,9 +14,9 @@ from xhate_ray.data.benchmark import LabelledTexts, TestSet
 from xhate_ray.planning.plans import Group
 from xhate_ray.scoring import thresholds
 from xhate_ray.scoring.decision_settings import SOURCE, DecisionSettings, FlagRate
-from xhate_ray.scoring.metrics import THRESHOLD, Floats, flagged
+from xhate_ray.scoring.metrics import THRESHOLD, Floats, Scored, flagged
 from xhate_ray.scoring.offsets import low_tail
-from xhate_ray.scoring.policy import Decisions, Policy
+from xhate_ray.scoring.policy import Decisions, Judgement, Policy
 from xhate_ray.steps import Step
 from xhate_ray.steps.candidate import Candidate
 from xhate_ray.steps.few_shot import FewShot
@@ -29,6 +29,7 @@ class Predictions:
     steps: Sequence[Candidate]
     """These are one seed's folds, or all of an ensemble. Their probabilities are averaged."""
     read: Callable[[Step, str], Floats]
+    read_kinds: Callable[[Step, str], Mapping[str, Floats]]
     dev_set: Callable[[Candidate], LabelledTexts]
     adapted: Sequence[FewShot] = ()
     """If `steps` were trained further on a few labels, these few-shot steps predict instead."""
@@ -36,7 +37,14 @@ class Predictions:
     """Whether all of `adapted` kept the first model, which then answers just as it did."""
 
     def decisions(self, test: TestSet) -> Decisions:
-        return self.policy([test]).decide(self.stored(test), test.language)
+        return self.judgement(test).overall
+
+    def judgement(self, test: TestSet) -> Judgement:
+        return self.policy([test]).judge(self.scored(test), test.language)
+
+    def scored(self, test: TestSet) -> Scored:
+        """A few labels teach no kinds, so those are always the first model's."""
+        return Scored(self.stored(test), self._mean_kinds(self.steps, test.name))
 
     def stored(self, *tests: TestSet) -> Floats:
         steps = self.adapted if self._has_learnt else self.steps
@@ -50,7 +58,8 @@ class Predictions:
         settings, trained = self.group.decision, self.group.train.languages
         if self._has_learnt and _has_own_threshold(settings):
             is_fixed = isinstance(settings.threshold, float)
-            return Policy(float(settings.threshold) if is_fixed else THRESHOLD)
+            threshold = float(settings.threshold) if is_fixed else THRESHOLD
+            return replace(self.policy_on_dev, threshold=threshold)
         policy = self.policy_on_dev
         languages = dict.fromkeys(test.language for test in tests)
         if settings.flag_rates:  # So an export knows the languages that keep the general threshold.
@@ -70,7 +79,10 @@ class Predictions:
     def policy_on_dev(self) -> Policy:
         metric, probabilities = self.steps[0].metric, self.probabilities_on_dev
         settings = self.group.decision
-        return Policy(settings.threshold_on_dev(metric, lambda: self.dev, probabilities))
+        policy = Policy(settings.threshold_on_dev(metric, lambda: self.dev, probabilities))
+        if kinds := self._mean_kinds(self.steps, DEV):
+            return policy.with_kinds(Scored(probabilities, kinds), self.dev.labels, self.dev.kinds)
+        return policy
 
     @cached_property
     def low_tail(self) -> float:
@@ -122,6 +134,10 @@ class Predictions:
     def _folds(self) -> list[list[Candidate]]:
         folds = sorted({step.fold for step in self.steps})
         return [[step for step in self.steps if step.fold == fold] for fold in folds]
+
+    def _mean_kinds(self, steps: Sequence[Step], name: str) -> dict[str, Floats]:
+        each = [self.read_kinds(step, name) for step in steps]
+        return {kind: np.mean([one[kind] for one in each], axis=0) for kind in each[0]}
 
     def _mean(self, steps: Sequence[Step], name: str) -> Floats:
         mean: Floats = np.mean([self.read(step, name) for step in steps], axis=0)

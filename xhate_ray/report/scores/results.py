@@ -158,8 +158,11 @@ class Results:
     ) -> Predictions:
         """Return these steps' predictions. They are cached, so that the rule is fitted once."""
         key = group.identity, *(step.key for step in (*steps, *adapted))
-        read, declined = self.folder.probabilities, self.have_declined(adapted)
-        made = Predictions(group, steps, read, self.dev_set, adapted, declined)
+        readers, declined = (
+            (self.folder.probabilities, self.folder.kinds),
+            self.have_declined(adapted),
+        )
+        made = Predictions(group, steps, *readers, self.dev_set, adapted, declined)
         return self._predictions.setdefault(key, made)
 
     def have_declined(self, steps: Sequence[FewShot]) -> bool:
@@ -237,16 +240,18 @@ class Results:
             Run(seed, draw): self.predictions(group, by_seed[seed], adapted)
             for (seed, draw), adapted in members.items()
         }
+        judgements = {run: one.judgement(test) for run, one in predictions.items()}
         adapt_sets = [sample.adapt] if sample.shots and sample.adapt != test.name else []
         return ResultCell(
             group,
             test,
             self.labels(test),
-            {run: one.decisions(test) for run, one in predictions.items()},
+            {run: one.overall for run, one in judgements.items()},
             steps,
             complete,
             self.abuse_rate,
             predictions,
+            judgements,
             **sample._asdict(),
             learnt=self.sources.learnt(group, adapt_sets),
         )

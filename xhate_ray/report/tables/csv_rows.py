@@ -9,6 +9,7 @@ from typing import Any
 from xhate_ray.files.spreadsheets import spreadsheet_text
 from xhate_ray.report.scores.cells import ResultCell, Run, System
 from xhate_ray.report.scores.intervals import Score
+from xhate_ray.report.scores.kinds import confusion, kind_cells
 from xhate_ray.report.scores.predictions import basis
 from xhate_ray.report.scores.published import published_score
 from xhate_ray.report.scores.results import Results
@@ -42,6 +43,7 @@ GAIN_COLUMNS = (
 _PLACE = (*SYSTEM_COLUMNS, "test", "language", "shots", "adapt")
 SEED_COLUMNS = (*_PLACE, "seed", "draw", "metric", "score", "threshold")
 GROUP_COLUMNS = (*_PLACE, "group_by", "group", "metric", "score", "n", "low", "high", "interval")
+KIND_COLUMNS = (*_PLACE, "kind", "metric", "score", "n", "low", "high", "threshold", "interval")
 
 
 def score_rows(results: Results) -> Iterator[Row]:
@@ -70,6 +72,18 @@ def group_rows(results: Results) -> Iterator[Row]:
             row = {"group_by": rate.column, "group": rate.group, "metric": rate.metric}
             row |= _with_interval(rate.score, cell.covers_seeds)
             yield _place(cell) | row | {"n": rate.texts}
+
+
+def kind_rows(results: Results) -> Iterator[Row]:
+    for cell in _in_order(results):
+        data = results.texts(cell.test.name)
+        for kind, own in kind_cells(cell, data):
+            about = _place(cell) | {"kind": kind, "n": len(own.labels), "threshold": own.threshold}
+            for metric, score in own.scores.items():
+                yield about | {"metric": metric} | _with_interval(score, own.covers_seeds)
+        if found := confusion(cell, data):
+            joint = {"metric": "joint_f1_macro", "score": rounded(found.macro_f1)}
+            yield _place(cell) | joint | {"n": found.counts[0].sum()}
 
 
 def comparison_rows(results: Results, comparisons: Comparisons) -> Iterator[Row]:
