@@ -112,7 +112,7 @@ def test_a_likely_threat_is_flagged_at_any_threshold_and_calibrating_counts_it(m
 def test_calibrating_says_when_threats_alone_exceed_the_rate(model, capsys):
     set_policy(model, kind_thresholds={"insult": 0.5, "threat": 0.0})
     path = save_table("posts.csv", *with_classes("forum.train"))
-    _, output, _ = command(capsys, "calibrate", model, path, "--flag-rate", 0.1)
+    _, output, _ = command(capsys, "calibrate", model, path, "--flag-rate", 0.125)
     assert "100.0% are flagged at any threshold" in output
 
 
@@ -150,7 +150,7 @@ def test_an_answer_names_a_language_that_the_encoder_was_not_taught(model):
     assert (french.language, french.untaught_language) == (None, None)
     with pytest.warns(UnknownLanguageWarning, match="was not taught Swahili"):
         (answer,) = predictor.predict(["Watoto wanacheza mpira uwanjani kila siku jioni."])
-        (stated,) = predictor.predict(["Ok"], "sw-KE")
+    (stated,) = predictor.answers(predictor.read(["Ok"], ["sw-KE"]))
     assert answer.untaught_language == stated.untaught_language == "Swahili"
 
 
@@ -176,12 +176,12 @@ def test_a_corrected_test_set_is_predicted_anew_with_its_kinds(quick, tmp_path):
     experiment = experiment_in(tmp_path, quick)
     texts, labels = with_classes("forum.en.test")
     sizes = []
-    for rows in (len(texts), 20, len(texts)):
-        save_table(tmp_path / "test.csv", texts[:rows], labels[:rows])
+    for rows in (len(texts), 60, len(texts)):
+        save_table(tmp_path / "test.csv", texts[-rows:], labels[-rows:])
         preparation, _ = run_here(experiment)
         kinds = preparation.folder.kinds(preparation.plan.candidates[0], "posts.en.test")
         sizes.append(len(kinds["threat"]))
-    assert sizes == [len(texts), 20, len(texts)]
+    assert sizes == [len(texts), 60, len(texts)]
 
 
 def test_a_head_from_mixed_labels_keeps_the_kinds(quick, tmp_path, capsys):

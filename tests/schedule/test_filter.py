@@ -112,4 +112,4 @@ def test_init_without_files_writes_the_preset(capsys):
     written, preset = Experiment.load(Path("experiment.toml")), Experiment.load("filter")
     assert written.replace(name="filter") == preset.replace(name="filter")
     (group,) = Preparation(written).plan.groups
-    assert (group.recipe, group.train.name) == ("filter", "public+phrasebook")
+    assert (group.recipe, group.train.name) == ("filter", "extended")

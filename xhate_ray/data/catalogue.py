@@ -11,6 +11,7 @@ from xhate_ray.data import benchmarks, own
 from xhate_ray.data.benchmark import Benchmark, TrainSet
 from xhate_ray.data.benchmarks import phrasebook, public, sample
 from xhate_ray.data.benchmarks.public import PUBLIC
+from xhate_ray.data.benchmarks.public.declarations import public_sets
 
 EXTENDED = "extended"
 """This joins the public sets, the further ones and the phrasebook, each with its kinds of abuse."""
@@ -51,7 +52,9 @@ class Catalogue:
                 self.train_sets.setdefault(joined.name, joined)
         further = [*self.public.further_sets, *phrases.further_sets]
         self.train_sets |= {train.name: train for train in further if train.name not in own_domains}
-        newest = {train.domains: train for train in (*self.public.train_sets, *further)}
+        left_out = {name for name, one in public_sets().items() if not one.in_extended}
+        joined_sets = (x for x in (*self.public.train_sets, *further) if x.name not in left_out)
+        newest = {train.domains: train for train in joined_sets}
         self.train_sets.setdefault(EXTENDED, replace(self.join([*newest.values()]), name=EXTENDED))
         if users.train_sets:
             self.train_sets[_ALL] = joined = self.join(users.train_sets)

@@ -49,7 +49,11 @@ def examine(found: LabelledTable) -> Health:
     warnings, named = [], found.classes.named
     if named["positive"] and not named["negative"] and len(found.negative) > 1:
         warnings.append(f"Counted as not abusive: {listed(found.negative)}.")
-    if named["negative"] and not named["positive"] and len(found.positive) > 1:
+    if (
+        named["negative"]
+        and not named["positive"]
+        and len(found.positive) > max(1, len(found.data.kinds))
+    ):
         warnings.append(f"Counted as abusive: {listed(found.positive)}.")
     if not verdicts[0] or not verdicts[1]:
         warnings.append("Every text is in one class.")

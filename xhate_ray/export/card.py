@@ -191,10 +191,10 @@ def _limits(
         f"other programs, {'; '.join(manifest.reader.phrases)}. The scores above are for that. "
         "Its probabilities are not calibrated."
     )
-    if manifest.taught_languages:
+    if taught := sorted(map(language_name, manifest.taught_languages)):
         yield (
-            f"Its encoder was taught {', '.join(sorted(map(language_name, manifest.taught_languages)))}. "
-            "In any other language it finds little abuse, and an answer's untaught_language says so."
+            f"Its encoder was taught {', '.join(taught)}. In any other language it cannot be "
+            "trusted, and an answer's untaught_language says so."
         )
     if export.detector:
         yield (

@@ -21,7 +21,7 @@ _USUAL_WEIGHTS = {
     **dict.fromkeys(("davidson", "mlma", "rushold"), 0.5),  # They are biased or noisy.
     "phrasebook.kinds": 4.0,  # It has most of the threats, and its sentences are short.
     **{"toxicspans": 1.5, "edos": 0.75, "crowdcounter": 1.5, "ntrex": 2.0},  # They have one class.
-    **dict.fromkeys(("surge", "newsro", "apeach", "kocurse"), 0.5),
+    "newsro": 0.5,  # Its texts are long.
 }
 _INTERPOLATION_OF_A_JOIN = 0.6
 

@@ -59,7 +59,9 @@ class PublicSet(_Declared):
     """This phrase says what the texts are, and what counts as abuse."""
 
     is_further: bool = False
-    """A further set is part of `extended`, and not of `public`. It has no test set."""
+    """A further set is no part of `public`, and has no test set."""
+    in_extended: bool = True
+    """A set that did not help in docs/results/further-sets.toml is left out of that join."""
 
     language: str = ""
     files: Mapping[Part, str] = {}
