@@ -46,8 +46,19 @@ def test_the_last_mark_says_nothing_of_the_label(sentences, ending):
 
 
 @pytest.mark.slow
-def test_no_public_test_set_holds_one_of_its_sentences(sentences, real_data):
+def test_no_public_test_set_holds_one_of_its_sentences(real_data):
+    sentences = phrasebook.benchmark().sources["phrasebook.kinds.train"].read(pytest.fail)
     sets = public.benchmark(real_data)
     tests = (sets.sources[test.name].read(pytest.fail) for test in sets.test_sets)
     tested = {words(text) for test in tests for text in test.texts}
     assert [text for text in sentences.texts if words(text) in tested] == []
+
+
+def test_the_edition_with_kinds_keeps_every_sentence_and_marks_only_abuse(sentences):
+    further = phrasebook.benchmark().sources["phrasebook.kinds.train"].read(pytest.fail)
+    label_of = dict(zip(further.texts, further.labels, strict=True))
+    assert tuple(map(label_of.get, sentences.texts)) == sentences.labels
+    assert max(len(sentences_in(text)) for text in further.texts) == 1
+    for values in further.kinds.values():
+        assert set(np.array(values)[np.equal(further.labels, 0)]) == {0}
+        assert values.count(1) > 100

@@ -64,16 +64,16 @@ def counts(data):
 def test_the_list_names_every_set_with_its_language_and_licence(capsys):
     listed = json.loads(command(capsys, "data", "sets", "--json")[1])
     trained = [one for one in listed if "train" in one["uses"]]
-    assert (len(trained), len({one["language"] for one in trained})) == (12, 9)
+    assert (len(trained), len({one["language"] for one in trained})) == (21, 10)
     assert len({one["language"] for one in listed if one["name"] == "hatecheck"}) == 11
     assert all(one["licence"] and one["citation"] and one["about"] for one in listed)
     said = command(capsys, "data", "sets")[1]
     assert all(one["name"] in said for one in listed)
 
 
-def test_jigsaws_templates_have_the_licence_of_their_data_and_two_sets_are_share_alike():
+def test_jigsaws_templates_have_the_licence_of_their_data_and_four_sets_are_share_alike():
     assert public_sets()["templates"].licence == "CC BY 4.0"
-    assert public.benchmark(None).share_alike == ("beep", "toldbr")
+    assert public.benchmark(None).share_alike == ("beep", "toldbr", "apeach", "ntrex")
 
 
 def test_the_pinned_files_are_those_that_the_sets_declare():
@@ -82,6 +82,8 @@ def test_the_pinned_files_are_those_that_the_sets_declare():
         for name, one in public_sets().items()
         for file in (*one.files.values(), *one.tests.values())
     }
+    for name, one in public_sets().items():
+        named |= {(name, x) for x in (*one.beside, *(one.lookup.files if one.lookup else ()))}
     assert named == pinned_files().keys()
 
 
@@ -234,7 +236,7 @@ def test_the_real_sets_have_their_counts_and_share_no_text_with_training(real_da
             x
             for part in ("train", "dev", "test")
             for x in sets
-            if (x.domain, x.part) == (name, part)
+            if (x.domain, x.part) == (name, part) and not x.edition.endswith(".kinds")
         )
         assert [counts(sets[x]) for x in used] == as_used
     hatecheck = [counts(data) for name, data in sets.items() if name.domain == "hatecheck"]

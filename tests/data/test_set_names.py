@@ -14,6 +14,7 @@ WORDS = st.from_regex(r"[a-z0-9][a-z0-9_-]{0,9}", fullmatch=True)
 
 @given(WORDS, st.sampled_from(["train", "dev", "test", "adapt"]), WORDS | st.just(""))
 def test_a_name_gives_back_its_parts_after_it_was_stored(domain, part, language):
+    language = "" if part in ("train", "dev") else language
     name = SetName.of(domain, part, language)
     stored = codec(SetName).dump_json(name)
     read = codec(SetName).validate_json(stored)

@@ -15,6 +15,7 @@ from sklearn import metrics
 
 import xhate_ray
 from tests.helpers import command, sample_set, save_table
+from tests.serving.client import ANALYZE, call, comment, serving
 from tests.sweeps import run_here, settled
 from xhate_ray import Experiment, XhateError
 from xhate_ray.predicting.answers import UnknownLanguageWarning
@@ -29,11 +30,11 @@ CLASSES = ["none", "insult", "threat"]
 
 
 def with_classes(name):
-    """A closing word tells the classes apart, so that any encoder can learn them."""
+    """An opening word tells the classes apart, so that any encoder can learn them."""
     data = sample_set(name)
     labels = [CLASSES[label and 1 + row % 3 // 2] for row, label in enumerate(data.labels)]
-    endings = {"none": "", "insult": " you you you", "threat": " the the the"}
-    return [text + endings[x] for text, x in zip(data.texts, labels, strict=True)], labels
+    openings = {"none": "", "insult": "you you you ", "threat": "the the the "}
+    return [openings[x] + text for text, x in zip(data.texts, labels, strict=True)], labels
 
 
 def experiment_in(folder, like):
@@ -176,12 +177,12 @@ def test_a_corrected_test_set_is_predicted_anew_with_its_kinds(quick, tmp_path):
     experiment = experiment_in(tmp_path, quick)
     texts, labels = with_classes("forum.en.test")
     sizes = []
-    for rows in (len(texts), 60, len(texts)):
+    for rows in (len(texts), 30, len(texts)):
         save_table(tmp_path / "test.csv", texts[-rows:], labels[-rows:])
         preparation, _ = run_here(experiment)
         kinds = preparation.folder.kinds(preparation.plan.candidates[0], "posts.en.test")
         sizes.append(len(kinds["threat"]))
-    assert sizes == [len(texts), 60, len(texts)]
+    assert sizes == [len(texts), 30, len(texts)]
 
 
 def test_a_head_from_mixed_labels_keeps_the_kinds(quick, tmp_path, capsys):
@@ -213,3 +214,22 @@ def test_the_threshold_of_threats_flags_hardly_any_harmless_dev_text():
     found = Policy(0.5).with_kinds(on_dev, labels, {"threat": labels, "insult": labels})
     flagged = {name: (given_abuse[100:] >= x).sum() for name, x in found.kind_thresholds.items()}
     assert flagged["threat"] <= 2 < flagged["insult"]
+
+
+def test_perspective_serves_the_kinds_that_it_has_and_logs_a_request_for_none(model, caplog):
+    set_policy(model, threshold=1.0, kind_thresholds={"insult": 1.0, "threat": 0.0})
+    wanted = {name: {} for name in ("TOXICITY", "THREAT", "INSULT", "PROFANITY")}
+    body = comment("One post. And more of it.", requestedAttributes=wanted, spanAnnotations=True)
+    dropping = body | {"dropUnsupportedAttributes": True}
+    with serving(xhate_ray.load(model)) as port:
+        assert call(port, ANALYZE, body)[0] == 400
+        scores = call(port, ANALYZE, dropping)[1]["attributeScores"]
+        (answer,) = call(port, "/predict", {"texts": ["One post."]})[1]["answers"]
+        assert "Not answered" not in caplog.text.partition("Error 400")[2]
+        found = call(port, ANALYZE, dropping | {"requestedAttributes": {"SPAM": {}}})[1]
+    flags = {name: one["summaryScore"]["value"] > 0.8 for name, one in scores.items()}
+    assert flags == {"TOXICITY": True, "THREAT": True, "INSULT": False}
+    assert len(scores["THREAT"]["spanScores"]) == 2
+    assert ([*answer["kinds"]], answer["likely_kinds"]) == (["insult", "threat"], ["threat"])
+    assert "attributeScores" not in found
+    assert "it asked for none of TOXICITY, INSULT, THREAT" in caplog.text

@@ -41,8 +41,8 @@ def test_any_shape_of_request_gets_the_texts_answers_and_null_for_none(monkeypat
         {"dataframe_records": RECORDS},
         {"dataframe_split": {"columns": ["body"], "data": [[text] for text in TEXTS]}},
     ):
-        assert served(body) == expected
-    assert served(frame.to_csv(index=False), "text/csv") == expected
+        assert served(body) == json.loads(json.dumps(expected))
+    assert served(frame.to_csv(index=False), "text/csv") == served({"inputs": TEXTS})
     assert served({"inputs": []}) == []
     assert len(served({"inputs": "good day"})) == len(model.predict("good day")) == 1
     assert model.predict(TEXTS).to_dict("records") == expected

@@ -32,7 +32,8 @@ def _list(arguments: Namespace) -> int:
     display.console.print(terminal(ReportTable.of("sets", "", headings, entries)))
     display.say(
         "\nA run downloads those that it names: xhate run quick --train germeval18 --test toldbr\n"
-        "public is all the training sets joined. --json says whom to cite."
+        "public joins those with a test set, and templates. extended adds most of the others.\n"
+        "--json says whom to cite."
     )
     return 0
 

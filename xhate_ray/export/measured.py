@@ -14,7 +14,7 @@ from xhate_ray.reading.cutter import Cutter
 from xhate_ray.reading.passages import Passages
 from xhate_ray.report.scores.cells import ZERO_SHOT, ResultCell, Run, Sample
 from xhate_ray.report.scores.results import Results
-from xhate_ray.scoring.metrics import Scored
+from xhate_ray.scoring.metrics import Floats, Scored
 from xhate_ray.scoring.policy import Policy
 from xhate_ray.steps.few_shot import FewShot
 from xhate_ray.steps.set_names import MIXED
@@ -58,7 +58,7 @@ def measured_cells(results: Results, choice: Choice, export: Export) -> Iterator
         if choice.is_continued and not adapted:
             continue
         texts = results.texts(test.name).texts
-        found = np.zeros((len(texts), 1 + len(manifest.kinds_of_abuse)))
+        found: Floats = np.zeros((len(texts), 1 + len(manifest.kinds_of_abuse)))
         unknown = list(range(len(texts)))
         if _have_predicted(results, adapted, test):
             found = results.predictions(group, choice.steps, adapted).scored(test).table

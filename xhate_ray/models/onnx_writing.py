@@ -31,14 +31,23 @@ class _LastLayers(nn.Module):
         super().__init__()
         self.stock = stock
 
-    def forward(self, ids: Tensor, parts: Tensor | None = None) -> tuple[Tensor, ...]:
-        apart = {} if parts is None else self._kept_apart(ids, parts)
-        output = self.stock(input_ids=ids, output_hidden_states=True, **apart)
+    def forward(self, ids: Tensor) -> tuple[Tensor, ...]:
+        output = self.stock(input_ids=ids, output_hidden_states=True)
         return (*output.hidden_states[1:-1], output.last_hidden_state)[-LAST_LAYERS:]
 
-    def _kept_apart(self, ids: Tensor, parts: Tensor) -> dict[str, Tensor]:
-        """Return a mask and positions under which each part is read as `Encoder` reads a text."""
-        config = self.stock.config
+
+class _PartsApart(_LastLayers):
+    """A BERT-like encoder that reads each part as `Encoder` reads a text.
+
+    The stock attention would be traced with three products and 25 nodes that only compute shapes.
+    """
+
+    def __init__(self, stock: Any) -> None:
+        super().__init__(stock)
+        self.projections = nn.ModuleList(_joined(x.attention.self) for x in stock.encoder.layer)
+
+    def forward(self, ids: Tensor, parts: Tensor) -> tuple[Tensor, ...]:  # type: ignore[override]
+        config, embeddings = self.stock.config, self.stock.embeddings
         together = parts[:, :, None] == parts[:, None, :]  # (1, tokens, tokens)
         so_far = together.long().tril()
         if config.model_type == "bert":
@@ -46,8 +55,24 @@ class _LastLayers(nn.Module):
         else:
             counted = (ids != config.pad_token_id).long()
             positions = (so_far * counted).sum(dim=2) * counted + config.pad_token_id
-        mask = torch.where(together[:, None], 0.0, -torch.inf)
-        return {"attention_mask": mask, "position_ids": positions}
+        mask, heads = torch.where(together, 0.0, -torch.inf), config.num_attention_heads
+        size = config.hidden_size // heads
+        states = [embeddings(ids, torch.zeros_like(ids), positions)]
+        for layer, projection in zip(self.stock.encoder.layer, self.projections, strict=True):
+            projected = projection(states[-1]).view(-1, 3 * heads, size).transpose(0, 1)
+            queries, keys, values = projected.split(heads)  # Each is (heads, tokens, size).
+            weights = (queries @ keys.transpose(1, 2) * size**-0.5 + mask).softmax(dim=2)
+            attended = (weights @ values).transpose(0, 1).reshape(1, -1, config.hidden_size)
+            states.append(layer.feed_forward_chunk(layer.attention.output(attended, states[-1])))
+        return tuple(states[1:][-LAST_LAYERS:])
+
+
+def _joined(attention: Any) -> nn.Linear:
+    """Return one layer that gives the queries, keys and values."""
+    layers, joined = (attention.query, attention.key, attention.value), nn.Linear(1, 1)
+    joined.weight = nn.Parameter(torch.cat([layer.weight for layer in layers]))
+    joined.bias = nn.Parameter(torch.cat([layer.bias for layer in layers]))
+    return joined
 
 
 def write_onnx(folder: Path, int8: bool, max_tokens: int, with_parts: bool = False) -> None:
@@ -74,9 +99,10 @@ def write_onnx(folder: Path, int8: bool, max_tokens: int, with_parts: bool = Fal
 
 def _traced(folder: Path, path: Path, max_tokens: int, with_parts: bool) -> Path:
     stock = load_encoder(folder).eval()
-    model, config = _LastLayers(stock).eval(), stock.config
+    config = stock.config
     names = [f"layer{n}" for n in range(1, config.num_hidden_layers + 1)][-LAST_LAYERS:]
     with_parts = with_parts and is_packable(config)
+    model = (_PartsApart if with_parts else _LastLayers)(stock).eval()
     # A shorter trace would lack what only long texts need, such as a sliding window's mask.
     inputs = _inputs(stock, max_tokens, with_parts)
     try:
@@ -109,13 +135,19 @@ def _mismatch(model: _LastLayers, graph: Path, max_tokens: int, with_parts: bool
     for length in (min(_SHORT, max_tokens), max_tokens // 2 + 1, max_tokens):
         inputs = _inputs(model.stock, length, with_parts, seed=1)  # They differ from the trace's.
         with torch.no_grad():
-            exact = torch.cat(model(**inputs))  # (layers, tokens, width)
+            exact = _by_the_stock_model(model.stock, inputs["ids"], with_parts)
         outputs = session.run(None, {name: value.numpy() for name, value in inputs.items()})
         found = torch.cat([*map(torch.from_numpy, outputs)])
         allowed = _TOLERANCE * exact.norm(dim=-1)
         if found.shape != exact.shape or not ((found - exact).norm(dim=-1) <= allowed).all():
             return f"on a text of {length} tokens, the graph's output differs from torch's"
     return None
+
+
+def _by_the_stock_model(stock: Any, ids: Tensor, with_parts: bool) -> Tensor:
+    """Return the states that a graph is held to: (layers, tokens, width)."""
+    parts = ids.split(_SHORT, dim=1) if with_parts else [ids]
+    return torch.cat([torch.cat(_LastLayers(stock)(part)) for part in parts], dim=1)
 
 
 def _inputs(stock: Any, length: int, with_parts: bool, seed: int = 0) -> dict[str, Tensor]:
