@@ -23,6 +23,7 @@ from xhate_ray.export.saving import save
 from xhate_ray.predicting.exports import read_export
 from xhate_ray.report.scores.results import Results
 from xhate_ray.serving.app import create_app
+from xhate_ray.serving.models import Served
 from xhate_ray.serving.service import Service
 
 pytestmark = pytest.mark.filterwarnings("ignore:this model has no offset")
@@ -72,7 +73,7 @@ def test_an_answer_and_the_perspective_route_place_sentences_in_the_text_as_writ
     sentences = ["Cafe\u0301 😀 is go\u200bod.", "You are an idiot!", "Thanks for the idea"]
     text = "  " + "\n\n".join(sentences)
     request = {"comment": {"text": text}, "requestedAttributes": {"TOXICITY": {}}}
-    with TestClient(create_app(Service(predictor, 0.8), None)) as client:
+    with TestClient(create_app(Service(Served.of(predictor), 0.8), None)) as client:
         plain, spanned = (
             client.post("/v1alpha1/comments:analyze", json=request | more).json()
             for more in ({}, {"spanAnnotations": True})
@@ -296,7 +297,9 @@ def test_only_a_model_that_reads_markup_takes_html_or_ignores_quotes(trained):
         (trained[1], {"text": "You are an idiot!"}),
         (FORMAT_3 / "export", html),
     ):
-        with TestClient(create_app(Service(xhate_ray.load(folder), 0.8), None)) as client:
+        with TestClient(
+            create_app(Service(Served.of(xhate_ray.load(folder)), 0.8), None)
+        ) as client:
             request = {"comment": comment, "requestedAttributes": {"TOXICITY": {}}}
             replies.append(client.post("/v1alpha1/comments:analyze", json=request))
     scores = [one.json()["attributeScores"]["TOXICITY"]["summaryScore"] for one in replies[:2]]

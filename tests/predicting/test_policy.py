@@ -19,7 +19,6 @@ from tests.sweeps import run_once
 from xhate_ray.export.choice import choose, with_labels
 from xhate_ray.export.saving import save
 from xhate_ray.predicting.exports import read_export
-from xhate_ray.predicting.policy_file import entries
 from xhate_ray.report.scores.results import Results
 
 pytestmark = pytest.mark.filterwarnings(
@@ -84,7 +83,7 @@ def test_each_calibration_changes_only_what_it_prints_and_flags_the_printed_shar
         file = posts_file(*([language.replace("zzx", "tr")] if has_one else BY_LANGUAGE))
         options = [f"--language={language}"] if language else []
         options += [option] if "column" in option else []
-        old_files, old = files_in(model), entries(read_export(model).policy)
+        old_files, old = files_in(model), read_export(model).policy.values
         share_before = flagged_share(capsys, model, file, *options)
         words = dict.fromkeys(filter(None, [*options, aim, option]))
         code, said, _ = command(capsys, "calibrate", model, file, *words)
@@ -92,7 +91,7 @@ def test_each_calibration_changes_only_what_it_prints_and_flags_the_printed_shar
             assert (code in (0, 2), files_in(model)) == (True, old_files)
             continue
 
-        new = entries(read_export(model).policy)
+        new = read_export(model).policy.values
         changed = {
             ".".join(key): f"{old.get(key, 'none')} -> {new.get(key)}"
             for key in old | new

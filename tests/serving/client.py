@@ -7,6 +7,7 @@ import threading
 from contextlib import closing, contextmanager
 
 from tests.processes import wait_for
+from xhate_ray.serving.models import Served
 from xhate_ray.serving.server import CLIENTS_THRESHOLD, server_for
 
 ANALYZE = "/v1alpha1/comments:analyze"
@@ -14,7 +15,7 @@ ANALYZE = "/v1alpha1/comments:analyze"
 
 @contextmanager
 def serving(predictor, key=None):
-    server = server_for(predictor, key, CLIENTS_THRESHOLD)
+    server = server_for(Served.of(predictor), key, CLIENTS_THRESHOLD)
     listener = socket.create_server(("127.0.0.1", 0))
     thread = threading.Thread(target=server.run, args=[[listener]])
     thread.start()

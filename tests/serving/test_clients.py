@@ -22,6 +22,7 @@ from xhate_ray import XhateError
 from xhate_ray.predicting.exports import read_export
 from xhate_ray.predicting.predictor import Predictor
 from xhate_ray.scoring.policy import Policy
+from xhate_ray.serving.models import Served
 from xhate_ray.serving.perspective import rescaled
 from xhate_ray.serving.server import server_for
 
@@ -135,11 +136,13 @@ from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider, export
 import xhate_ray
 from xhate_ray.serving.app import create_app
+from xhate_ray.serving.models import Served
 from xhate_ray.serving.service import Service
 
 trace.set_tracer_provider(provider := TracerProvider())
 provider.add_span_processor(export.SimpleSpanProcessor(export.ConsoleSpanExporter()))
-with TestClient(create_app(Service(xhate_ray.load("{FORMAT_3}/export"), 0.8), "{KEY}")) as client:
+service = Service(Served.of(xhate_ray.load("{FORMAT_3}/export")), 0.8)
+with TestClient(create_app(service, "{KEY}")) as client:
     with trace.get_tracer("test").start_as_current_span("recorded"):
         client.post("/predict?key={KEY}", json={{"texts": ["a"]}}).raise_for_status()
 """
@@ -189,7 +192,7 @@ def test_discourse_is_answered_twice_on_one_connection_that_outlasts_its_minute(
             assert 0 < score(json.loads(connection.getresponse().read())) < 1
             sockets.add(connection.sock.getsockname())
     assert len(sockets) == 1
-    assert server_for(predictor, None, 0.8).config.timeout_keep_alive > 60
+    assert server_for(Served.of(predictor), None, 0.8).config.timeout_keep_alive > 60
 
 
 def test_googles_rules_for_nulls_keys_and_unsupported_attributes_hold(port):

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from xhate_ray.cli.parsing import Parser
 from xhate_ray.errors import XhateError
+from xhate_ray.process import progress
 
 if TYPE_CHECKING:
     from xhate_ray.spec.experiment import Experiment
@@ -21,13 +22,21 @@ _MODULES = (
     "exports",
     "predicting",
     "calibrating",
+    "evaluating",
+    "picking",
     "checking",
     "scoring",
     "comparing",
     "cues",
 )
 # These commands load only their own module. So they start quickly, and need few libraries.
-_USING_A_MODEL = ("predict", "calibrate", "serve")
+_USING_A_MODEL = {
+    "predict": "predicting",
+    "serve": "predicting",
+    "calibrate": "calibrating",
+    "evaluate": "evaluating",
+    "pick": "picking",
+}
 
 
 def xhate(argv: Sequence[str] | None = None) -> NoReturn:
@@ -42,7 +51,7 @@ def _parser(words: Sequence[str]) -> Parser:
     )
     parser.set_defaults(command=lambda _: parser.parse_args(["--help"]))
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    modules = ["predicting", "calibrating"] if words and words[0] in _USING_A_MODEL else _MODULES
+    modules = [_USING_A_MODEL[words[0]]] if words and words[0] in _USING_A_MODEL else _MODULES
     for module in modules:
         import_module(f"{__name__}.{module}").add_commands(commands)
     return parser
@@ -59,7 +68,8 @@ def main(experiment: "Experiment", argv: Sequence[str] | None = None) -> NoRetur
 
 def _dispatch(parser: Parser, argv: Sequence[str] | None) -> int:
     arguments = parser.parse_args(argv)
-    return int(arguments.command(arguments))
+    with progress.shown():
+        return int(arguments.command(arguments))
 
 
 def exit_with(command: Callable[[], int]) -> NoReturn:

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from xhate_ray.data.tables.columns import plain_name
@@ -10,12 +10,12 @@ from xhate_ray.data.tables.values import as_json, as_text
 from xhate_ray.files.spreadsheets import spreadsheet_text
 from xhate_ray.predicting.answers import Answer
 
-_COLUMNS = ("row", "probability", "abusive", "text", "windows")
+COLUMNS = ("row", "probability", "abusive", "text", "windows")
 
 
-def column_names(others: Sequence[str], more_of_ours: Sequence[str] = ()) -> list[str]:
+def column_names(own: Sequence[str], others: Sequence[str]) -> list[str]:
     """Return the output's column names. An input column is renamed only if its name is taken."""
-    names = dict.fromkeys([*_COLUMNS, *more_of_ours])
+    names = dict.fromkeys(own)
     ours, given = set(names), set(others)
     for number, name in enumerate(others, start=1):
         stem = f"input_{name}" if plain_name(name) in ours else name
@@ -51,3 +51,8 @@ def csv_line(values: Sequence[Any]) -> str:
     # With its own line end, the writer quotes a lone \r too.
     csv.writer(line).writerow(spreadsheet_text(as_text(value)) for value in values)
     return line.getvalue().removesuffix("\r\n")
+
+
+def sheet_text(rows: Iterable[Sequence[Any]]) -> str:
+    """Return a CSV file for a spreadsheet, which needs the first mark to read it as UTF-8."""
+    return "\ufeff" + "".join(f"{csv_line(row)}\n" for row in rows)

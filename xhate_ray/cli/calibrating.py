@@ -3,27 +3,24 @@
 from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
+from xhate_ray.cli.labelled_posts import LANGUAGE, labelled_posts, not_learnt
 from xhate_ray.cli.predicting import (
     add_model_and_texts,
     language_code,
-    note,
     records_in,
-    stated_language,
 )
 from xhate_ray.cli.reading_options import reading_in
-from xhate_ray.data.benchmark import LabelledTexts
-from xhate_ray.data.learnt import Learnt, ScoredSet, read_learnt
+from xhate_ray.data.kinds import UNKNOWN
 from xhate_ray.data.repeats import each_text_once
-from xhate_ray.data.tables import read_table
 from xhate_ray.data.tables.reading import Reading
 from xhate_ray.data.tables.streams import STANDARD_INPUT
-from xhate_ray.errors import XhateError
+from xhate_ray.errors import XhateError, check_names
 from xhate_ray.predicting.calibration import Calibration, calibrate
 from xhate_ray.predicting.exports import Export, read_export
 from xhate_ray.predicting.predictor import Predictor
+from xhate_ray.scoring.policy import ABUSIVE, HIDE, REVIEW
 from xhate_ray.scoring.targets import Target
 from xhate_ray.steps.set_names import MIXED
 
@@ -40,6 +37,10 @@ def add_commands(commands: Any) -> None:
     aim.add_argument("--target", metavar="X", help="precision=0.9 or fpr=0.01; it needs labels")
     about = "the share of abuse at which that precision is meant [the file's]"
     parser.add_argument("--abuse-rate", type=float, metavar="X", help=about)
+    about = "set this tier alone [the threshold of abusive, which review follows unless it is set]"
+    parser.add_argument("--tier", type=str.lower, choices=[REVIEW, HIDE], help=about)
+    about = "set the threshold of this kind of abuse, such as threat"
+    parser.add_argument("--kind", type=str.lower, default="", metavar="X", help=about)
     parser.add_argument("--dry-run", action="store_true", help="only say what would change")
     parser.set_defaults(command=_calibrate)
 
@@ -47,6 +48,7 @@ def add_commands(commands: Any) -> None:
 def _calibrate(arguments: Namespace) -> int:
     export, target = read_export(arguments.model), _target(arguments)
     language = arguments.language = _language(arguments.language, export)
+    _check_tier_and_kind(arguments, export)
     rate = _flag_rate(arguments, export) if not target else None
     labels: dict[int, int] = {}
     if target:
@@ -56,9 +58,23 @@ def _calibrate(arguments: Namespace) -> int:
             records = [(one.text, one.language) for chunk in found.chunks for one in chunk]
         texts, stated = [text for text, _ in records], [code for _, code in records]
     predictor = Predictor(export, arguments.precision, arguments.device)
-    asked = Calibration(texts, stated, language, rate, target, labels)
+    asked = Calibration(
+        texts, stated, language, rate, target, labels, arguments.tier or ABUSIVE, arguments.kind
+    )
     print("\n".join(calibrate(predictor, asked, arguments.dry_run)))
     return 0
+
+
+def _check_tier_and_kind(arguments: Namespace, export: Export) -> None:
+    if (arguments.tier or arguments.kind) and arguments.flag_rate is None and not arguments.target:
+        raise XhateError("--tier and --kind need --flag-rate or --target.")
+    if not arguments.kind:
+        return
+    if not export.manifest.kinds_of_abuse:
+        raise XhateError("--kind: this model knows no kinds of abuse.")
+    check_names("kind", [arguments.kind], export.manifest.kinds_of_abuse)
+    if arguments.language:
+        raise XhateError("a kind has one threshold for all languages. Leave out --language.")
 
 
 def _language(code: str, export: Export) -> str:
@@ -91,23 +107,19 @@ def _labelled(
     arguments: Namespace, export: Export, target: Target
 ) -> tuple[Sequence[str], list[str], dict[int, int]]:
     """Return the texts, their languages, and the labels of those that can show the target."""
-    column = arguments.language_column
-    try:
-        found = read_table(arguments.file, reading_in(arguments), [column] if column else [])
-    except XhateError as error:
-        raise XhateError(str(error).replace("group_by:", "--language-column:")) from None
-    note(found.table.columns.guess_note())
-    texts, usable = found.data.texts, _not_learnt(each_text_once(found.data), arguments.model)
-    if lack := target.lack_in(usable.labels):
+    data = labelled_posts(arguments, export)
+    usable = not_learnt(each_text_once(data), arguments.model)
+    labels = usable.labels
+    if kind := arguments.kind:
+        if kind not in usable.kinds:
+            raise XhateError(f"a target for {kind} needs its labels. See --kind-columns.")
+        labels = usable.kinds[kind]
+    row_of = {text: row for row, text in enumerate(data.texts)}
+    pairs = zip(usable.texts, labels, strict=True)
+    known = {row_of[text]: label for text, label in pairs if label != UNKNOWN}
+    if lack := target.lack_in([*known.values()]):
         raise XhateError(f"{lack}.")
-    cells = found.data.groups.get(column, [""] * len(texts))
-    stated = [stated_language(cell, arguments, export, arguments.file) for cell in cells]
-    row_of = {text: row for row, text in enumerate(texts)}
-    return (
-        texts,
-        stated,
-        dict(zip(map(row_of.__getitem__, usable.texts), usable.labels, strict=True)),
-    )
+    return data.texts, [*data.groups[LANGUAGE]], known
 
 
 def _target(arguments: Namespace) -> Target | None:
@@ -123,19 +135,6 @@ def _target(arguments: Namespace) -> Target | None:
     if not 0 < arguments.abuse_rate < 1:
         raise XhateError("--abuse-rate is a share between 0 and 1, such as 0.03.")
     return replace(target, abuse_rate=arguments.abuse_rate)
-
-
-def _not_learnt(data: LabelledTexts, model: Path) -> LabelledTexts:
-    """Leave out the texts that the model has learnt, on which any target would seem to be met."""
-    learnt = read_learnt(model) or Learnt()
-    labelled = replace(learnt, sets=tuple(one for one in learnt.sets if not one.is_corpus))
-    seen = labelled.seen(ScoredSet("", data.texts))
-    if seen is None or not seen.any():
-        return data
-    if seen.all():
-        raise XhateError("the model has learnt all these texts. --target needs labels of new ones.")
-    note(f"The model has learnt {seen.sum():,} of these texts, so they are left out.")
-    return data.rows([row for row, is_seen in enumerate(seen) if not is_seen])
 
 
 def _without_labels(reading: Reading) -> Reading:

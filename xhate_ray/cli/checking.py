@@ -26,6 +26,7 @@ from xhate_ray.data.tables import read_table
 from xhate_ray.errors import XhateError, check_names
 from xhate_ray.predicting.exports import read_export
 from xhate_ray.predicting.manifest import is_export
+from xhate_ray.process import progress
 from xhate_ray.report.tables import formats
 from xhate_ray.report.tables.robustness import robustness_table
 
@@ -70,7 +71,8 @@ def _check(arguments: Namespace) -> int:
     model = ready_model(
         location, labels, arguments.allow_pickle, arguments.device, "--model-positive"
     )
-    found = effects(partial(model.flags, arguments.language), posts, arguments.seed)
+    with progress.stage("Trying each change"):
+        found = effects(partial(model.flags, arguments.language), posts, arguments.seed)
     if arguments.json:
         for change, effect in found.items():
             shares = {

@@ -4,7 +4,7 @@ import itertools
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -18,9 +18,9 @@ from xhate_ray.data.tables.streams import STANDARD_INPUT, Record, Texts, texts_i
 from xhate_ray.errors import XhateError
 from xhate_ray.predicting.answers import Answer, LanguageTally
 from xhate_ray.predicting.exports import Export, read_export
-from xhate_ray.predicting.manifest import Manifest
 from xhate_ray.predicting.predictor import Predictor
-from xhate_ray.process import memory
+from xhate_ray.process import memory, progress
+from xhate_ray.serving.models import ModelSource
 from xhate_ray.serving.server import CLIENTS_THRESHOLD, KEY_VARIABLE, serve
 
 _WINDOWS_BETWEEN_TRIMS = 5000
@@ -53,6 +53,10 @@ def add_commands(commands: Any) -> None:
 
 def _add_model(parser: ArgumentParser) -> None:
     parser.add_argument("model", type=Path, help="a folder that `xhate export` wrote")
+    add_runtime(parser)
+
+
+def add_runtime(parser: ArgumentParser) -> None:
     about = "auto is bf16 where that is faster; it rounds [%(default)s]"
     parser.add_argument("--precision", choices=["auto", "bf16", "fp32"], default="fp32", help=about)
     add_device(parser)
@@ -63,11 +67,13 @@ def add_model_and_texts(parser: ArgumentParser, labelled: bool) -> None:
     about = "a table, or a .txt file with a text on each line [standard input, likewise]"
     parser.add_argument("file", nargs="?", default=STANDARD_INPUT, help=about)
     parser.add_argument("--lines", action="store_true", help="each line is a text in any case")
-    about = (
-        "a column with each text's language; where it is empty, --language or the model tells it"
-    )
-    parser.add_argument("--language-column", type=as_typed, default="", metavar="X", help=about)
+    add_language_column(parser)
     add_reading_options(parser, labelled)
+
+
+def add_language_column(parser: ArgumentParser) -> None:
+    about = "a column with each text's language; where it is empty, the model or --language tells"
+    parser.add_argument("--language-column", type=as_typed, default="", metavar="X", help=about)
 
 
 def _predict(arguments: Namespace) -> int:
@@ -79,14 +85,18 @@ def _predict(arguments: Namespace) -> int:
         own = dict.fromkeys(export.policy.language_thresholds, arguments.threshold)
         policy = replace(export.policy, threshold=arguments.threshold, language_thresholds=own)
         export = replace(export, policy=policy)
-    with records_in(arguments, reading_in(arguments), export) as texts:
+    with records_in(arguments, reading_in(arguments), export) as texts, ExitStack() as stack:
         predictor = Predictor(export, arguments.precision, arguments.device)
-        more = _more_columns(export.manifest)
+        more = _more_columns(export)
         kinds = export.manifest.kinds_of_abuse
         of_kinds = answer_table.kind_columns(kinds, arguments.json)
-        names = answer_table.column_names(texts.other_columns, [*more, *of_kinds])
+        names = answer_table.column_names(
+            [*answer_table.COLUMNS, *more, *of_kinds], texts.other_columns
+        )
         if not arguments.json:
             print(answer_table.csv_line(names))
+        is_watched = sys.stderr.isatty() and not sys.stdout.isatty()
+        stack.enter_context(progress.stage("Predicting") if is_watched else nullcontext())
         for chunk in _answered(predictor, texts.chunks, arguments.language):
             for record, answer in chunk:
                 values = _values(record, answer, more)
@@ -130,8 +140,9 @@ def _values(record: Record, answer: Answer, more: list[str]) -> list[Any]:
     return [*ours, *(int(x) if isinstance(x, bool) else x for x in further)]
 
 
-def _more_columns(manifest: Manifest) -> list[str]:
-    """Return the fields of an answer that only some models fill."""
+def _more_columns(export: Export) -> list[str]:
+    """Return the fields of an answer that only some models or policies fill."""
+    manifest, policy = export.manifest, export.policy
     columns = ["language"] if manifest.detector else []
     if manifest.reader.scores_sentences:
         columns += ["sentence_start", "sentence_end"]
@@ -139,15 +150,19 @@ def _more_columns(manifest: Manifest) -> list[str]:
         columns.append("quoted")
     if manifest.taught_languages:
         columns.append("untaught_language")
+    if manifest.reader.as_displayed or policy.tiers:
+        columns.append("action")
+    if policy.allow or policy.deny:
+        columns.append("list_entry")
     return columns
 
 
 def _serve(arguments: Namespace) -> int:
     if not 0 < arguments.perspective_threshold < 1:
         raise XhateError("--perspective-threshold is a score between 0 and 1, such as 0.8.")
-    load = partial(Predictor, read_export(arguments.model), arguments.precision, arguments.device)
+    source = ModelSource(arguments.model.absolute(), arguments.precision, arguments.device)
     say = partial(print, flush=True)
-    serve(load, arguments.host, arguments.port, arguments.perspective_threshold, say)
+    serve(source, arguments.host, arguments.port, arguments.perspective_threshold, say)
     return 0
 
 

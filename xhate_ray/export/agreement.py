@@ -12,6 +12,7 @@ from xhate_ray.export.choice import Choice
 from xhate_ray.predicting.exports import Export
 from xhate_ray.predicting.manifest import Runtime
 from xhate_ray.predicting.predictor import Predictor
+from xhate_ray.process import progress
 from xhate_ray.report.scores.results import Results
 from xhate_ray.scoring.metrics import METRIC_NAMES, flagged, scores
 from xhate_ray.words import number
@@ -83,14 +84,18 @@ def convert(results: Results, choice: Choice, export: Export, runtime: Runtime) 
     from xhate_ray.models.onnx_writing import write_onnx
 
     manifest = export.manifest
+    progress.say(f"Converting the encoder to {runtime}")
     for member in manifest.members(export.folder):
         write_onnx(member, runtime == "int8", manifest.max_tokens, manifest.reader.joins_sentences)
     dev = samples.proportional(results.dev_set(choice.steps[0]), _MOST_TEXTS, _FEWEST_OF_A_CLASS)
     metric = choice.steps[0].metric
-    exact, fast = (
-        Predictor(replace(export, manifest=one), device=choice.device).own_probabilities(dev.texts)
-        for one in (manifest, replace(manifest, runtime=runtime))
-    )
+    with progress.stage(f"Comparing {runtime} with the exact model", 2 * len(dev.texts)):
+        exact, fast = (
+            Predictor(replace(export, manifest=x), device=choice.device).own_probabilities(
+                dev.texts
+            )
+            for x in (manifest, replace(manifest, runtime=runtime))
+        )
     labels, languages = np.array(dev.labels), np.array(_languages(results, choice, dev))
 
     def compared(rows: np.ndarray) -> Comparison:

@@ -15,6 +15,7 @@ from xhate_ray.export.dev_check import check_on_dev
 from xhate_ray.predicting.exports import Export
 from xhate_ray.predicting.policy_file import in_words
 from xhate_ray.predicting.predictor import Predictor
+from xhate_ray.process import progress
 from xhate_ray.report.prose.caveats import adaptation_notes
 from xhate_ray.report.prose.languages import language_name
 from xhate_ray.report.prose.summary import at_rate, has_met, too_many_flags
@@ -56,7 +57,8 @@ def model_card(
 ) -> str:
     about = [*_about(results, choice, export)]
     if agreement:
-        about.append(f"It runs through ONNX. {agreement} The scores below are the exact model's.")
+        exact = "Scores below that the sweep had already measured are the exact model's."
+        about.append(f"It runs through ONNX. {agreement} {exact}")
     by_group = [*_group_tables(results, cells)]
     tables = [_scores(results, cells), *kind_tables(results, cells), *by_group] if cells else []
     tables += [_robustness(results, choice, export), _sources(results, choice)]
@@ -139,7 +141,8 @@ def _robustness(results: Results, choice: Choice, export: Export) -> ReportTable
     short = dev.where(lambda text: len(text) <= _LONGEST_CHECKED)
     posts = samples.balanced(short if len(set(short.labels)) > 1 else dev, _CHECKED_POSTS)
     flag = partial(Predictor(export, device=choice.device).own_flags, "")
-    return robustness_table(effects(flag, posts, seed=1), posts, "its dev set")
+    with progress.stage("Trying links, markup and disguises"):
+        return robustness_table(effects(flag, posts, seed=1), posts, "its dev set")
 
 
 def _sources(results: Results, choice: Choice) -> ReportTable:

@@ -21,7 +21,7 @@ from xhate_ray.reading.passages import Passages
 from xhate_ray.reading.reader import PROTOCOL
 from xhate_ray.scoring.metrics import Floats, Scored
 from xhate_ray.scoring.offsets import logits_of
-from xhate_ray.scoring.policy import Policy
+from xhate_ray.scoring.policy import OF_KINDS, OF_LANGUAGES, OFFSET, Key, Policy
 
 _MOST_TEXTS, _TEXTS_THAT_SHOW_A_TOKENIZER = 600, 50
 
@@ -49,35 +49,33 @@ def _rescaled(old: Export, new: Export, texts: Sequence[str], device: str | None
     def scored(model: Predictor, head: str) -> Scored:
         return model.own_scores(texts, head)
 
-    def cut(language: str) -> float:
+    def cut(language: str, threshold: float) -> float:
         """Return the new model's own logit from which it is to flag a language's texts."""
         before, after = (
             scored(one, language if language in one.export.manifest.adapted else "").abusive
             for one in models
         )
-        at = float(logits_of(old.policy.threshold_for(language))) + old.policy.offsets.get(
-            language, 0
-        )
+        at = float(logits_of(threshold)) + policy.offsets.get(language, 0)
         return _moved(at, before, after)
 
-    def probability(logit: float) -> float:
-        return float(f"{expit(logit):.6g}")
-
-    thresholds, offsets = {}, {}
-    for language in old.policy.languages:
-        if language in old.policy.offsets:
-            offsets[language] = old.policy.offsets[language]
-        if language in old.policy.language_thresholds:
-            thresholds[language] = probability(cut(language) - offsets.get(language, 0))
-        else:
-            offsets[language] = round(cut(language) - cut(""), 3)
-    counts_quotes = old.policy.counts_quotes or not new.manifest.reader.as_displayed
-    kinds = dict(new.policy.kind_thresholds)
+    policy, values = old.policy, dict[Key, float]()
+    for language, offset in policy.offsets.items():
+        if language not in policy.language_thresholds:
+            offset = round(cut(language, policy.threshold) - cut("", policy.threshold), 3)
+        values[OF_LANGUAGES, language, OFFSET] = offset
     before, after = (one.export.policy.judge(scored(one, ""), "").kinds for one in models)
-    for name in before.keys() & after.keys():
-        at = float(logits_of(before[name].threshold))
-        kinds[name] = probability(_moved(at, before[name].probabilities, after[name].probabilities))
-    return Policy(probability(cut("")), thresholds, offsets, counts_quotes, kinds)
+    for key, value in policy.values.items():
+        name = key[1] if len(key) > 1 else ""
+        if key[0] != OF_KINDS and key[-1] != OFFSET:
+            logit = cut(name, value) - values.get((OF_LANGUAGES, name, OFFSET), 0)
+        elif key[0] == OF_KINDS and name in after:
+            logit = _moved(float(logits_of(value)), before[name][0], after[name][0])
+        else:
+            continue
+        values[key] = float(f"{expit(logit):.6g}")
+    counts_quotes = policy.counts_quotes or not new.manifest.reader.as_displayed
+    carried = Policy(0, counts_quotes=counts_quotes, kind_thresholds=new.policy.kind_thresholds)
+    return replace(carried, allow=policy.allow, deny=policy.deny).with_values(values)
 
 
 def _moved(logit: float, before: Floats, after: Floats) -> float:

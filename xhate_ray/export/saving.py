@@ -33,6 +33,7 @@ from xhate_ray.predicting.policy_file import CARD, write_policy
 from xhate_ray.predicting.predictor import Predictor, cutter_for
 from xhate_ray.pretrained.model_files import weight_files
 from xhate_ray.pretrained.taught import taught_languages
+from xhate_ray.process import progress
 from xhate_ray.reading import languages
 from xhate_ray.reading.languages import Profile
 from xhate_ray.recipes.parts import Member, Trainable, Written
@@ -59,6 +60,7 @@ def _write(
 ) -> tuple[float | None, Agreement | None]:
     manifest = _manifest(results, choice)
     places = manifest.members(target)
+    progress.say("Writing and checking the weights")
     for index, place in enumerate(places):
         written = _write_member(results, choice, index, place)
     exact = Export(target, replace(manifest, kind=written.network.kind), policy_of(results, choice))
@@ -73,7 +75,8 @@ def _write(
     export = replace(exact, manifest=replace(exact.manifest, runtime=runtime))
     if choice.thresholds_from:
         dev = results.dev_set(choice.steps[0])
-        export = with_policy_of(choice.thresholds_from, export, dev, choice.device)
+        with progress.stage("Carrying the policy over"):
+            export = with_policy_of(choice.thresholds_from, export, dev, choice.device)
     write_manifest(target, export.manifest)
     write_policy(target, export.policy)
     if export.detector:
@@ -81,7 +84,8 @@ def _write(
     adapt_sets = [steps[0].adapt for steps in choice.adapted.values()]
     write_learnt(target, results.sources.learnt(choice.group, adapt_sets))
 
-    cells = list(measured_cells(results, choice, replace(exact, policy=export.policy)))
+    with progress.stage("Scoring the test sets for the card"):
+        cells = list(measured_cells(results, choice, export))
     usage = written.usage
     if runtime == "int8":  # It holds only what it runs, so other libraries cannot load it.
         usage = ""

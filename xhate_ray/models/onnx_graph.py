@@ -33,8 +33,14 @@ class Graph:
         # Running one text on each core is faster than running one text on all cores.
         options.intra_op_num_threads, options.log_severity_level = 1, 4
         try:
+            # Mapped from the disk, the weights would crash a server if their file were overwritten.
+            if (weights := folder / f"{GRAPH}.data").exists():
+                content = weights.read_bytes()
+                options.add_external_initializers_from_files_in_memory(
+                    [weights.name], [content], [len(content)]
+                )
             self._session = onnxruntime.InferenceSession(
-                folder / GRAPH, options, providers=["CPUExecutionProvider"]
+                (folder / GRAPH).read_bytes(), options, providers=["CPUExecutionProvider"]
             )
         except Exception as error:  # ONNX Runtime's errors share no base class.
             raise damaged(folder / GRAPH, error) from None

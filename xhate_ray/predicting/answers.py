@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from xhate_ray.predicting.exports import Export
-from xhate_ray.scoring.policy import Judgement
+from xhate_ray.scoring.policy import ALLOW, Judgement
 
 _UNKNOWN_SHARE_AT_MOST = 0.2  # A few texts of any language are too short or too odd to be told.
 
@@ -30,6 +30,10 @@ class Answer:
     """An abusive text reaches the thresholds of these kinds."""
     untaught_language: str | None = None
     """This is the English name of the text's language, if the encoder was not taught that."""
+    action: str = ALLOW
+    """This is allow, review or hide, by the policy's tiers."""
+    list_entry: str | None = None
+    """This entry of `deny` flagged the text, or this one of `allow` was left out as it passed."""
 
 
 @dataclass(frozen=True)

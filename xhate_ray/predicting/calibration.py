@@ -11,19 +11,34 @@ import numpy as np
 from xhate_ray.errors import XhateError
 from xhate_ray.predicting.exports import PROFILES, Export, read_export, write_profiles
 from xhate_ray.predicting.manifest import FORMAT, HEAD_WEIGHTS, write_manifest
-from xhate_ray.predicting.policy_file import POLICY, entries, write_policy
+from xhate_ray.predicting.policy_file import POLICY, hides_too_early, write_policy
 from xhate_ray.predicting.predictor import Predictor, read_texts
+from xhate_ray.process import progress
 from xhate_ray.reading import languages
 from xhate_ray.reading.languages import Profile, stated_as
 from xhate_ray.scoring import thresholds
 from xhate_ray.scoring.metrics import AT_RATE, Floats, Scored, scores
 from xhate_ray.scoring.offsets import FEWEST_TEXTS, offset, shifted
-from xhate_ray.scoring.policy import THREAT
+from xhate_ray.scoring.policy import (
+    ABUSIVE,
+    HIDE,
+    OF_KINDS,
+    OF_LANGUAGES,
+    OFFSET,
+    REVIEW,
+    Key,
+    Policy,
+)
 from xhate_ray.scoring.targets import Target
 from xhate_ray.words import number
 
 _FEWEST_ON_A_SIDE = 10  # With fewer texts on one side of a threshold, chance would place it.
-_TEXTS_AT_ONCE = 512
+_TEXTS_AT_ONCE, _ABOVE_ALL = 512, 2.0
+_VERBS = {
+    ABUSIVE: ("flags", "flagged"),
+    REVIEW: ("holds back", "held back"),
+    HIDE: ("hides", "hid"),
+}
 
 
 @dataclass(frozen=True)
@@ -39,14 +54,28 @@ class Calibration:
     target: Target | None = None
     labels: Mapping[int, int] = field(default_factory=dict)
     """The target is met on the texts with these indices."""
+    tier: str = ABUSIVE
+    kind: str = ""
+    """If this is set, the threshold is that kind's, and so are the labels."""
+
+    @property
+    def key(self) -> Key:
+        if self.kind:
+            return OF_KINDS, self.kind, self.tier
+        return (OF_LANGUAGES, self.language, self.tier) if self.language else (self.tier,)
 
 
 def calibrate(predictor: Predictor, asked: Calibration, dry_run: bool = False) -> list[str]:
     """Return the lines that say what was set. Nothing is written unless all of it can be."""
     calibrator, old = _Calibrator(predictor, asked), predictor.export
-    calibrator.flags(old, asked.stated)  # The slow part comes before the lock.
+    with progress.stage("Reading the posts", len(asked.texts)):
+        calibrator.flags(old, asked.stated)  # The slow part comes before the lock.
     with nullcontext(old) if dry_run else _newest(old) as old:
         new = calibrator.fitted(old)
+        if key := hides_too_early(new.policy):
+            raise XhateError(
+                f"{'.'.join(key)} would lie below {REVIEW}. Hide less than you review."
+            )
         lines = [*_changes(old, new), *calibrator.shares(old, new), *calibrator.notes]
         if dry_run:
             return [*lines, "This was a dry run, so nothing has changed."]
@@ -67,6 +96,7 @@ class _Calibrator:
         ]
         self._texts = [asked.texts[row] for row in self._rows]
         self._by_head: dict[tuple[str, str], Floats] = {}
+        self._denied: dict[str, bool] = {}
         self._told: dict[object, list[str]] = {}
         self.notes: list[str] = []
 
@@ -74,14 +104,14 @@ class _Calibrator:
         asked = self._asked
         told = np.array(self._languages(export, asked.stated))
         if not asked.language:
-            own = sorted(export.policy.language_thresholds.keys() & told.tolist())
+            keys = export.policy.values
+            own = sorted({x for x in told.tolist() if (OF_LANGUAGES, x, *asked.key) in keys})
             if (left_out := np.isin(told, own)).any():
                 self.notes.append(
                     f"The threshold is not fitted on {left_out.sum():,} texts, since their "
                     f"language keeps its own: {', '.join(own)}. Set that with --language."
                 )
-            threshold = self._threshold(self._seen(export, told.tolist()), ~left_out)
-            return replace(export, policy=replace(export.policy, threshold=threshold))
+            return self._with_threshold(export, told.tolist(), ~left_out)
 
         language, sets_threshold = asked.language, asked.flag_rate or asked.target
         stated = (stated_as(asked.stated[row], [*export.languages, language]) for row in self._rows)
@@ -89,22 +119,38 @@ class _Calibrator:
         if export.detector and not (sets_threshold and language in export.languages):
             export = self._with_offset(export, used)
         if sets_threshold:
-            told = np.where(used, language, told)
-            threshold = self._threshold(self._seen(export, told.tolist()), used)
-            export = replace(export, policy=export.policy.with_threshold(language, threshold))
+            return self._with_threshold(export, np.where(used, language, told).tolist(), used)
         return export
+
+    def _with_threshold(self, export: Export, told: list[str], used: np.ndarray) -> Export:
+        key = self._asked.key
+        seen, _ = self._judged(export.policy, told)
+        # Another rule may flag a text at any threshold, or keep it from this tier.
+        always, at_best = (
+            self._judged(export.policy.with_values({key: x}), told)[1] for x in (_ABOVE_ALL, 0)
+        )
+        threshold = self._threshold(np.where(always, 1, np.where(at_best, seen, 0)), used)
+        review = export.policy.review_from(self._asked.language)
+        if key[-1] == HIDE and not self._asked.kind and threshold < review:
+            threshold = review
+            self.notes.append("Only what reaches review can be hidden, and now all of that is.")
+        if key[-1] == ABUSIVE and (*key[:-1], REVIEW) in export.policy.tiers:
+            self.notes.append(
+                f"{REVIEW} is set apart, and stays. To move it, pass --tier {REVIEW}."
+            )
+        return replace(export, policy=export.policy.with_values({key: threshold}))
 
     def flags(self, export: Export, stated: Sequence[str]) -> np.ndarray:
         """Return the flags that `predict` gives to the texts that are not empty."""
-        told = self._languages(export, stated)
-        return self._seen(export, told) >= [*map(export.policy.threshold_for, told)]
+        return self._judged(export.policy, self._languages(export, stated))[1]
 
     def shares(self, old: Export, new: Export) -> Iterator[str]:
         asked, count = self._asked, len(self._texts)
         before, after = (self.flags(export, asked.stated) for export in (old, new))
+        does, did = _VERBS[asked.tier]
         yield (
-            f"It flags {after.mean():.1%} of these {count:,} texts, "
-            f"and flagged {before.mean():.1%} before."
+            f"It {does} {after.mean():.1%} of these {count:,} texts"
+            f"{f' as {asked.kind}' if asked.kind else ''}, and {did} {before.mean():.1%} before."
         )
         if asked.language and set(asked.stated) == {asked.language}:
             if not new.detector:
@@ -114,7 +160,7 @@ class _Calibrator:
             share = self._languages(new, untold).count(asked.language) / count
             yield (
                 f"Without --language, xhate predict takes {share:.1%} of them for "
-                f"{asked.language}, and flags {self.flags(new, untold).mean():.1%}."
+                f"{asked.language}, and {does} {self.flags(new, untold).mean():.1%}."
             )
 
     def _with_offset(self, export: Export, used: np.ndarray) -> Export:
@@ -126,11 +172,14 @@ class _Calibrator:
             old, offsets=old.offsets | {language: round(offset(own, export.manifest.low_tail), 3)}
         )
         moved = policy.offsets[language] - old.offsets.get(language, 0)
-        if moved and language in old.language_thresholds:
-            threshold = float(shifted(old.threshold_for(language), moved))
-            seen = policy.decide(own, language).probabilities
-            policy = policy.with_threshold(language, thresholds.shortened(threshold, seen))
-            self.notes.append(f"The threshold of {language} moves along, and flags the same texts.")
+        seen = policy.decide(own, language).probabilities
+        for key, value in old.values.items():
+            if moved and key[:2] == (OF_LANGUAGES, language) and key[-1] != OFFSET:
+                threshold = thresholds.shortened(float(shifted(value, moved)), seen)
+                policy = policy.with_values({key: threshold})
+                self.notes.append(
+                    f"The {key[-1]} of {language} moves along, and flags the same texts."
+                )
         export, sample = replace(export, policy=policy), texts[: languages.MOST_TEXTS]
         if export.manifest.detector == languages.LIBRARY and languages.is_named_by_library(
             language, sample
@@ -152,10 +201,10 @@ class _Calibrator:
             assert rate
             needed = math.ceil(_FEWEST_ON_A_SIDE / min(rate, 1 - rate))
             _require(needed, int(used.sum()), f"a rate of {rate:.3g}")
-            if (threats := np.mean(seen[used] == 1)) > rate:
+            if (always := np.mean(seen[used] == 1)) > rate:
                 self.notes.append(
-                    f"{threats:.1%} are flagged at any threshold, as likely threats are. To flag "
-                    f"fewer, raise the threshold of [kinds.{THREAT}]."
+                    f"{always:.1%} are flagged at any threshold, by a kind such as threats or by "
+                    f"the list deny. To flag fewer, change those in {POLICY}."
                 )
             return thresholds.shortened(thresholds.flagging(rate, seen[used]), seen)
         except XhateError as error:
@@ -188,29 +237,43 @@ class _Calibrator:
                 self._told[key] += [text.language for text in read]
         return self._told[key]
 
-    def _seen(self, export: Export, told: list[str]) -> Floats:
-        """Return each text's probability after its offset, or 1 if it is flagged as a threat."""
-        own, names, seen = self._own(self._texts, told), np.array(told), np.empty(len(told))
+    def _judged(self, policy: Policy, told: list[str]) -> tuple[Floats, np.ndarray]:
+        """Return the probabilities that meet the threshold, and the flags of its tier."""
+        asked, own, names = self._asked, self._own(self._texts, told), np.array(told)
+        denied = np.array([self._denied[text] for text in self._texts], dtype=bool)
+        seen, flags = np.empty(len(told)), np.empty(len(told), dtype=bool)
         for language in set(told):
-            judgement = export.policy.judge(own.rows(names == language), language)
-            seen[names == language] = np.where(judgement.threats, 1, judgement.abuse.probabilities)
-        return seen
+            rows = names == language
+            judgement = policy.judge(own.rows(rows), language, denied[rows])
+            if asked.kind:
+                seen[rows] = judgement.kinds[asked.kind].probabilities
+                flags[rows] = seen[rows] >= policy.values.get(asked.key, _ABOVE_ALL)
+            else:
+                seen[rows] = judgement.abuse.probabilities
+                flags[rows] = policy.reaches(asked.tier, judgement, language)
+        return seen, flags
 
     def _own(self, texts: list[str], told: list[str]) -> Scored:
         """Return each text's own probabilities, which are computed once for each head."""
-        manifest = self._predictor.export.manifest
-        heads = [name if name in manifest.adapted else "" for name in told]
+        predictor, export = self._predictor, self._predictor.export
+        with_quotes = export.policy.counts_quotes and self._asked.tier != HIDE
+        heads = [name if name in export.manifest.adapted else "" for name in told]
         pairs = [*zip(texts, heads, strict=True)]
-        for head in set(heads):
-            new = [x for x in dict.fromkeys(pairs) if x[1] == head and x not in self._by_head]
-            found = self._predictor.own_scores([text for text, _ in new], head)
-            self._by_head.update(zip(new, found.table, strict=True))
-        return Scored.of_table([self._by_head[pair] for pair in pairs], manifest.kinds_of_abuse)
+        new = [pair for pair in dict.fromkeys(pairs) if pair not in self._by_head]
+        for start in range(0, len(new), _TEXTS_AT_ONCE):
+            some = new[start : start + _TEXTS_AT_ONCE]
+            read = predictor.read([text for text, _ in some], [None] * len(some))
+            read = [replace(one, language=head) for one, (_, head) in zip(read, some, strict=True)]
+            scored, denied = predictor.evidence(read, with_quotes)
+            self._by_head.update(zip(some, scored.table, strict=True))
+            self._denied.update(zip((text for text, _ in some), denied, strict=True))
+        table = [self._by_head[pair] for pair in pairs]
+        return Scored.of_table(table, export.manifest.kinds_of_abuse)
 
 
 def _changes(old: Export, new: Export) -> list[str]:
-    before, lines = entries(old.policy), []
-    for place, value in entries(new.policy).items():
+    before, lines = old.policy.values, []
+    for place, value in new.policy.values.items():
         if before.get(place) != value:
             lines.append(f"{'.'.join(place)}: {before.get(place, 'none')} -> {value}")
     return lines or [f"{POLICY} has these values already."]

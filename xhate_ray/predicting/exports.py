@@ -12,10 +12,13 @@ from safetensors.numpy import load_file, save_file
 from xhate_ray.errors import XhateError, unknown
 from xhate_ray.files import replacing
 from xhate_ray.predicting.manifest import Manifest, read_manifest
-from xhate_ray.predicting.policy_file import POLICY, read_policy
+from xhate_ray.predicting.policy_file import POLICY, mistake, read_policy
 from xhate_ray.pretrained.model_files import damaged
+from xhate_ray.reading.cutter import post_of
+from xhate_ray.reading.display import without_placeholders
 from xhate_ray.reading.languages import Detector, Profile, stated_as
-from xhate_ray.scoring.policy import Policy
+from xhate_ray.reading.word_lists import MOST_WORDS, WordLists, Words, words_of
+from xhate_ray.scoring.policy import OF_KINDS, OF_LANGUAGES, Policy
 from xhate_ray.steps.set_names import MIXED
 
 PROFILES = "languages.safetensors"
@@ -40,6 +43,31 @@ class Export:
         method = self.manifest.detector
         return Detector(method, self.languages, self.profiles) if method else None
 
+    @cached_property
+    def word_lists(self) -> WordLists:
+        allow, deny = (
+            self._listed("allow", self.policy.allow),
+            self._listed("deny", self.policy.deny),
+        )
+        if both := [entry for words, entry in deny.items() if words in allow]:
+            place = "deny", self.policy.deny.index(both[0])
+            raise mistake(self.folder, place, f'"{both[0]}" is in both allow and deny.')
+        return WordLists(allow, deny)
+
+    def _listed(self, name: str, entries: tuple[str, ...]) -> dict[Words, str]:
+        reader, found = self.manifest.reader, {}
+        for index, entry in enumerate(entries):
+            read = post_of(reader, entry).text.strip()
+            words = words_of(read)
+            if not 0 < len(words) <= MOST_WORDS:
+                cause = f"an entry of {name} needs 1 to {MOST_WORDS} words that a reader would see."
+                raise mistake(self.folder, (name, index), cause)
+            if reader.as_displayed and without_placeholders(read) != read:
+                cause = f"the model reads all links and handles alike, so {name} cannot name one."
+                raise mistake(self.folder, (name, index), cause)
+            found[words] = entry
+        return found
+
     def known_language(self, code: str | None) -> str:
         """Return the model's name for a stated language, or an empty string."""
         return stated_as(code, self.languages) if code else ""
@@ -59,23 +87,29 @@ def read_export(folder: Path) -> Export:
     if policy and not (folder / POLICY).exists():
         return Export(folder, manifest, policy, profiles)
     export = Export(folder, manifest, read_policy(folder), profiles)
-    if not (export.policy.counts_quotes or manifest.reader.as_displayed):
-        raise XhateError(
-            f"{folder / POLICY}: this model does not tell quotes, so it cannot ignore them."
-        )
-    known, stated = manifest.kinds_of_abuse, export.policy.kind_thresholds
-    if extra := [name for name in stated if name not in known]:
-        cause = unknown("kind", extra[0], known) if known else "this model knows no kinds of abuse."
-        raise XhateError(f"{folder / POLICY}: {cause}")
-    if lacking := [name for name in known if name not in stated]:
-        raise XhateError(
-            f"{folder / POLICY}: it needs a table [kinds.{lacking[0]}] with a threshold."
-        )
-    for name in export.policy.languages:
-        is_its_own = name in (*manifest.languages, *manifest.adapted, *profiles)
-        if not (is_its_own or _LANGUAGE_CODE.fullmatch(name)):
-            raise XhateError(f'{folder / POLICY}: "{name[:40]}" is no code such as de or pt-br.')
+    _check_policy(export)
     return export
+
+
+def _check_policy(export: Export) -> None:
+    """Refuse what does not fit the model."""
+    folder, manifest, policy = export.folder, export.manifest, export.policy
+    if not (policy.counts_quotes or manifest.reader.as_displayed):
+        raise mistake(
+            folder, ["quotes"], "this model does not tell quotes, so it cannot ignore them."
+        )
+    known = manifest.kinds_of_abuse
+    if extra := [name for name in policy.kind_thresholds if name not in known]:
+        cause = unknown("kind", extra[0], known) if known else "this model knows no kinds of abuse."
+        raise mistake(folder, [OF_KINDS, extra[0]], cause)
+    if lacking := [name for name in known if name not in policy.kind_thresholds]:
+        raise mistake(folder, [], f"it needs a table [kinds.{lacking[0]}] with a threshold.")
+    for name in policy.languages:
+        is_its_own = name in (*manifest.languages, *manifest.adapted, *export.profiles)
+        if not (is_its_own or _LANGUAGE_CODE.fullmatch(name)):
+            cause = f'"{name[:40]}" is no code such as de or pt-br.'
+            raise mistake(folder, [OF_LANGUAGES, name], cause)
+    _ = export.word_lists
 
 
 def write_profiles(export: Export) -> None:

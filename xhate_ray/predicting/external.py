@@ -26,8 +26,10 @@ class Exported:
         self._predictor = Predictor(read_export(folder), device=device)
 
     def probabilities(self, texts: Sequence[str], language: str) -> Floats:
-        answers = self._predictor.answers(self._predictor.read(texts, [language] * len(texts)))
-        return np.array([answer.probability or 0 for answer in answers])
+        found = self._predictor.answers_in_full(
+            self._predictor.read(texts, [language] * len(texts))
+        )
+        return np.array([x.judgement.overall.probabilities[0] if x.judgement else 0 for x in found])
 
     def threshold(self, language: str) -> float:
         export = self._predictor.export

@@ -2,12 +2,13 @@
 
 import itertools
 import pickle
+import re
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -23,17 +24,20 @@ from xhate_ray.predicting.exports import Export
 from xhate_ray.predicting.inputs import texts_of
 from xhate_ray.predicting.manifest import EXACT, Manifest
 from xhate_ray.predicting.networks import choose_device, load_networks
-from xhate_ray.reading.cutter import Cutter
+from xhate_ray.process import progress
+from xhate_ray.reading.cutter import Cutter, post_of
 from xhate_ray.reading.languages import code_of, name_if_other
 from xhate_ray.reading.passages import QUOTED, WINDOW, Passage, Passages
 from xhate_ray.reading.pooling import text_probability
 from xhate_ray.reading.texts import Place
+from xhate_ray.reading.word_lists import Listed
 from xhate_ray.scoring.metrics import Floats, Scored
-from xhate_ray.scoring.policy import Judgement
+from xhate_ray.scoring.policy import ALLOW, HIDE, REVIEW, Judgement
 from xhate_ray.steps import Precision
 from xhate_ray.steps.set_names import MIXED
 
-_TEXTS_AT_ONCE, _PASSAGES_AT_ONCE = 512, 1024
+_TEXTS_AT_ONCE, _PASSAGES_ON_A_CPU, _PASSAGES_ON_A_GPU = 512, 256, 1024
+_WORD_OR_EMOJI = re.compile(r"[\w\u2600-\U0010ffff]")
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,9 @@ class ReadText:
     """The model answers as for this language."""
     is_known: bool = False
     untaught: str = ""
+    listed: Listed = field(default_factory=Listed)
+    is_all_allowed: bool = False
+    """Whether it has no word but those of the list `allow`."""
 
 
 class Predictor:
@@ -58,6 +65,12 @@ class Predictor:
         self.device = choose_device(export.manifest, precision, device)
         with self.device.in_use():
             self._networks = load_networks(export.folder, export.manifest, self.device)
+
+    def with_policy_of(self, export: Export) -> Self:
+        """Return a predictor for an export with the same weights, without loading them again."""
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), export=export)
+        return other
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process loads the model from its folder."""
@@ -80,7 +93,10 @@ class Predictor:
         return read_texts(self.export, self.cutter, texts, stated)
 
     def answers(self, texts: Sequence[ReadText]) -> list[Answer]:
-        return [self.answered(text, found).answer for text, found in self._run(texts)]
+        return [one.answer for one in self.answers_in_full(texts)]
+
+    def answers_in_full(self, texts: Sequence[ReadText]) -> list[Answered]:
+        return [self.answered(text, found) for text, found in self._run(texts)]
 
     def own_flags(self, language: str, texts: Sequence[str]) -> list[bool]:
         """Return whether each text is flagged for the poster's own words."""
@@ -91,12 +107,16 @@ class Predictor:
         policy = self.export.policy
         if not text.passages.all:
             return Answered(Answer(None, None, 0), [])
-        of_spans = np.concatenate(of_passages)
+        of_spans = _of_spans(text, of_passages)
         judgement = without_quotes = self._judged(text, of_spans, policy.counts_quotes)
         if policy.counts_quotes and max(text.passages.roles) >= QUOTED:
             without_quotes = self._judged(text, of_spans, with_quotes=False)
         is_abusive = judgement.overall.flags.item()
         is_quoted = is_abusive and not without_quotes.overall.flags.item()
+        action = REVIEW if policy.reaches(REVIEW, judgement, text.language).item() else ALLOW
+        if policy.reaches(HIDE, without_quotes, text.language).item():
+            action = HIDE
+        entry = text.listed.denied_by(policy.counts_quotes)
         sentences = self._sentences(text, of_spans.mean(axis=1))
         worst = max(sentences, key=lambda sentence: sentence.probability, default=None)
         answer = Answer(
@@ -110,12 +130,15 @@ class Predictor:
             {name: one.probabilities.item() for name, one in judgement.kinds.items()},
             tuple(name for name, one in judgement.kinds.items() if is_abusive and one.flags.item()),
             text.untaught or None,
+            action,
+            entry or (text.listed.allowed if action == ALLOW else "") or None,
         )
         return Answered(answer, sentences, judgement)
 
     def _judged(self, text: ReadText, of_spans: Floats, with_quotes: bool) -> Judgement:
         pooled = self._pooled(text.passages.roles, of_spans, with_quotes)
-        return self.export.policy.judge(self._as_scored([pooled]), text.language)
+        is_denied = bool(text.listed.denied_by(with_quotes))
+        return self.export.policy.judge(self._as_scored([pooled]), text.language, is_denied)
 
     def _sentences(self, text: ReadText, of_spans: Floats) -> list[Sentence]:
         """Return each sentence that counts, with its place in the text as it was written."""
@@ -133,7 +156,7 @@ class Predictor:
                 own.append(self._pooled([WINDOW] * len(spans), of_spans[spans, None]))
             else:
                 own.append(of_spans[spans].max(axis=0).tolist())
-        abuse, kinds = policy.judge(self._as_scored(own), text.language)
+        abuse, kinds, _ = policy.judge(self._as_scored(own), text.language)
         sentences = (
             Sentence(
                 *place,
@@ -164,6 +187,14 @@ class Predictor:
                 own.append(self._pooled(text.passages.roles, np.concatenate(found), with_quotes))
         return self._as_scored(own)
 
+    def evidence(self, texts: Sequence[ReadText], with_quotes: bool) -> tuple[Scored, list[bool]]:
+        """Return what `Policy.judge` takes: the texts' own scores, and which are denied."""
+        pooled = [
+            self._pooled(text.passages.roles, _of_spans(text, found), with_quotes)
+            for text, found in self._run(texts)
+        ]
+        return self._as_scored(pooled), [bool(x.listed.denied_by(with_quotes)) for x in texts]
+
     def _run(self, texts: Sequence[ReadText]) -> Iterator[tuple[ReadText, list[Floats]]]:
         """Yield each text with its passages' probabilities. Equal passages are run only once."""
 
@@ -174,9 +205,11 @@ class Predictor:
         asked = {
             key(x, text.language): (x, text.language) for text in texts for x in text.passages.all
         }
+        at_once = _PASSAGES_ON_A_CPU if self.device.name == "cpu" else _PASSAGES_ON_A_GPU
         pairs, found = iter(asked.values()), list[Floats]()
-        while batch := list(itertools.islice(pairs, _PASSAGES_AT_ONCE)):
+        while batch := list(itertools.islice(pairs, at_once)):
             found += self.probabilities(batch)
+            progress.advance(len(texts) * len(batch) / len(asked))
         known = dict(zip(asked, found, strict=True))
         for text in texts:
             yield text, [known[key(passage, text.language)] for passage in text.passages.all]
@@ -192,11 +225,18 @@ class Predictor:
         return Scored.of_table(pooled, self.export.manifest.kinds_of_abuse)
 
 
+def _of_spans(text: ReadText, of_passages: Sequence[Floats]) -> Floats:
+    of_spans = np.concatenate(of_passages)
+    return np.zeros_like(of_spans) if text.is_all_allowed else of_spans
+
+
 def read_texts(
     export: Export, cutter: Cutter, texts: Sequence[str], stated: Sequence[str | None]
 ) -> list[ReadText]:
     read, detector, taught = [], export.detector, export.manifest.taught_languages
-    for text, passages, code in zip(texts, cutter.passages(texts), stated, strict=True):
+    checked = [export.word_lists(post_of(cutter.reader, text)) for text in texts]
+    cut = cutter.of_posts([post for post, _ in checked])
+    for text, (post, listed), passages, code in zip(texts, checked, cut, stated, strict=True):
         if cutter.is_blank(text):
             read.append(ReadText(text, Passages()))
             continue
@@ -214,7 +254,8 @@ def read_texts(
         if taught and language not in taught:
             is_stated = code and code != MIXED
             untaught = name_if_other(code if is_stated else code_of(words, guesses=False), taught)
-        read.append(ReadText(text, passages, language, is_known, untaught))
+        is_all_allowed = bool(listed.allowed) and not _WORD_OR_EMOJI.search(post.text)
+        read.append(ReadText(text, passages, language, is_known, untaught, listed, is_all_allowed))
     return read
 
 

@@ -1,8 +1,10 @@
 """Run an export's encoder and head through torch."""
 
+import itertools
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -24,6 +26,8 @@ from xhate_ray.scoring.metrics import Floats
 from xhate_ray.steps import Precision
 from xhate_ray.training.inference import predict, span_vectors
 from xhate_ray.training.precision import resolved, set_gpu_defaults
+
+Model = TypeVar("Model", bound=nn.Module)
 
 
 def usable_device(name: str | None, precision: Precision) -> Device:
@@ -47,7 +51,7 @@ class TorchEmbedder:
     def __init__(self, folder: Path, device: Device) -> None:
         with torch.random.fork_rng(devices=[]):  # New layers get random weights at first.
             encoder = Encoder(load_encoder(folder))
-        self._device, self._embedder = device, Embedder(encoder).to(device.name).eval()
+        self._device, self._embedder = device, _on(device, Embedder(encoder)).eval()
         self.width = encoder.width
 
     def vectors(self, passages: Sequence[Passage]) -> list[NDArray[np.float32]]:
@@ -58,7 +62,7 @@ class TorchEmbedder:
 class TorchClassifier:
     def __init__(self, folder: Path, head: str, runtime: str, device: Device) -> None:
         with torch.random.fork_rng(devices=[]):
-            self._device, self._model = device, load_member(folder, head, runtime).to(device.name)
+            self._device, self._model = device, _on(device, load_member(folder, head, runtime))
 
     def probabilities(self, passages: Sequence[Passage]) -> Floats:
         with _autocast(self._device):
@@ -79,6 +83,13 @@ def load_member(folder: Path, head: str, runtime: str = EXACT) -> Classifier:
         cause = first_line(error)
         raise XhateError(f"{folder}: its weights cannot be loaded ({cause}).") from None
     return model.eval()
+
+
+def _on(device: Device, model: Model) -> Model:
+    """Copy the weights, since those that are mapped from a file crash once it is overwritten."""
+    for weight in itertools.chain(model.parameters(), model.buffers()):
+        weight.data = weight.data.to(device.name, copy=True)
+    return model
 
 
 def _autocast(device: Device) -> torch.autocast:

@@ -62,15 +62,18 @@ class Cutter:
 
     def passages(self, texts: Sequence[str]) -> list[Passages]:
         """Return all that is scored of each text."""
+        return self.of_posts([post_of(self.reader, text) for text in heartbeat.each(texts)])
+
+    def of_posts(self, posts: Sequence[Post]) -> list[Passages]:
         if self.reader.scores_sentences:
-            return [self._of_post(self._post(text)) for text in heartbeat.each(texts)]
+            return [self._of_post(post) for post in heartbeat.each(posts)]
         most = 1 if self.reader.scope == "first window" else None
-        cut = self._windows([self._post(text).text for text in texts])
+        cut = self._windows([post.text for post in posts])
         return [Passages.alone(itertools.islice(windows, most), WINDOW) for windows in cut]
 
     def beginnings(self, texts: Sequence[str]) -> list[Passages]:
         """Return what a model learns from of each text, which is about one window."""
-        posts = [*map(self._post, texts)]
+        posts = [post_of(self.reader, text) for text in texts]
         if self.reader.joins_sentences:
             return [self._of_post(post, is_cut_off=True) for post in heartbeat.each(posts)]
         cut = self._windows([post.text for post in posts])
@@ -82,14 +85,6 @@ class Cutter:
     def own_tokens(self, passages: Passages) -> Ids:
         """Return the distinct tokens of a text's first window, but none that every text has."""
         return np.setdiff1d(passages.all[0].ids, self._in_every_text)
-
-    def _post(self, text: str) -> Post:
-        if self.reader.as_displayed:
-            return displayed(text)
-        post = Post(text)
-        if self.reader.cleans:
-            post.clean()
-        return post
 
     def _of_post(self, post: Post, is_cut_off: bool = False) -> Passages:
         """Read the poster's own words and the quotes apart, so that neither sways the other."""
@@ -202,3 +197,13 @@ def _window_of(parts: list[_Placed]) -> Passages:
     passage = Passage.of_sentences([part.ids for part, _ in parts])
     places = {span: place for span, (_, place) in enumerate(parts, start=1) if place}
     return Passages([passage], [WINDOW] + [SENTENCE] * len(parts), places)
+
+
+def post_of(reader: Reader, text: str) -> Post:
+    """Return a text after the reader's cleaning."""
+    if reader.as_displayed:
+        return displayed(text)
+    post = Post(text)
+    if reader.cleans:
+        post.clean()
+    return post

@@ -26,8 +26,8 @@ _LINE_END = re.compile(r"\r\n?")
 _PARAGRAPH = re.compile(
     rf"[^\n{OPEN}{CLOSE}]++(?:\n[ \t]*+[^\s{OPEN}{CLOSE}][^\n{OPEN}{CLOSE}]*+)*+"
 )
-_UNSPACED = "\u0e00-\u0e7f\u3000-\u9fff"  # Thai, Chinese and Japanese may be wrapped anywhere.
-_FIRST_WORD = re.compile(rf"[{_UNSPACED}]|[^\s{_UNSPACED}]*")
+UNSPACED = "\u0e00-\u0e7f\u3000-\u9fff"  # Thai, Chinese and Japanese may be wrapped anywhere.
+_FIRST_WORD = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}]*")
 
 
 def displayed(text: str) -> Post:
@@ -65,7 +65,7 @@ def _unwrapped(paragraph: re.Match[str]) -> Iterator[Edit]:
         end = paragraph.start()
         for line, word in zip(lines, words[1:], strict=False):
             end += len(line) + 1
-            yield end - 1, end, "" if re.match(f"[{_UNSPACED}]", word) else " "
+            yield end - 1, end, "" if re.match(f"[{UNSPACED}]", word) else " "
 
 
 def _quotes(text: str) -> list[Place]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from xhate_ray.scoring import thresholds
 from xhate_ray.scoring.metrics import Floats, Scored, flagged
@@ -17,6 +18,10 @@ from xhate_ray.scoring.targets import Target
 
 THREAT = "threat"
 """A text that likely has this kind is flagged, whatever the general threshold is."""
+ALLOW, REVIEW, HIDE = "allow", "review", "hide"
+ABUSIVE, OFFSET, OF_LANGUAGES, OF_KINDS = "threshold", "offset", "languages", "kinds"
+Key = tuple[str, ...]
+"""A value's place in `policy.toml`, such as ("hide",) or ("languages", "de", "review")."""
 _HARMLESS_THREATS_AT_MOST = Target("fpr", 0.005)
 _FEWEST_ON_DEV, _UNFITTED = 5, 0.25  # The latter is an even chance of abuse, and then of the kind.
 
@@ -35,19 +40,17 @@ class Decisions(NamedTuple):
 class Judgement(NamedTuple):
     abuse: Decisions
     kinds: dict[str, Decisions]
-
-    @property
-    def threats(self) -> np.ndarray:
-        threats = self.kinds.get(THREAT)
-        return threats.flags if threats else np.zeros(len(self.abuse.probabilities), dtype=bool)
+    denied: np.ndarray
+    """These texts hold an entry of the list `deny`."""
 
     @property
     def overall(self) -> Decisions:
-        """The decisions on abuse, in which a likely threat ranks at least at the threshold."""
+        """The decisions on abuse, in which a threat or a denied text reaches the threshold."""
         probabilities, threshold = self.abuse
-        if not self.threats.any():
+        forced = self.denied | self.kinds[THREAT].flags if THREAT in self.kinds else self.denied
+        if not forced.any():
             return self.abuse
-        lowest = np.where(self.threats, threshold, 0)
+        lowest = np.where(forced, threshold, 0)
         return Decisions(np.maximum(probabilities, lowest, dtype=np.float64), threshold)
 
 
@@ -63,24 +66,77 @@ class Policy:
     counts_quotes: bool = True
     """Anyone can type the sign of a quote, so only some sites may ignore them."""
     kind_thresholds: dict[str, float] = field(default_factory=dict)
+    tiers: dict[Key, float] = field(default_factory=dict)
+    """These are the `review` and `hide` thresholds that the user has set."""
+    allow: tuple[str, ...] = ()
+    deny: tuple[str, ...] = ()
 
     @property
     def languages(self) -> list[str]:
-        return list(dict.fromkeys([*self.offsets, *self.language_thresholds]))
+        of_tiers = (key[1] for key in self.tiers if key[0] == OF_LANGUAGES)
+        return list(dict.fromkeys([*self.offsets, *self.language_thresholds, *of_tiers]))
+
+    @property
+    def values(self) -> dict[Key, float]:
+        """Every threshold and offset, by its place in the file."""
+        found: dict[Key, float] = {(ABUSIVE,): self.threshold}
+        found |= {(OF_LANGUAGES, name, OFFSET): x for name, x in self.offsets.items()}
+        found |= {(OF_LANGUAGES, name, ABUSIVE): x for name, x in self.language_thresholds.items()}
+        found |= {(OF_KINDS, name, ABUSIVE): x for name, x in self.kind_thresholds.items()}
+        return found | self.tiers
+
+    def with_values(self, changed: Mapping[Key, float]) -> Self:
+        values = self.values | dict(changed)
+
+        def by_name(table: str, name: str) -> dict[str, float]:
+            return {key[1]: x for key, x in values.items() if key[::2] == (table, name)}
+
+        return replace(
+            self,
+            threshold=values[ABUSIVE,],
+            offsets=by_name(OF_LANGUAGES, OFFSET),
+            language_thresholds=by_name(OF_LANGUAGES, ABUSIVE),
+            kind_thresholds=by_name(OF_KINDS, ABUSIVE),
+            tiers={key: x for key, x in values.items() if key[-1] in (REVIEW, HIDE)},
+        )
 
     def decide(self, probabilities: Floats, language: str) -> Decisions:
         if by := self.offsets.get(language):
             probabilities = shifted(probabilities, by)
         return Decisions(probabilities, self.threshold_for(language))
 
-    def judge(self, scored: Scored, language: str) -> "Judgement":
+    def judge(self, scored: Scored, language: str, denied: ArrayLike = False) -> Judgement:
         """Decide on abuse and on each kind. A kind is never more likely than abuse is."""
         abuse = self.decide(scored.abusive, language)
         kinds = {
             name: Decisions(abuse.probabilities * given_abuse, self.kind_thresholds[name])
             for name, given_abuse in scored.kinds.items()
         }
-        return Judgement(abuse, kinds)
+        return Judgement(abuse, kinds, np.broadcast_to(denied, len(scored.abusive)))
+
+    def reaches(self, tier: str, judgement: Judgement, language: str) -> np.ndarray:
+        """Say which texts reach a tier. For `hide`, judge only the posters' own words."""
+        if tier == ABUSIVE:
+            return judgement.overall.flags
+        probabilities = judgement.abuse.probabilities
+        review = self.review_from(language)
+        hide = max(review, self._tier(HIDE, language, np.inf))
+        found = flagged(probabilities, review if tier == REVIEW else hide)
+        if tier == REVIEW or hide < np.inf:
+            found |= judgement.denied
+        for name, kind in judgement.kinds.items():
+            lowest = self.tiers.get((OF_KINDS, name, HIDE), np.inf)
+            if tier == REVIEW:
+                usual = kind.threshold if name == THREAT else np.inf
+                lowest = min(lowest, self.tiers.get((OF_KINDS, name, REVIEW), usual))
+            found |= flagged(kind.probabilities, lowest)
+        return found
+
+    def review_from(self, language: str) -> float:
+        return self._tier(REVIEW, language, self.threshold_for(language))
+
+    def _tier(self, tier: str, language: str, unless_set: float) -> float:
+        return self.tiers.get((OF_LANGUAGES, language, tier), self.tiers.get((tier,), unless_set))
 
     def with_kinds(
         self, on_dev: Scored, labels: Sequence[int], kinds: Mapping[str, Sequence[int]]

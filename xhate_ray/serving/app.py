@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, ConfigDict, Field
 from starlette.exceptions import HTTPException
 
@@ -18,10 +19,15 @@ from xhate_ray.serving.errors import Refusal
 from xhate_ray.serving.fields import Selection
 from xhate_ray.serving.gate import BATCH, DISCOVERY, HEALTH, WRONG_KEY, Gate, admits
 from xhate_ray.serving.messages import Message, malformed
+from xhate_ray.serving.models import ModelSource, Served
 from xhate_ray.serving.perspective import ANALYZE, SUGGEST, Analysis, Suggestion
 from xhate_ray.serving.service import Service
+from xhate_ray.serving.swapping import swap_on_signal
+from xhate_ray.serving.watch import SERVED, Watch
 
 MOST_TEXTS, MOST_CHARACTERS = 256, 100_000
+_PREDICT, _METRICS = "/predict", "/metrics"
+_ROUTES = {_PREDICT, _METRICS, ANALYZE, SUGGEST, BATCH, DISCOVERY, HEALTH}
 
 T = TypeVar("T")
 
@@ -35,12 +41,18 @@ class Question(Message):
 
 class Reply(BaseModel):
     answers: list[Answer]
+    model: str = Field(description="A digest of the model that has answered.")
+    policy: str = Field(description="A digest of its policy.")
 
 
-def create_app(service: Service, key: str | None) -> FastAPI:
+def create_app(service: Service, key: str | None, source: ModelSource | None = None) -> FastAPI:
+    """With a `source`, SIGHUP swaps the model. That needs the main thread."""
+
     @asynccontextmanager
     async def running(app: FastAPI) -> AsyncIterator[None]:
         tasks = [*map(asyncio.create_task, (service.batcher.run(), service.refusals.run()))]
+        if source:
+            tasks.append(asyncio.create_task(swap_on_signal(service, source)))
         yield
         for task in tasks:
             task.cancel()
@@ -57,28 +69,36 @@ def create_app(service: Service, key: str | None) -> FastAPI:
         title="xhate-ray", version=metadata.version("xhate-ray"), lifespan=running, **options
     )
     app.add_middleware(Gate, key=key, refusals=service.refusals)
+    app.add_middleware(Watch, service=service, routes=_ROUTES)
     for kind in (Refusal, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, refuse)
 
     @app.get(HEALTH)
-    async def health() -> dict[str, str]:
-        if not await service.batcher.is_healthy():
+    async def health(request: Request) -> dict[str, str]:
+        if not await service.batcher.is_healthy(_served(request).predictor):
             raise Refusal(503, "The model does not answer.")
-        return {"status": "ok"}
+        return {"status": "ok"} | _served(request).names
 
-    @app.post("/predict")
+    @app.get(_METRICS)
+    async def metrics() -> Response:
+        """Give the server's counts to Prometheus."""
+        return Response(generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+    @app.post(_PREDICT)
     async def predict(question: Question, request: Request) -> Reply:
         texts = question.texts
         if len(texts) > MOST_TEXTS or sum(map(len, texts)) > MOST_CHARACTERS:
             limit = f"{MOST_TEXTS} texts and {MOST_CHARACTERS:,} characters"
             raise Refusal(413, f"A request may have {limit}.")
-        answers = await _while_wanted(request, service.predict(texts, question.language))
-        return Reply(answers=answers)
+        served = _served(request)
+        answers = await _while_wanted(request, service.predict(served, texts, question.language))
+        return Reply(answers=answers, **served.names)
 
     @app.post(ANALYZE)
     async def analyze(analysis: Analysis, request: Request, fields: str = "") -> dict[str, Any]:
         """Score a comment as Perspective does, for TOXICITY and the model's kinds of abuse."""
-        return Selection(fields).of(await _while_wanted(request, service.analyze(analysis)))
+        reply = await _while_wanted(request, service.analyze(_served(request), analysis))
+        return Selection(fields).of(reply)
 
     @app.post(SUGGEST)
     async def suggest_score(suggestion: Suggestion, fields: str = "") -> dict[str, Any]:
@@ -92,7 +112,8 @@ def create_app(service: Service, key: str | None) -> FastAPI:
         each_has_key = all(admits(key, part.query, part.headers) for part in parts)
         if not (each_has_key or admits(key, request.query_params, request.headers)):
             raise Refusal(401, WRONG_KEY)
-        return multipart.joined(parts, await _while_wanted(request, service.batch(parts)))
+        responses = await _while_wanted(request, service.batch(_served(request), parts))
+        return multipart.joined(parts, responses)
 
     @app.get(DISCOVERY)
     async def describe(request: Request, version: str = discovery.VERSION) -> dict[str, Any]:
@@ -107,6 +128,11 @@ def create_app(service: Service, key: str | None) -> FastAPI:
         return discovery.document(str(root))
 
     return app
+
+
+def _served(request: Request) -> Served:
+    served: Served = request.scope[SERVED]
+    return served
 
 
 async def _while_wanted(request: Request, answer: Awaitable[T]) -> T:

@@ -40,6 +40,7 @@ class ModelError(Exception):
 
 @dataclass
 class _Job:
+    predictor: Predictor
     waiting: deque[tuple[Passage, str]]
     done: asyncio.Future[None]
     probabilities: list[Floats] = field(default_factory=list)
@@ -48,34 +49,34 @@ class _Job:
 class Batcher:
     """A queue of requests on the event loop. The model and the tokenizer have a thread each."""
 
-    def __init__(self, predictor: Predictor) -> None:
-        self._predictor = predictor
-        self._budget = _TOKENS_ON_CPU if predictor.device.name == "cpu" else _TOKENS_ON_GPU
+    def __init__(self) -> None:
         self._model_thread, self._tokenizer_thread = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
         self._jobs: deque[_Job] = deque()
         self._has_jobs = asyncio.Event()
-        self._requests = self._large_characters = 0
+        self.requests = self._large_characters = 0
         self._batch_began: float | None = None
         self._has_failed = False
         self._probe: asyncio.Task[bool] | None = None
 
-    async def answers(self, texts: Sequence[str], language: str | None) -> list[Answered]:
+    async def answers(
+        self, predictor: Predictor, texts: Sequence[str], language: str | None
+    ) -> list[Answered]:
         characters = sum(map(len, texts))
         large = characters if characters > _SMALL_CHARACTERS else 0
         if (
-            self._requests >= MOST_REQUESTS
+            self.requests >= MOST_REQUESTS
             or self._large_characters + large > _MOST_LARGE_CHARACTERS
         ):
             raise BusyError
-        self._requests += 1
+        self.requests += 1
         self._large_characters += large
         try:
-            return await self._answers(texts, language, is_large=bool(large))
+            return await self._answers(predictor, texts, language, is_large=bool(large))
         finally:
-            self._requests -= 1
+            self.requests -= 1
             self._large_characters -= large
 
-    async def is_healthy(self) -> bool:
+    async def is_healthy(self, predictor: Predictor) -> bool:
         """Return whether the model answers. Unless a batch is showing that, it is given a text."""
         if self._batch_began is not None:
             if time.monotonic() - self._batch_began > _SECONDS_OF_A_STUCK_BATCH:
@@ -83,34 +84,39 @@ class Batcher:
             if not self._has_failed:
                 return True
         if self._probe is None or self._probe.done():
-            self._probe = asyncio.create_task(self._answers_a_text())
+            self._probe = asyncio.create_task(self._answers_a_text(predictor))
         return await asyncio.shield(self._probe)
 
     async def run(self) -> None:
         while await self._has_jobs.wait():
-            if not (taken := list(self._next_batch())):
+            if self._jobs:
+                await self._take_a_turn()
+            else:
                 self._has_jobs.clear()
-                continue
-            jobs, windows = zip(*taken, strict=True)
-            try:
-                found = await self._run_batch(windows)
-            except Exception as error:
-                for job in jobs:
-                    if not job.done.done():
-                        job.done.set_exception(ModelError(type(error).__name__))
-                continue
-            for job, probability in zip(jobs, found, strict=True):
-                job.probabilities.append(probability)
-            for job in jobs:
-                if not job.waiting and not job.done.done():
-                    job.done.set_result(None)
 
-    async def _run_batch(self, windows: Sequence[tuple[Passage, str]]) -> list[Floats]:
+    async def _take_a_turn(self) -> None:
+        if not (taken := list(self._next_batch())):
+            return
+        jobs, windows = zip(*taken, strict=True)
+        try:
+            found = await self._run_batch(jobs[0].predictor, windows)
+        except Exception as error:
+            for job in jobs:
+                if not job.done.done():
+                    job.done.set_exception(ModelError(type(error).__name__))
+            return
+        for job, probability in zip(jobs, found, strict=True):
+            job.probabilities.append(probability)
+        for job in jobs:
+            if not job.waiting and not job.done.done():
+                job.done.set_result(None)
+
+    async def _run_batch(
+        self, predictor: Predictor, windows: Sequence[tuple[Passage, str]]
+    ) -> list[Floats]:
         loop, self._batch_began = asyncio.get_running_loop(), time.monotonic()
         try:
-            found = await loop.run_in_executor(
-                self._model_thread, self._predictor.probabilities, windows
-            )
+            found = await loop.run_in_executor(self._model_thread, predictor.probabilities, windows)
             if not np.isfinite(np.concatenate(found)).all():
                 raise FloatingPointError
         except Exception:
@@ -121,27 +127,25 @@ class Batcher:
         self._has_failed = False
         return found
 
-    async def _answers_a_text(self) -> bool:
+    async def _answers_a_text(self, predictor: Predictor) -> bool:
         try:
             async with asyncio.timeout(_SECONDS_FOR_A_PROBE):
-                await self._answers(["Hello."], None, is_large=False)
+                await self._answers(predictor, ["Hello."], None, is_large=False)
         except Exception:
             return False
         return True
 
     async def _answers(
-        self, texts: Sequence[str], language: str | None, is_large: bool
+        self, predictor: Predictor, texts: Sequence[str], language: str | None, is_large: bool
     ) -> list[Answered]:
-        read = await self._call(
-            is_large, partial(self._predictor.read, texts, [language] * len(texts))
-        )
+        read = await self._call(is_large, partial(predictor.read, texts, [language] * len(texts)))
         windows = deque((window, text.language) for text in read for window in text.passages.all)
-        job = _Job(windows, asyncio.get_running_loop().create_future())
+        job = _Job(predictor, windows, asyncio.get_running_loop().create_future())
         if windows:
             self._jobs.append(job)
             self._has_jobs.set()
             await job.done
-        return await self._call(is_large, partial(self._answered, read, job.probabilities))
+        return await self._call(is_large, partial(_answered, predictor, read, job.probabilities))
 
     async def _call(self, is_large: bool, work: Callable[[], T]) -> T:
         """Keep a large request's work off the event loop, where it would hold up the others."""
@@ -149,13 +153,11 @@ class Batcher:
             return await asyncio.get_running_loop().run_in_executor(self._tokenizer_thread, work)
         return work()
 
-    def _answered(self, read: list[ReadText], probabilities: list[Floats]) -> list[Answered]:
-        predictor, found = self._predictor, iter(probabilities)
-        return [predictor.answered(text, [next(found) for _ in text.passages.all]) for text in read]
-
     def _next_batch(self) -> Iterator[tuple[_Job, tuple[Passage, str]]]:
-        tokens = 0
-        while self._jobs and tokens < self._budget:
+        """Take windows in turn, until the batch is full or a job has another model."""
+        tokens, predictor = 0, self._jobs[0].predictor
+        budget = _TOKENS_ON_CPU if predictor.device.name == "cpu" else _TOKENS_ON_GPU
+        while self._jobs and tokens < budget and self._jobs[0].predictor is predictor:
             job = self._jobs.popleft()
             if job.done.done():  # Its client has left.
                 continue
@@ -164,3 +166,10 @@ class Batcher:
             if job.waiting:
                 self._jobs.append(job)
             yield job, window
+
+
+def _answered(
+    predictor: Predictor, read: list[ReadText], probabilities: list[Floats]
+) -> list[Answered]:
+    found = iter(probabilities)
+    return [predictor.answered(text, [next(found) for _ in text.passages.all]) for text in read]

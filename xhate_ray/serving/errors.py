@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections import Counter
+from collections.abc import Callable
 
 from fastapi.responses import JSONResponse
 
@@ -45,10 +46,13 @@ class RefusalLog:
     Each kind of refusal is logged at once the first time, and then with its count once a minute.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, count: Callable[[int], None]) -> None:
+        """`count` is told each refusal's status."""
+        self._count = count
         self._counts, self._logged = Counter[str](), Counter[str]()
 
     def add(self, refusal: Refusal) -> None:
+        self._count(refusal.code)
         self.note(f"Error {refusal.code}: {refusal.message}")
 
     def note(self, kind: str) -> None:

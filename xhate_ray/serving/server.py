@@ -2,24 +2,26 @@
 
 import ipaddress
 import os
+import signal
 import socket
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from xhate_ray.errors import XhateError
+from xhate_ray.process import memory
 
 if TYPE_CHECKING:
     import uvicorn
 
-    from xhate_ray.predicting.predictor import Predictor
+    from xhate_ray.serving.models import ModelSource, Served
 
 KEY_VARIABLE = "XHATE_API_KEY"
 CLIENTS_THRESHOLD = 0.8  # This is Coral's default.
 
 
 def serve(
-    load: Callable[[], "Predictor"],
+    source: "ModelSource",
     host: str,
     port: int,
     clients_threshold: float,
@@ -27,9 +29,9 @@ def serve(
 ) -> None:
     key = os.environ.get(KEY_VARIABLE, "").strip() or None
     with _bound(host, port, has_key=key is not None) as listener:
-        predictor = load()
-        predictor.answers(predictor.read(["The first call is slow."], [None]))
-        server = server_for(predictor, key, clients_threshold)
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)  # Once the server runs, it swaps the model.
+        server = server_for(source.load(), key, clients_threshold, source)
+        memory.give_back()
         listener.listen(server.config.backlog)
         shown = f"[{host}]" if ":" in host else host
         say(f"Serving at http://{shown}:{listener.getsockname()[1]}  (Ctrl-C stops it)")
@@ -38,7 +40,7 @@ def serve(
 
 
 def server_for(
-    predictor: "Predictor", key: str | None, clients_threshold: float
+    served: "Served", key: str | None, clients_threshold: float, source: "ModelSource | None" = None
 ) -> "uvicorn.Server":
     import uvicorn
 
@@ -46,9 +48,9 @@ def server_for(
     from xhate_ray.serving.connections import SECONDS_IDLE, Connections
     from xhate_ray.serving.service import Service
 
-    service = Service(predictor, clients_threshold)
+    service = Service(served, clients_threshold)
     config = uvicorn.Config(
-        create_app(service, key),
+        create_app(service, key, source),
         http=Connections(service.refusals).protocol,  # type: ignore[arg-type]
         ws="none",
         timeout_keep_alive=SECONDS_IDLE,

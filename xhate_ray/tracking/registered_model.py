@@ -22,6 +22,8 @@ _TYPES = {
     "kinds": "object",
     "likely_kinds": "object",
     "untaught_language": "string",
+    "action": "string",
+    "list_entry": "string",
 }
 
 

@@ -107,6 +107,8 @@ def _save_flavour(export: Export, target: Path) -> None:
         "kinds": Map(DataType.double),
         "likely_kinds": Array(DataType.string),
         "untaught_language": "string",
+        "action": "string",
+        "list_entry": "string",
     }
     signature = ModelSignature(
         # With an input schema, MLflow would keep only a frame's first column, or only named ones.

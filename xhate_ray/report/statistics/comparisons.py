@@ -111,8 +111,12 @@ def family(members: Iterable[Sequence[Pair]], metric: str) -> list[Comparison]:
         for pairs in members
         if all(cell.runs for pair in pairs for cell in pair)
     ]
-    corrected = holm([comparison.p for comparison in found])
-    return [replace(one, p_corrected=p) for one, p in zip(found, corrected, strict=True)]
+    return corrected(found)
+
+
+def corrected(found: Sequence[Comparison]) -> list[Comparison]:
+    p_values = holm([comparison.p for comparison in found])
+    return [replace(one, p_corrected=p) for one, p in zip(found, p_values, strict=True)]
 
 
 def _least_p(pairs: Sequence[Pair]) -> float:
