@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 from xhate_ray.process import threads
 
 if TYPE_CHECKING:
-    from xhate_ray.api import plan, run, scores
+    from xhate_ray.api import plan, predictions, run, scores
     from xhate_ray.cli import main
     from xhate_ray.errors import XhateError
     from xhate_ray.predicting import load
     from xhate_ray.spec.experiment import Experiment
 
-__all__ = ["Experiment", "XhateError", "load", "main", "plan", "run", "scores"]
+__all__ = ["Experiment", "XhateError", "load", "main", "plan", "predictions", "run", "scores"]
 
 _MODULES = {
     "Experiment": "spec.experiment",

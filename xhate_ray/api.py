@@ -52,6 +52,17 @@ def scores(out: str | Path) -> list[dict[str, Any]]:
     return list(score_rows(Results(ResultsFolder.existing(out))))
 
 
+def predictions(out: str | Path) -> list[dict[str, Any]]:
+    """Return a row for each test text and each system behind `scores`, for `pandas.DataFrame`.
+
+    A system with several seeds, or several draws of few-shot labels, has a row for each.
+    """
+    from xhate_ray.report.scores.results import Results
+    from xhate_ray.report.tables.csv_rows import prediction_rows
+
+    return list(prediction_rows(Results(ResultsFolder.existing(out))))
+
+
 def _resolved(experiment: Experiment | str | Path, settings: dict[str, Any]) -> Experiment:
     if not isinstance(experiment, Experiment):
         experiment = Experiment.load(experiment)

@@ -16,10 +16,10 @@ from tests.helpers import command
 from tests.report.earlier_page import as_earlier_page
 from tests.sweeps import run_made_up
 from xhate_ray.data.benchmarks import xhate
-from xhate_ray.report.page import overview
 from xhate_ray.report.page.provenance import without_paths
 from xhate_ray.report.scores import sources
 from xhate_ray.report.scores.results import Results
+from xhate_ray.report.tables import overview
 from xhate_ray.report.writing import report_without_texts, write_report
 from xhate_ray.store.folder import ResultsFolder, write_probabilities
 

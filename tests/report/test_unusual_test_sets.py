@@ -12,6 +12,7 @@ from tests.helpers import command, mlflow_runs, save_table, score_rows, step_run
 from tests.sweeps import run_made_up, run_once, with_mlflow
 from xhate_ray.data.benchmark import TestSet
 from xhate_ray.data.benchmarks import sample
+from xhate_ray.report.scores.named import find_system
 from xhate_ray.report.scores.results import Results
 from xhate_ray.report.statistics.comparisons import compare_systems
 from xhate_ray.report.writing import write_report
@@ -80,11 +81,13 @@ def test_two_systems_compare_on_a_set_of_one_class(one_class):
     folder = ResultsFolder(shutil.copytree(one_class, "out"))
     theirs.write(folder, rude, np.zeros(8))
     theirs.write(folder, TestSet("calm", "de"), np.ones(8))
-    (recall,) = compare_systems(Results(folder), ours, theirs, "recall")
+    results = Results(folder)
+    ours, theirs = (find_system(results, results.full_name(one)) for one in (ours, theirs))
+    (recall,) = compare_systems(results, ours, theirs, "recall")
     assert (recall.difference.value, 0 < recall.p < 0.05) == (75, True)
     assert recall.difference.low < 75 < recall.difference.high
     # They disagree on all eight texts, so no resample varies, and the sign test gives p.
-    (fpr,) = compare_systems(Results(folder), ours, theirs, "fpr")
+    (fpr,) = compare_systems(results, ours, theirs, "fpr")
     assert (fpr.difference.value, fpr.p) == (-100, 2 / 2**8)
 
 

@@ -122,7 +122,7 @@ def test_waiting_requests_share_a_batch_and_one_too_many_gets_429(held, monkeypa
     calls += [clients.submit(call, port, "/predict", {"texts": [text]}) for text in texts[1:]]
     wait_for(lambda: len(arrived) == 6)
     assert call(port, "/predict", {"texts": ["a"]})[1]["error"]["status"] == "RESOURCE_EXHAUSTED"
-    assert call(port, "/health") == (200, {"status": "ok"})
+    assert call(port, "/health")[1]["status"] == "ok"
     passes.release(2)
     found = [one.result()[1]["answers"][0]["probability"] for one in calls]
     alone = [answer.probability for answer in xhate_ray.load(MODEL).predict(texts)]
@@ -268,7 +268,7 @@ def test_health_follows_the_model_through_a_fault_and_back():
             assert call(port, "/health")[0] == 503
             assert call(port, "/predict", {"texts": ["a"]})[0] == 500
             predictor.probabilities = working
-            assert call(port, "/health") == (200, {"status": "ok"})
+            assert call(port, "/health")[1]["status"] == "ok"
 
 
 def test_health_tells_a_stuck_model_and_a_client_that_gave_up_is_logged(held, monkeypatch, caplog):

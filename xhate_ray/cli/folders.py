@@ -59,14 +59,14 @@ def _status(arguments: Namespace) -> int:
 
 
 def _report(arguments: Namespace) -> int:
-    from xhate_ray.report.writing import show_report, write_report
+    from xhate_ray.report.plain import show_report
+    from xhate_ray.report.writing import write_report
 
     folder = ResultsFolder.existing(arguments.out)
     if typed := arguments.abuse_rate:
         set_abuse_rate(folder, None if typed == "none" else Experiment(abuse_rate=typed).abuse_rate)
     report = write_report(folder, arguments.texts, arguments.metric)
-    with_tables = arguments.tables or bool(arguments.metric and not report.matrices)
-    show_report(report, Display().console, with_tables)
+    show_report(report, Display().console, arguments.tables or bool(arguments.metric))
     return 0
 
 

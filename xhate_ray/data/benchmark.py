@@ -236,6 +236,8 @@ class Benchmark:
     """This maps a domain of mixed languages to those that it holds."""
     written_for: Mapping[str, str] = field(default_factory=dict)
     """This maps a domain to the test domain in view of which its texts were written."""
+    plain_words: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """This maps a domain to the words that tables show for its group columns and their values."""
     further_sets: tuple[TrainSet, ...] = ()
     """These came after `train_sets`, whose joins must keep their meaning. See `data.catalogue`."""
 

@@ -16,14 +16,14 @@ from xhate_ray.predicting.exports import Export
 from xhate_ray.predicting.policy_file import in_words
 from xhate_ray.predicting.predictor import Predictor
 from xhate_ray.process import progress
+from xhate_ray.report.languages import language_name
 from xhate_ray.report.prose.caveats import adaptation_notes
-from xhate_ray.report.prose.languages import language_name
 from xhate_ray.report.prose.summary import at_rate, has_met, too_many_flags
 from xhate_ray.report.scores.cells import ResultCell
 from xhate_ray.report.scores.results import Results
 from xhate_ray.report.tables import formats
 from xhate_ray.report.tables.entries import explained, flattery_marks, is_no_better, margin, span
-from xhate_ray.report.tables.groups import group_tables, pooled_group_tables
+from xhate_ray.report.tables.groups import group_tables
 from xhate_ray.report.tables.kinds import kind_tables
 from xhate_ray.report.tables.one_class import RATES_NOTE
 from xhate_ray.report.tables.robustness import robustness_table
@@ -31,7 +31,6 @@ from xhate_ray.report.tables.table import Entry, ReportTable
 from xhate_ray.scoring.metrics import METRIC_NAMES
 from xhate_ray.words import number
 
-_LANGUAGES_SHOWN_APART = 3
 _CHECKED_POSTS, _LONGEST_CHECKED = 100, 200  # Each is read in 21 forms.
 _WITH_XHATE = """```sh
 xhate predict THIS_FOLDER texts.csv
@@ -59,7 +58,7 @@ def model_card(
     if agreement:
         exact = "Scores below that the sweep had already measured are the exact model's."
         about.append(f"It runs through ONNX. {agreement} {exact}")
-    by_group = [*_group_tables(results, cells)]
+    by_group = [table for table in group_tables(results, cells) if table.is_main]
     tables = [_scores(results, cells), *kind_tables(results, cells), *by_group] if cells else []
     tables += [_robustness(results, choice, export), _sources(results, choice)]
     top = formats.markdown(results.full_name(choice.group), about, tables)
@@ -124,16 +123,6 @@ def _scores(results: Results, cells: list[ResultCell]) -> ReportTable:
         if results.abuse_rate:
             notes.append(f"{cell.test.name}: {at_rate(cell, results.abuse_rate)}")
     return ReportTable.of("scores", "Measured scores", ("test set",), entries, dict.fromkeys(notes))
-
-
-def _group_tables(results: Results, cells: list[ResultCell]) -> Iterator[ReportTable]:
-    """Yield the tables by group. A domain that has many languages gets one for all of them."""
-    for domain in dict.fromkeys(cell.test.domain for cell in cells):
-        own = [cell for cell in cells if cell.test.domain == domain]
-        if len(own) > _LANGUAGES_SHOWN_APART:
-            yield from pooled_group_tables(results, own)
-        else:
-            yield from group_tables(results, own)
 
 
 def _robustness(results: Results, choice: Choice, export: Export) -> ReportTable:

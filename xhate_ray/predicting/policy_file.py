@@ -181,7 +181,7 @@ def write_policy(folder: Path, policy: Policy) -> None:
 def update_card(folder: Path, policy: Policy) -> None:
     if (card := folder / CARD).is_file():
         text = card.read_text(encoding="utf-8")
-        write_text(card, re.sub(f"(?m)^{_IN_CARD} .*$", lambda _: in_words(policy), text))
+        write_text(card, re.sub(f"{_IN_CARD} .*", lambda _: in_words(policy), text))
 
 
 def in_words(policy: Policy) -> str:

@@ -86,9 +86,11 @@ def load_member(folder: Path, head: str, runtime: str = EXACT) -> Classifier:
 
 
 def _on(device: Device, model: Model) -> Model:
-    """Copy the weights, since those that are mapped from a file crash once it is overwritten."""
+    """Move or copy the weights, since those that are mapped from a file crash once it changes."""
+    model = model.to(device.name)
     for weight in itertools.chain(model.parameters(), model.buffers()):
-        weight.data = weight.data.to(device.name, copy=True)
+        if weight.is_cpu:
+            weight.data = weight.data.clone()
     return model
 
 

@@ -1,19 +1,16 @@
 """Build the report of a results folder, and write it to the folder's `report/`."""
 
 import io
-import textwrap
-from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import Any
-
-from rich.console import Console
+from dataclasses import replace
 
 from xhate_ray.report import own_files, page
+from xhate_ray.report.contents import Report
 from xhate_ray.report.figures import heat_map
+from xhate_ray.report.plain import summary_text
 from xhate_ray.report.prose.caveats import general_notes, urgent_notes
 from xhate_ray.report.prose.findings import findings
-from xhate_ray.report.prose.summary import Summary, summarise
-from xhate_ray.report.scores.best import answered_cells
+from xhate_ray.report.prose.summary import summarise
+from xhate_ray.report.scores.best import answered_cells, best_cells
 from xhate_ray.report.scores.matrix import Matrix, matrices
 from xhate_ray.report.scores.results import Results
 from xhate_ray.report.statistics.comparisons import Comparisons, compare
@@ -27,6 +24,7 @@ from xhate_ray.report.tables.groups import group_tables
 from xhate_ray.report.tables.kinds import kind_tables
 from xhate_ray.report.tables.matrix import best_sources_table, matrix_csv, matrix_table
 from xhate_ray.report.tables.one_class import rate_tables
+from xhate_ray.report.tables.overview import overview_table
 from xhate_ray.report.tables.recipe_gains import gain_tables
 from xhate_ray.report.tables.shots import shot_tables
 from xhate_ray.report.tables.side_by_side import side_by_side_tables
@@ -38,28 +36,7 @@ from xhate_ray.scoring.metrics import METRIC_NAMES
 from xhate_ray.store.folder import ResultsFolder
 from xhate_ray.store.preferences import set_shows_texts, shows_texts
 
-_LINE_WIDTH, _MOST_ROWS = 110, 40
-
-
-@dataclass(frozen=True)
-class Report:
-    folder: Path
-    summary: Summary
-    urgent: list[str]
-    findings: list[str]
-    notes: list[str]
-    tables: list[ReportTable]
-    scores: list[dict[str, Any]]
-    kept: list[Path] = field(default_factory=list)
-    """Files of the earlier report that a person had changed, under their new names."""
-
-    @property
-    def matrices(self) -> list[ReportTable]:
-        return [table for table in self.tables if table.is_matrix]
-
-    @property
-    def notices(self) -> list[str]:
-        return [f"A file that you had changed is kept as {path}." for path in self.kept]
+_MOST_ROWS = 40
 
 
 def write_report(
@@ -100,7 +77,8 @@ def _build(
         list(urgent_notes(results)),
         list(findings(results, comparisons)),
         list(general_notes(results)),
-        [table for tables in sections.values() for table in tables],
+        overview_table(results),
+        sections,
         list(csv_rows.score_rows(results)),
     )
     compared = csv_rows.comparison_rows(results, comparisons)
@@ -114,14 +92,12 @@ def _build(
         "comparisons.csv": as_csv(csv_rows.COMPARISON_COLUMNS, compared),
         "recipe_gains.csv": as_csv(csv_rows.GAIN_COLUMNS, csv_rows.gain_rows(gains)),
         "report.md": formats.markdown(title, paragraphs, report.tables),
-        own_files.SUMMARY: _plain(report, METRIC_NAMES[results.table_metric]),
-        own_files.PAGE: page.render(
-            results, vars(report), sections, own_files.ERRORS if errors else None
-        ),
+        own_files.SUMMARY: summary_text(report, METRIC_NAMES[results.table_metric]),
+        own_files.PAGE: page.render(results, report, own_files.ERRORS if errors else None),
         **latex.files(report.tables),
     }
     if by_source:
-        documents[own_files.MATRIX] = matrix_csv(by_source)
+        documents[own_files.MATRIX] = matrix_csv(by_source, comparisons.sources)
     if of_kinds := list(csv_rows.kind_rows(results)):
         documents[own_files.KINDS] = as_csv(csv_rows.KIND_COLUMNS, of_kinds)
     if errors:
@@ -135,9 +111,16 @@ def _sections(
     results: Results, by_source: list[Matrix], comparisons: Comparisons, gains: list[Gain]
 ) -> dict[str, list[ReportTable]]:
     scored = [*transfer_tables(results), *side_by_side_tables(results)]
-    of_matrices = [make(one) for one in by_source for make in (matrix_table, best_sources_table)]
+    of_matrices = [
+        make(one, comparisons.sources)
+        for one in by_source
+        for make in (matrix_table, best_sources_table)
+    ]
     if by_source:  # A matrix says in a few rows what these tables say in hundreds.
         scored = [replace(t, is_main=False) if len(t.rows) > _MOST_ROWS else t for t in scored]
+    # The page opens with a matrix or the best cells, and these tables may only repeat those.
+    if by_source or {cell for cell in results.zero_shot if cell.steps} == {*best_cells(results)}:
+        scored = [replace(table, is_folded=True) for table in scored]
     return {
         "Matrix": [table for table in of_matrices if table.rows],
         "Transfer": [table for table in scored if table.is_heat_map],
@@ -152,7 +135,9 @@ def _sections(
         ],
         "Training": [*fold_tables(results), *effect_tables(results), winners_table(results)],
         "Errors": [*analysis_tables(results)],
-        "Every metric": [table for table in scored if not table.is_heat_map],
+        "Every metric": [
+            replace(table, is_folded=True) for table in scored if not table.is_heat_map
+        ],
     }
 
 
@@ -168,46 +153,3 @@ def _heat_maps(results: Results, tables: list[ReportTable]) -> dict[str, bytes]:
         heat_map.draw(table, caption, picture)
         figures[f"figures/{table.name}.png"] = picture.getvalue()
     return figures
-
-
-def _plain(report: Report, metric: str) -> str:
-    """Format the summary and the main tables for a fixed-width font."""
-    lines = [*report.urgent, *report.summary.paragraphs()]
-    tables = []
-    for table in report.tables:
-        if table.is_main:
-            # The other tables name what they count in their titles or columns.
-            scores = f"Scores are the {metric}.\n" if table.is_heat_map else ""
-            parts = map(formats.plain_table, formats.fitting(table, _LINE_WIDTH))
-            body = f"\n{'-' * _LINE_WIDTH}\n".join(parts)
-            notes = textwrap.wrap(" ".join(table.notes), _LINE_WIDTH) if table.is_matrix else []
-            tables.append("\n".join([table.title, scores + body, *notes]))
-    return "\n\n".join([*(textwrap.fill(line, _LINE_WIDTH) for line in lines), *tables]) + "\n"
-
-
-def show_report(report: Report, console: Console, with_tables: bool = False) -> None:
-    if with_tables:
-        others = [table for table in report.tables if table.is_main and not table.is_matrix]
-        _show_tables(others if report.scores else [], console)
-        console.print("", *report.findings, *report.notes, sep="\n", soft_wrap=True)
-    console.print("", *report.summary.terms, sep="\n", style="dim", soft_wrap=True)
-    for language, found in report.summary.by_language.items():
-        console.print(f"\n{language}", style="bold")
-        for item in found:
-            console.print(f"  {item.heading}", soft_wrap=True)
-            for line in item.lines:
-                width = min(console.width, _LINE_WIDTH)
-                console.print(textwrap.indent(textwrap.fill(line, width - 4), "    "))
-    _show_tables(report.matrices, console)  # They come last, where they stay on the screen.
-    console.print("", *report.urgent, *report.notices, sep="\n", soft_wrap=True)
-    console.print(f"The whole report: {report.folder / own_files.PAGE}\n", soft_wrap=True)
-
-
-def _show_tables(tables: list[ReportTable], console: Console) -> None:
-    for table in tables:
-        console.print(f"\n{table.title}", style="bold")
-        for index, part in enumerate(formats.fitting(table, console.width)):
-            if index:
-                console.print()
-            console.print(formats.terminal(part))
-        console.print(*table.notes, sep="\n", style="dim", soft_wrap=True)

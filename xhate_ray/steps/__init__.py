@@ -91,8 +91,15 @@ class Step(Kind):
         return Cost()
 
     def parameters(self) -> dict[str, Any]:
-        """Return the parameters that Tune and MLflow show for the step."""
-        return {field.name: _shown(getattr(self, field.name)) for field in _fields(self)}
+        """Return the parameters that Tune and MLflow show for the step.
+
+        A field's metadata may say what its `zero` means. If that is None, the zero is left out.
+        """
+        shown = {}
+        for field in _fields(self):
+            value = _shown(getattr(self, field.name))
+            shown[field.name] = field.metadata.get("zero", value) if value == 0 else value
+        return {name: value for name, value in shown.items() if value is not None}
 
     @cached_property
     def key(self) -> str:

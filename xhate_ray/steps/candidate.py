@@ -62,14 +62,14 @@ class Candidate(Reads):
     seed: int
     head: str = LINEAR
     metric: MainMetric = "f1_abusive"
-    folds: int = 0
-    fold: int = 0
+    folds: int = field(default=0, metadata={"zero": None})
+    fold: int = field(default=0, metadata={"zero": None})
     """This fold of the data, counted from 1, serves as the dev set."""
     suggestion: int = field(default=0, metadata={"alias": "draw"})
     """If this is n > 0, the step is only a placeholder for Optuna's nth suggestion."""
     split: int = 1
     """This version of the rules holds texts out, for dev and in folds. See `data.splits`."""
-    source_texts: int = 0
+    source_texts: int = field(default=0, metadata={"zero": "all"})
     """If this is set, each training file gives at most so many texts. See `data.joining`."""
 
     @property
@@ -155,7 +155,8 @@ class Candidate(Reads):
 
     def parameters(self) -> dict[str, Any]:
         values = super().parameters() | {"revision": self.model.version, "mlm": "none"}
-        del values["parent"], values["suggestion"]
+        for inner in ("parent", "suggestion", "split"):
+            values.pop(inner, None)
         if self.parent:
             values |= {"mlm": self.parent.variant, "mlm_language": self.parent.parent.language}
         return values

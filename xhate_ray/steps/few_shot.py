@@ -63,4 +63,5 @@ class FewShot(Step):
 
     def parameters(self) -> dict[str, Any]:
         values = super().parameters()
+        del values["rules"]
         return values | {"model": self.parent.model.name, "train": self.parent.train}

@@ -265,7 +265,7 @@ class Dispatcher:
         step, group = job.step, backlog.group_of(job.step)
         if not (group and step.select_by and backlog.is_first_seed(step)):
             return False
-        if job.action != "train":
+        if job.action != "train" or step.select_by not in point:
             return False
         heard = self._curves.setdefault(trial_id, [])
         heard.append(point)

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 from xhate_ray import tracking, worker
 from xhate_ray.cluster import connection
-from xhate_ray.report.writing import show_report, write_report
+from xhate_ray.report.plain import show_report
+from xhate_ray.report.writing import write_report
 from xhate_ray.schedule import forecasts, progress, throughputs
 from xhate_ray.schedule.display import Display, failure_lines, headline
 from xhate_ray.schedule.preparation import Preparation

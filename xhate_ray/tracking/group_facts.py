@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from statistics import fmean
 
+from xhate_ray.planning import selection
 from xhate_ray.planning.plans import Group
 from xhate_ray.report.scores.results import Results
 from xhate_ray.scoring.metrics import only_metric
@@ -25,7 +26,12 @@ def group_facts(
 ) -> tuple[dict[str, str], dict[str, float], dict[str, str]]:
     """Return the parameters, metrics and tags of a group's MLflow run."""
     best = results.winners[group.identity]
-    settings = best[0].parameters() | results.records[best[0].key].tuned
+    record = results.records[best[0].key]
+    assert record.training
+    settings = best[0].parameters() | record.tuned | record.training.resolved
+    runs_of_winner = selection.by_seed_or_ensemble(group, best).values()
+    policies = [results.predictions(group, steps).policy_on_dev for steps in runs_of_winner]
+    settings["threshold"] = round(fmean(policy.threshold for policy in policies), 4)
     parameters = {name: str(v) for name, v in settings.items() if name not in ("seed", "fold")}
     scores = {DEV_SCORE: results.dev_score(best)}
     cells = [cell for test in group.tests for cell in results.by_labels(group, test) if cell.runs]
@@ -39,6 +45,8 @@ def group_facts(
         for metric in [only] if only else runs[0]:
             name = metric_name(cell.test.name, metric) + shots
             scores[name] = fmean(run[metric] for run in runs)
+        if round(cell.threshold, 4) != settings["threshold"]:
+            scores[metric_name(cell.test.name, "threshold") + shots] = cell.threshold
     counted = results.for_means(cell for cell in cells if cell.fits_its_mlm and not cell.shots)
     main = [scores[metric_name(cell.test.name, results.metric)] for cell in counted]
     if main:

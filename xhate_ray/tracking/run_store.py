@@ -98,13 +98,14 @@ class RunStore:
                 metrics += [Metric(name, value, at, update) for name, value in curve_values(point)]
                 tags[_LOGGED_TO] = str(update)
         new_tags = [RunTag(name, value) for name, value in tags.items() if value]
-        params = [] if run.parameters else [Param(*pair) for pair in (parameters or {}).items()]
+        parameters = {k: v for k, v in (parameters or {}).items() if k not in run.parameters}
+        params = [Param(*pair) for pair in parameters.items()]
         if metrics or new_tags or params:
             self.client.log_batch(run.id, metrics, params, new_tags)
         for name in (name for name, value in tags.items() if not value):
             self.client.delete_tag(run.id, name)
         run.tags |= tags
-        run.parameters = run.parameters or parameters or {}
+        run.parameters |= parameters
         end_time = int(1000 * ended) if ended else None
         if status == "RUNNING" and run.status != "RUNNING":
             self.client.update_run(run.id, status)

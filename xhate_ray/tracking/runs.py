@@ -20,7 +20,7 @@ from xhate_ray.planning.plans import Group, Plan
 from xhate_ray.report import own_files
 from xhate_ray.report.scores.results import Results
 from xhate_ray.report.writing import report_without_texts
-from xhate_ray.scoring.metrics import defined_scores
+from xhate_ray.scoring.metrics import THRESHOLD, defined_scores
 from xhate_ray.steps import Step, digest, slug
 from xhate_ray.steps.candidate import Candidate
 from xhate_ray.steps.set_names import SetName
@@ -149,26 +149,29 @@ class RunWriter:
         if record.corpus:
             counts = dataclasses.asdict(record.corpus).items()
             results |= {f"corpus/{name}": n for name, n in counts if isinstance(n, int | float)}
+        parameters = _parameters(step)
         if training:
+            curve = training.losses
+            parameters |= {name: str(value) for name, value in training.resolved.items()}
             tags |= {"stop_reason": training.stop_reason, "precision": training.precision}
             results |= {f"kept/{name}": value for name, value in curve_values(training.best)}
             if _tunes(step):
                 results |= _tried(step, training)
             else:
                 results |= {"kept/update": training.best["update"], "updates": training.updates}
-                curve = training.curve
+                curve = sorted(curve + training.curve, key=lambda point: point["update"])
         if step.select_by:
             tags["chosen_by"], results[DEV_SCORE] = step.select_by, record.dev_score
         group = self._group_above(step)
         is_raw = bool(group and not group.decision.is_plain)  # The report then has other scores.
+        if tests:
+            parameters["threshold"] = str(THRESHOLD)
         for test in tests:
             found = defined_scores(self._labels(test), self._folder.probabilities(step, test))
             for metric, score in found.items():
                 results[metric_name(SetName(test), metric, is_raw)] = score
         ended = record.started + record.seconds
-        self._store.update(
-            run, "FINISHED", tags | {"error": ""}, curve, results, ended, _parameters(step)
-        )
+        self._store.update(run, "FINISHED", tags | {"error": ""}, curve, results, ended, parameters)
 
     def _write_group(self, group: Group, results: Results | None) -> None:
         """Write a group's parent run and tag its winners. `results` is None during the sweep."""
@@ -253,16 +256,21 @@ def _parameters(step: Step) -> dict[str, str]:
 
 
 def _note(files: own_files.Files) -> str:
-    """Format the summary as a run's note, in code blocks: MLflow's Markdown tables are cramped."""
+    """Format the summary's first tables as a run's note. MLflow's Markdown tables are cramped."""
     summary = files[own_files.SUMMARY].decode()
     blocks = ["    " + block.replace("\n", "\n    ") for block in summary.strip().split("\n\n")]
     tables = [block for block in blocks if "   " in block.replace("\n    ", "\n").strip()]
-    note = "The answer for each language is in the artifacts summary.txt and report.html."
+    note = "The whole report is in the artifacts summary.txt and report.html."
     if own_files.MATRIX in files:
         note += f" The source-by-target matrix is in {own_files.MATRIX}, and drawn in figures/."
-    for block in tables or blocks:
-        if len(note) + len(block) + 2 <= _LONGEST_NOTE:
-            note += f"\n\n{block}"
+    first, *others = tables or blocks
+    note = f"{note}\n\n{first}"
+    if len(note) > _LONGEST_NOTE:
+        return note[:_LONGEST_NOTE].rpartition("\n")[0] + "\n    ..."
+    for block in others:
+        if len(note) + len(block) + 2 > _LONGEST_NOTE:
+            break
+        note += f"\n\n{block}"
     return note
 
 

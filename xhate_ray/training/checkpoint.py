@@ -32,6 +32,12 @@ class Progress:
     seconds: float = 0.0
     curve: list[dict[str, float]] = field(default_factory=list)
     """The learning curve, with one point for each evaluation."""
+    losses: list[dict[str, float]] = field(default_factory=list)
+    """These points hold the training loss between evaluations."""
+
+    @property
+    def points(self) -> list[dict[str, float]]:
+        return sorted(self.curve + self.losses, key=lambda point: point["update"])
 
 
 @dataclass
@@ -42,7 +48,7 @@ class State:
     optimizer: torch.optim.Optimizer
     lr: float
     loss_sum: Tensor
-    """The sum of the training losses since the last evaluation."""
+    """The sum of the training losses since the last point."""
     replays: Replays | None = None
     best: Weights = field(default_factory=dict)
     progress: Progress = field(default_factory=Progress)

@@ -1,7 +1,9 @@
 """Logistic heads on sentence vectors: one from a training set, and its few-shot correction."""
 
+from collections.abc import Callable
+
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import OptimizeResult, minimize
 from scipy.special import expit
 
 from xhate_ray.models.logistic_head import LogisticHead
@@ -15,7 +17,11 @@ _CORRECTION_PENALTY, _SLOPE_PENALTY, _BIAS_PENALTY = 1 / 3, 30, 1
 
 
 def fit(
-    vectors: Floats, labels: np.ndarray, penalty: float, importance: Floats | None = None
+    vectors: Floats,
+    labels: np.ndarray,
+    penalty: float,
+    importance: Floats | None = None,
+    log_loss: Callable[[float], None] = lambda loss: None,
 ) -> LogisticHead:
     """Fit a logistic regression. By default, each class has half of the loss."""
     if importance is None:
@@ -24,7 +30,7 @@ def fit(
     width = vectors.shape[1]
     features = np.column_stack([(vectors - mean) / scale, np.ones(len(labels), dtype=np.float32)])
     penalties = np.append(np.full(width, penalty * width), 0)
-    solution = _solve(features, labels, importance, penalties, prior=0)
+    solution = _solve(features, labels, importance, penalties, 0, log_loss)
     weights = solution[:-1] / scale
     return LogisticHead(weights, float(solution[-1] - mean @ weights), scale)
 
@@ -61,7 +67,12 @@ def _class_weights(labels: np.ndarray) -> Floats:
 
 
 def _solve(
-    features: Floats, labels: np.ndarray, importance: Floats, penalties: Floats, prior: Floats | int
+    features: Floats,
+    labels: np.ndarray,
+    importance: Floats,
+    penalties: Floats,
+    prior: Floats | int,
+    log_loss: Callable[[float], None] = lambda loss: None,
 ) -> Floats:
     """Fit a logistic regression. scikit-learn's takes no prior logit or per-weight penalties."""
     features = features.astype(np.float64)
@@ -72,6 +83,11 @@ def _solve(
         loss = importance @ (np.logaddexp(0, logits) - labels * logits) + penalties @ weights**2 / 2
         return float(loss), (importance * (expit(logits) - labels)) @ features + penalties * weights
 
+    def log(intermediate_result: OptimizeResult) -> None:  # SciPy looks for this argument's name.
+        log_loss(intermediate_result.fun / len(labels))
+
     start = np.zeros(features.shape[1])
-    solution: Floats = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B").x
+    solution: Floats = minimize(
+        loss_and_gradient, start, jac=True, method="L-BFGS-B", callback=log
+    ).x
     return solution

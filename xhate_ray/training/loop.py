@@ -53,6 +53,11 @@ class Schedule:
     warmup_updates: int = 0
     decay: bool = False
 
+    @property
+    def loss_every(self) -> int:
+        """The loss is read after so many updates. Each reading makes the host wait for a GPU."""
+        return max(10, self.max_updates // 100)
+
     def share_of_rate(self, update: int) -> float:
         """Return the learning rate's factor for an update, counted from 0. It is never zero."""
         if update < self.warmup_updates:
@@ -151,6 +156,14 @@ def update(accelerator: Accelerator, state: State, task: Task, seed: int) -> Non
     progress.tokens += len(batch.pack.ids)
 
 
+def _take_mean_loss(state: State) -> float:
+    """Return the mean loss since the last point, and start a new sum."""
+    since = max((point["update"] for point in state.progress.points), default=0)
+    loss = state.loss_sum.item() / (state.progress.updates - since)
+    state.loss_sum.zero_()
+    return loss
+
+
 def _keep_as_best(state: State) -> None:
     for name, value in weights_of(state.model).items():
         if name in state.best:
@@ -186,7 +199,9 @@ def train(
         accelerator.log(point | pace, step=int(point["update"]))
         logged_at = time.monotonic()
 
-    for point in curve:  # The earlier attempt may have died before these reached the driver.
+    for (
+        point
+    ) in progress.points:  # The earlier attempt may have died before these reached the driver.
         log(point)
     if schedule.evaluate_first and not curve:
         evaluate({})
@@ -196,13 +211,17 @@ def train(
         state.scale_rate(schedule.share_of_rate(progress.updates))
         update(accelerator, state, task, schedule.seed)
         heartbeat.beat()
-        if progress.updates % schedule.eval_every == 0 or progress.updates == horizon:
-            since = progress.updates - (curve[-1]["update"] if curve else 0)
-            loss = state.loss_sum.item() / since
-            state.loss_sum.zero_()
-            if diverged := not math.isfinite(loss):
+        evaluates = progress.updates % schedule.eval_every == 0 or progress.updates == horizon
+        if evaluates or progress.updates % schedule.loss_every == 0:
+            loss = {"train/loss": _take_mean_loss(state)}
+            if diverged := not math.isfinite(loss["train/loss"]):
                 break
-            evaluate({"train/loss": loss})
+            if evaluates:
+                evaluate(loss)
+            else:
+                at = {"update": progress.updates, "seconds": time.monotonic() - began}
+                progress.losses.append(at | loss)
+                log(progress.losses[-1])
         elif time.monotonic() - logged_at >= _SILENT_SECONDS_AT_MOST:
             log({"update": progress.updates, "seconds": time.monotonic() - began})
         if progress.updates % _UPDATES_BETWEEN_TRIMS == 0 and accelerator.device.type == "cpu":

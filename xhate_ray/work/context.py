@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Protocol
@@ -86,7 +86,7 @@ class Work:
         for name in self.tests:
             self.store(name, predict(self.folder.texts(name).texts))
 
-    def facts_of(self, outcome: Outcome, precision: Precision) -> Facts:
+    def facts_of(self, outcome: Outcome, precision: Precision, **resolved: int) -> Facts:
         progress = outcome.progress
         training = Training(
             curve=progress.curve,
@@ -97,6 +97,8 @@ class Work:
             seconds=progress.seconds,
             precision=self.hardware.precision(precision),
             keep_weights=self.keep_weights == "all",
+            losses=progress.losses,
+            resolved=resolved,
         )
         if self.hardware.gpu:
             return {"training": training, "gpu_path": outcome.gpu_path}
@@ -107,10 +109,12 @@ class Work:
         step: Candidate,
         dev: DevSet,
         tried: Iterable[tuple[dict[str, float], Floats]],
+        losses: Sequence[list[Evaluation]] = (),
     ) -> tuple[int, Facts]:
         """Score classifiers that one step has fitted, and return the best one's index and facts.
 
         `tried` gives each classifier's values of `step.tunes`, and its probabilities on dev.
+        `losses` has each one's training curve by the time that it is tried.
         """
         began = time.monotonic()
         curve: list[Evaluation] = []
@@ -122,7 +126,7 @@ class Work:
         best = max(range(len(curve)), key=lambda index: curve[index][step.select_by])
         self.store(DEV, probabilities[best])
         training = Training(curve, curve[best], "converged", 0, 0, curve[-1]["seconds"], "fp64")
-        return best, {"training": training}
+        return best, {"training": replace(training, losses=losses[best] if losses else [])}
 
 
 @lru_cache(maxsize=1)

@@ -1,7 +1,7 @@
 """What a step reports of its work, for its record. A field that is added later needs a default."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, TypedDict
 
 from pydantic import BeforeValidator
@@ -29,6 +29,10 @@ class Training:
     precision: str
     keep_weights: bool = False
     """Whether the step keeps its weights even if it loses."""
+    losses: list[Evaluation] = field(default_factory=list)
+    """These points hold the training loss where the curve has no point."""
+    resolved: dict[str, int] = field(default_factory=dict)
+    """These are the values of the settings that the step's data decided."""
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,7 @@ class BriefFinetune(OnGrid, Trainable):
     layer: int
     frozen_layers: int
     prompt: str = field()  # It has no default, so that an empty one is in the key too.
-    epochs: int
+    epochs: int = field(metadata={"zero": None})
     """If this is 0, the size of the training set decides."""
     source_weights: tuple[tuple[str, float], ...]
     """These sources give so many times `source_texts`."""
@@ -131,9 +131,8 @@ class BriefFinetune(OnGrid, Trainable):
 
     def parameters(self) -> dict[str, Any]:
         values = super().parameters()
-        del values["folds"], values["fold"]
         weights = (f"{name}={weight:g}" for name, weight in self.source_weights)
-        return values | {"source_weights": ", ".join(weights)}
+        return values | {"source_weights": ", ".join(weights) or "equal"}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -98,7 +98,7 @@ def run(step: BriefFinetune, work: Work) -> Facts:
             arrays = {name: torch.from_numpy(value) for name, value in heads.arrays.items()}
             save_tensors(weights_of(embedder) | arrays, work.weights_file)
             _predict_tests(work, heads, new_vectors)
-    return work.facts_of(outcome, step.precision)
+    return work.facts_of(outcome, step.precision, epochs=step.epochs_of(len(examples)))
 
 
 def predict(step: BriefFinetune, work: Work) -> None:

@@ -30,7 +30,7 @@ class Finetune(OnGrid, Trainable):
     needs_gpu = True
     noun, plural = "fine-tune", "fine-tunes"
 
-    eval_every: int
+    eval_every: int = field(metadata={"zero": "epoch"})
     """The step evaluates after this many updates, or once an epoch if this is 0."""
     patience: int
     max_evaluations: int

@@ -35,7 +35,7 @@ class Encoding(Reads, Runnable):
     prompt: str = field()  # It has no default, so that an empty one is in the key too.
     data: Input
     use: Use = "all"
-    max_texts: int = 0
+    max_texts: int = field(default=0, metadata={"zero": "all"})
     parent: Mlm | None = None
     split: int = 2
     """For the use "train and dev", this version of the rules divides the set. See `data.splits`."""
@@ -89,7 +89,7 @@ class Probe(Trainable):
 
     layer: int
     prompt: str = field()  # It has no default, so that an empty one is in the key too.
-    max_texts: int
+    max_texts: int = field(metadata={"zero": "all"})
     parent: Mlm | None = None
     seed: int = 0
     """This is the seed of its MLM run, if it has one. The head involves no chance."""
@@ -171,8 +171,9 @@ class Probe(Trainable):
 
     def parameters(self) -> dict[str, Any]:
         values = super().parameters()
-        unused = ["folds", "fold"] if self.parent else ["folds", "fold", "seed"]
-        return {name: value for name, value in values.items() if name not in unused}
+        if not self.parent:
+            del values["seed"]
+        return values
 
 
 @dataclass(frozen=True, kw_only=True)

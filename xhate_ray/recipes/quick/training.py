@@ -1,5 +1,6 @@
 """Fit a probe on stored vectors, predict more test sets with its head, or correct that."""
 
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -16,7 +17,7 @@ from xhate_ray.scoring.metrics import Floats
 from xhate_ray.steps.set_names import DEV
 from xhate_ray.training import logistic
 from xhate_ray.work.context import StepFolders, Work
-from xhate_ray.work.facts import Facts
+from xhate_ray.work.facts import Evaluation, Facts
 from xhate_ray.work.refitting import Refitter
 
 
@@ -26,12 +27,21 @@ def run(step: Probe, work: Work) -> Facts:
     vectors = Vectors(work.folder, step.training_encodings)
     train_vectors = vectors.of(train.texts)
     heads: list[LogisticHead] = []
+    losses: list[list[Evaluation]] = []
 
     def fit(penalty: float) -> tuple[dict[str, float], Floats]:
-        heads.append(logistic.fit(train_vectors, np.array(train.labels), penalty))
+        curve: list[Evaluation] = []
+        began = time.monotonic()
+
+        def log(loss: float) -> None:
+            seconds = time.monotonic() - began
+            curve.append({"update": len(curve) + 1, "seconds": seconds, "train/loss": loss})
+
+        heads.append(logistic.fit(train_vectors, np.array(train.labels), penalty, log_loss=log))
+        losses.append(curve)
         return {"penalty": penalty}, expit(vectors.logits(dev.texts, heads[-1].logits))
 
-    best, facts = work.keep_best_on_dev(step, dev, map(fit, logistic.PENALTIES))
+    best, facts = work.keep_best_on_dev(step, dev, map(fit, logistic.PENALTIES), losses)
     kinds = {
         name: _kind_head(train_vectors, values, train.labels, logistic.PENALTIES[best])
         for name, values in learnable(train.kinds).items()

@@ -7,7 +7,7 @@ from statistics import fmean
 
 import numpy as np
 
-from xhate_ray.report.prose.languages import language_name
+from xhate_ray.report.languages import language_name
 from xhate_ray.report.scores.best import best_cells
 from xhate_ray.report.scores.published import published_score
 from xhate_ray.report.scores.results import Results

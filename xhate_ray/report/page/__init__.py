@@ -9,17 +9,18 @@ from typing import Any
 
 import jinja2
 
+from xhate_ray.report.contents import Report
 from xhate_ray.report.figures import charts
 from xhate_ray.report.figures.heat_map import colours
-from xhate_ray.report.page import error_browser, overview
+from xhate_ray.report.page import error_browser, meanings
 from xhate_ray.report.page.provenance import provenance
-from xhate_ray.report.prose.summary import SHORT_NAMES
 from xhate_ray.report.scores.results import Results
+from xhate_ray.report.tables.overview import SHORT_NAMES, percent, rows_by_language
 from xhate_ray.report.tables.table import ReportTable
 from xhate_ray.scoring.metrics import METRIC_NAMES
 from xhate_ray.steps import slug
 
-_WIDTHS, _REM_A_CHARACTER, _REM_A_COLUMN = (22, 32, 46, 64, 999), 0.58, 0.9
+_WIDTHS, _REM_A_CHARACTER, _REM_A_COLUMN = (22, 32, 46, 999), 0.58, 0.9
 _HERE = Path(__file__).parent
 
 
@@ -61,24 +62,20 @@ def _filled(stem: str, results: Results, /, **values: Any) -> str:
     )
 
 
-def render(
-    results: Results,
-    sentences: dict[str, Any],
-    sections: dict[str, list[ReportTable]],
-    errors_page: str | None,
-) -> str:
+def render(results: Results, report: Report, errors_page: str | None) -> str:
     """Return the page that people send on. It holds no texts, and may link to one that does."""
-    languages = overview.rows_by_language(results)
-    tables = [table for section in sections.values() for table in section]
+    languages = rows_by_language(results)
     rows = [row for own in languages.values() for row in own]
     return _filled(
         "page",
         results,
-        said=sentences,
+        said=report,
         languages=languages,
         metric=SHORT_NAMES[results.metric],
-        meanings=overview.domain_meanings(results) | overview.mark_meanings(tables, rows),
-        sections=sections,
+        marks=meanings.mark_meanings(report.tables, rows),
+        domains=meanings.domain_meanings(results),
+        percent=percent,
+        sections=report.sections,
         colours=colours,
         slug=slug,
         width_class=_width_class,

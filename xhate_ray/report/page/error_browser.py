@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from xhate_ray.data.benchmark import TestSet
-from xhate_ray.report.prose.languages import language_name
+from xhate_ray.report.languages import language_name
 from xhate_ray.report.scores.best import with_most_labels
 from xhate_ray.report.scores.cells import ResultCell, System
 from xhate_ray.report.scores.results import Results

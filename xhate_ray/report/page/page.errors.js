@@ -19,10 +19,10 @@ function element(tag, text, properties = {}) {
   return Object.assign(document.createElement(tag), { textContent: text }, properties);
 }
 
-// Choices are [label, value]. What was chosen stays, if it is still on offer.
-function offer(id, choices, before = byId(id).value) {
-  byId(id).replaceChildren(...choices.map(([label, value]) => new Option(label, value)));
-  if (choices.some(([, value]) => String(value) === before)) byId(id).value = before;
+// Options are [label, value]. What was chosen stays, if it is still on offer.
+function offer(id, options, before = byId(id).value) {
+  byId(id).replaceChildren(...options.map(([label, value]) => new Option(label, value)));
+  if (options.some(([, value]) => String(value) === before)) byId(id).value = before;
 }
 
 // A narrow menu cuts names short, so each begins with the words that the others lack.
@@ -81,7 +81,9 @@ function show() {
     article.append(element("h3", `Text ${set.rows[row]}, labelled ${label}`));
     languages.forEach(({ language, texts, bytes }, index) => {
       const wrong = wrongIn(row)[index];
-      const verdict = bytes ? `${bytes.charCodeAt(row) % FLAGGED}%${wrong ? " wrong" : ""}` : "";
+      const error = wrong ? `, ${set.labels[row] ? "missed" : "false alarm"}` : "";
+      const score = bytes && (bytes.charCodeAt(row) % FLAGGED) / 100;
+      const verdict = bytes ? `score ${score.toFixed(2)}${error}` : "";
       const line = element("p", "");
       line.append(
         element("span", language),
@@ -99,14 +101,34 @@ function show() {
     reason ||
     `${rows.length} of ${set.rows.length} texts${sample}, ` +
       `going by ${counted.map((code) => names[code]).join(", ")}. ` +
-      "The percentage is the probability of abuse, averaged over seeds.";
+      "The score is the probability of abuse, averaged over seeds.";
   byId("more").hidden = shown >= rows.length;
-  history.replaceState(Object.fromEntries(MENUS.map((id) => [id, byId(id).value])), "");
 }
 
-byId("browser").addEventListener("toggle", show);
+const choices = () => Object.fromEntries(MENUS.map((id) => [id, byId(id).value]));
+
+// Set the menus to what was chosen at this place in the browser's history.
+function restore() {
+  const earlier = history.state ?? {};
+  offer("set", sets.map(({ name }, index) => [name, index]), earlier.set);
+  offerFor(sets[byId("set").value], earlier);
+  if (earlier.filter in filters) byId("filter").value = earlier.filter;
+  if (earlier.set) byId("browser").open = true; // The reader has passed the warning before.
+  shown = PAGE;
+  if (byId("browser").open) show();
+}
+
+byId("browser").addEventListener("toggle", () => {
+  history.replaceState(byId("browser").open ? choices() : null, "");
+  show();
+});
 byId("browser").addEventListener("change", ({ target }) => {
-  if (target.id === "set") offerFor(sets[target.value]);
+  if (target.id === "set") {
+    offerFor(sets[target.value]);
+    history.pushState(choices(), "");
+  } else {
+    history.replaceState(choices(), "");
+  }
   shown = PAGE;
   show();
 });
@@ -114,8 +136,5 @@ byId("more").addEventListener("click", () => {
   shown += PAGE;
   show();
 });
-const earlier = history.state ?? {}; // What was chosen before the reader left and came Back.
-offer("set", sets.map(({ name }, index) => [name, index]), earlier.set);
-offerFor(sets[byId("set").value], earlier);
-if (earlier.filter in filters) byId("filter").value = earlier.filter;
-if (byId("browser").open) show(); // It may have been opened before this script ran.
+addEventListener("popstate", restore);
+restore();

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from statistics import fmean
 from typing import TypeVar
 
-from xhate_ray.report.prose.languages import language_name
+from xhate_ray.report.languages import language_name
 from xhate_ray.report.scores.cells import ResultCell
 from xhate_ray.report.scores.results import OVERLAP_AT_MOST, Results
 from xhate_ray.report.statistics.comparisons import HOW_TO_GET_A_VERDICT, Comparison, Comparisons

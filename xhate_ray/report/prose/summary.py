@@ -1,31 +1,31 @@
 """What a report says first: for each language, the best set-up and how it does there."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from statistics import fmean
 
 from xhate_ray.planning.plans import Group
-from xhate_ray.report.prose.languages import language_name
+from xhate_ray.report.languages import language_name
 from xhate_ray.report.scores.best import best_cells, contests, shared_tests, with_most_labels
 from xhate_ray.report.scores.cells import ResultCell
+from xhate_ray.report.scores.groups import GroupRate, group_rates, pooled_rates, pools, weakest
 from xhate_ray.report.scores.intervals import NOTHING, Score
 from xhate_ray.report.scores.results import Results
 from xhate_ray.report.statistics.comparisons import HOW_TO_GET_A_VERDICT
 from xhate_ray.report.tables.entries import is_no_better
-from xhate_ray.report.tables.groups import NO_VALUE, GroupRate, group_rates
-from xhate_ray.report.tables.shots import source_of_labels
+from xhate_ray.report.tables.overview import SHORT_NAMES, share_right
 from xhate_ray.scoring.offsets import FEWEST_TEXTS
 from xhate_ray.words import number, plural
 
 _POSTS, _FEWEST_ABUSIVE_POSTS = 1000, 10
 _TOO_MANY_TIMES, _TOO_MANY_POINTS = 2, 10
+_MOST_ITEMS_TO_READ = 6
 _MEANINGS = {
     "f1_abusive": "F1 is the F1 of the abusive class: from 0 to 100, and high only if most flags "
     "are right and most abuse is found.",
     "f1_macro": "Macro F1 runs from 0 to 100, and is high only if abusive and harmless texts are "
     "both told right.",
 }
-SHORT_NAMES = {"f1_abusive": "F1", "f1_macro": "Macro F1"}
 
 
 @dataclass(frozen=True)
@@ -39,13 +39,23 @@ class SummaryItem:
 class Summary:
     terms: list[str]
     by_language: dict[str, list[SummaryItem]]
+    groups: list[str]
+    """These name the groups that are harmed most, over all the languages of a domain."""
+
+    @property
+    def is_short(self) -> bool:
+        return sum(map(len, self.by_language.values())) <= _MOST_ITEMS_TO_READ
 
     def paragraphs(self) -> list[str]:
-        return self.terms + [
-            f"{language}, {item.heading}. {' '.join(item.lines)}"
-            for language, found in self.by_language.items()
-            for item in found
-        ]
+        return (
+            self.terms
+            + self.groups
+            + [
+                f"{language}, {item.heading}. {' '.join(item.lines)}"
+                for language, found in self.by_language.items()
+                for item in found
+            ]
+        )
 
 
 def summarise(results: Results) -> Summary:
@@ -58,11 +68,22 @@ def summarise(results: Results) -> Summary:
         if later := with_most_labels(results, cell):
             first, *rest = _about(results, later)
             how = ", by cross-validation" if later.is_cross_validated else ""
-            source = source_of_labels(later) or "this kind of text"
+            source = later.source_of_labels or "this kind of text"
             lines += [f"After {plural(later.shots, 'label')} of {source}{how}: {first}", *rest]
         item = SummaryItem(f"{test.domain} ({size}): {results.full_name(cell.system)}", lines)
         by_language.setdefault(language_name(test.language), []).append(item)
-    return Summary([*_terms(results, best)] if best else [], dict(sorted(by_language.items())))
+    terms = [*_terms(results, best)] if best else []
+    return Summary(terms, dict(sorted(by_language.items())), [*_pooled_groups(results, best)])
+
+
+def _pooled_groups(results: Results, best: list[ResultCell]) -> Iterator[str]:
+    for pool in pools(results, best):
+        first = pool[0]
+        trained = (
+            f", trained on {first.system.train.name}" if first.test in shared_tests(best) else ""
+        )
+        worst = " ".join(_worst_groups(pooled_rates(results, pool), with_range=False))
+        yield f"On {first.test.domain} in {len(pool)} languages together{trained}: {worst}"
 
 
 def _terms(results: Results, best: list[ResultCell]) -> Iterator[str]:
@@ -118,7 +139,7 @@ def _about(results: Results, cell: ResultCell) -> Iterator[str]:
     yield " ".join([*sentences, f"It {' and '.join(parts)}."])
     if results.abuse_rate and has_both:
         yield at_rate(cell, results.abuse_rate)
-    yield from _worst_groups([r for r in group_rates(results, cell) if r.group != NO_VALUE])
+    yield from _worst_groups(group_rates(results, cell))
     yield from _cautions(results, cell)
 
 
@@ -142,12 +163,6 @@ def at_rate(cell: ResultCell, abuse_rate: float) -> str:
         for pair in ((recall.value, fpr.value), (recall.low, fpr.high), (recall.high, fpr.low))
     )
     return f"{counts} So {_with_range(right, least, most)} of its flags are right."
-
-
-def share_right(abuse_rate: float, recall: float, fpr: float) -> float:
-    """Return the percentage of flags that are right at a share of abuse."""
-    hits = abuse_rate * recall
-    return 100 * hits / (hits + (1 - abuse_rate) * fpr) if hits else 0.0
 
 
 def too_many_flags(cell: ResultCell) -> str | None:
@@ -177,21 +192,16 @@ def has_met(results: Results, cell: ResultCell) -> str:
     return f"It has met {results.overlap(cell):,} of these texts in training, which flatters it."
 
 
-def _worst_groups(rates: list[GroupRate]) -> Iterator[str]:
-    """Name the weakest groups. Going by the interval keeps a small one from leading by luck."""
-    for column in dict.fromkeys(rate.column for rate in rates):
+def _worst_groups(rates: Iterable[GroupRate], with_range: bool = True) -> Iterator[str]:
+    for heading, worst in weakest(rates).items():
         parts = []
-        if own := [rate for rate in rates if (rate.column, rate.metric) == (column, "fpr")]:
-            worst = max(own, key=lambda rate: rate.score.low)
-            share = _percent(worst.score)
-            parts.append(
-                f'wrongly flags {share} of the {worst.texts:,} harmless "{worst.group}" texts'
-            )
-        if own := [rate for rate in rates if (rate.column, rate.metric) == (column, "recall")]:
-            worst = min(own, key=lambda rate: rate.score.high)
-            share = _percent(worst.score, missed=True)
-            parts.append(f'misses {share} of the {worst.texts:,} abusive "{worst.group}" texts')
-        yield f"By {column}, where it is weakest, it {', and '.join(parts)}."
+        for rate in worst:
+            missed = rate.metric == "recall"
+            share = _percent(rate.score, missed)
+            share = share if with_range else share.partition(" ")[0]
+            verb, kind = ("misses", "abusive") if missed else ("wrongly flags", "harmless")
+            parts.append(f'{verb} {share} of the {rate.texts:,} {kind} "{rate.group}" texts')
+        yield f"By {heading}, where it is weakest, it {', and '.join(parts)}."
 
 
 def _cautions(results: Results, cell: ResultCell) -> Iterator[str]:

@@ -25,6 +25,7 @@ from xhate_ray.scoring.metrics import (
 )
 from xhate_ray.scoring.policy import Decisions, Judgement
 from xhate_ray.steps.candidate import Candidate
+from xhate_ray.steps.set_names import SetName
 from xhate_ray.store.external import ExternalSystem
 
 System = Group | ExternalSystem
@@ -184,6 +185,12 @@ class ResultCell:
         ]
         applied = [offset for offset in found if offset is not None]
         return fmean(applied) if applied else None
+
+    @property
+    def source_of_labels(self) -> str:
+        """The domain of its few-shot labels, or "" if that is the test set's domain."""
+        domain = SetName(self.adapt).domain
+        return "" if domain == self.test.domain else domain
 
     @property
     def is_cross_validated(self) -> bool:

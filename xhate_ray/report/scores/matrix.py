@@ -11,6 +11,9 @@ from xhate_ray.planning.plans import Group
 from xhate_ray.planning.train_sets import EACH
 from xhate_ray.report.scores.cells import ResultCell
 from xhate_ray.report.scores.results import Results
+from xhate_ray.steps.baseline import BASELINE
+
+OTHER_LANGUAGES = "all other languages"
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,16 @@ class Matrix:
         train = self._without(test.language)
         return self.cells.get((train, test)) if train else None
 
+    def external(self, test: TestSet) -> list[ResultCell]:
+        """Return the cells of the systems that `xhate score` has added."""
+        systems = (one for one in self.results.external if one.model != BASELINE)
+        return [cell for one in systems if (cell := self.results.cell(one, test)).runs]
+
+    def column(self, test: TestSet) -> list[ResultCell]:
+        """Return a target's cells in all rows but that of the other languages."""
+        own = (self.cells.get((train, test)) for train in self.sources + self.joins)
+        return [*filter(None, own), *self.external(test)]
+
     def best_foreign(self, test: TestSet) -> ResultCell | None:
         """Return the best single source in another language. Only tables may use this choice."""
         found = filter(None, (self.cells.get((source, test)) for source in self.sources))
@@ -74,6 +87,12 @@ class Matrix:
             if {*train.train_parts} == parts and {*train.languages} == self._languages - {language}:
                 return train
         return None
+
+
+def row_name(train: TrainSet) -> str:
+    if len(train.languages) > 1:
+        return f"{train.name} ({len(train.languages)} languages)"
+    return f"{train.name} ({train.language})"
 
 
 def matrices(results: Results) -> Iterator[Matrix]:

@@ -5,9 +5,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
+from xhate_ray.data.benchmark import TestSet
 from xhate_ray.report.scores.best import best_cells
-from xhate_ray.report.scores.cells import ResultCell, System
+from xhate_ray.report.scores.cells import ResultCell
 from xhate_ray.report.scores.intervals import FEWEST_SEEDS, LEVEL, Score, mean_of
+from xhate_ray.report.scores.matrix import Matrix, matrices
+from xhate_ray.report.scores.named import NamedSystem
 from xhate_ray.report.scores.results import Results
 from xhate_ray.report.statistics.significance import Difference, difference, holm
 from xhate_ray.scoring.metrics import only_metric
@@ -78,6 +81,8 @@ class Comparisons:
     filtering: list[Comparison]
     systems: list[Comparison]
     """These set each best set-up against the other systems of its training set."""
+    sources: list[Comparison]
+    """These set a matrix's cells against the other languages' row. Each column is a family."""
 
 
 def compare(results: Results) -> Comparisons:
@@ -87,16 +92,33 @@ def compare(results: Results) -> Comparisons:
         if cell.test.original_set and cell.steps and cell.fits_its_mlm
     )
     families = translated, filt_and_rand(results), _best_and_rivals(results)
-    return Comparisons(
-        *(family(([pair] for pair in one), results.table_metric) for one in families)
+    languages, filtering, systems = (
+        family(([pair] for pair in one), results.table_metric) for one in families
     )
+    sources = [
+        one
+        for matrix in matrices(results)
+        for test in matrix.targets
+        for one in _against_other_languages(matrix, test)
+    ]
+    return Comparisons(languages, filtering, systems, sources)
+
+
+def _against_other_languages(matrix: Matrix, test: TestSet) -> list[Comparison]:
+    results, rival = matrix.results, matrix.other_languages(test)
+    if not rival:
+        return []
+    pairs = [(cell, rival) for cell in matrix.column(test) if cell is not rival]
+    fair = ([pair] for pair in pairs if results.may_enter_a_mean(*pair))
+    return family(fair, results.table_metric)
 
 
 def compare_systems(
-    results: Results, ours: System, theirs: System, metric: str
+    results: Results, ours: NamedSystem, theirs: NamedSystem, metric: str
 ) -> list[Comparison]:
     """Compare two systems on each test set that both have, and last on the mean of several."""
-    pairs = [(results.cell(ours, test), results.cell(theirs, test)) for test in results.tests]
+    shared = [test for test in results.tests if test in ours.cells and test in theirs.cells]
+    pairs = [(ours.cells[test], theirs.cells[test]) for test in shared]
     pairs = [pair for pair in pairs if all(metric in cell.scores for cell in pair)]
     pairs = [pair for pair in pairs if all(cell.fits_its_mlm for cell in pair)]
     for_mean = [pair for pair in pairs if results.may_enter_a_mean(*pair)]

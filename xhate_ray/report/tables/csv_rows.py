@@ -8,6 +8,7 @@ from typing import Any
 
 from xhate_ray.files.spreadsheets import spreadsheet_text
 from xhate_ray.report.scores.cells import ResultCell, Run, System
+from xhate_ray.report.scores.groups import group_rates
 from xhate_ray.report.scores.intervals import Score
 from xhate_ray.report.scores.kinds import confusion, kind_cells
 from xhate_ray.report.scores.predictions import basis
@@ -16,7 +17,6 @@ from xhate_ray.report.scores.results import Results
 from xhate_ray.report.statistics.comparisons import Comparisons
 from xhate_ray.report.statistics.recipe_gains import Gain
 from xhate_ray.report.statistics.significance import cut_p
-from xhate_ray.report.tables.groups import group_rates
 from xhate_ray.scoring.metrics import only_metric
 from xhate_ray.scoring.policy import Decisions
 
@@ -66,10 +66,29 @@ def seed_rows(results: Results) -> Iterator[Row]:
             yield from (row | {"metric": m, "score": rounded(scores[m])} for m in cell.scores)
 
 
+def prediction_rows(results: Results) -> Iterator[Row]:
+    """Yield a row for each test text and each run of a system."""
+    for cell in _in_order(results):
+        data = results.texts(cell.test.name)
+        for run, decisions in cell.runs.items():
+            about = _place(cell) | run._asdict() | {"threshold": float(decisions.threshold)}
+            columns = {
+                "row": range(len(data.texts)),
+                "text": data.texts,
+                "label": data.labels,
+                "probability": decisions.probabilities.tolist(),
+                "flagged": decisions.flags.tolist(),
+            }
+            for kind, own in (cell.judgements[run].kinds if cell.judgements else {}).items():
+                columns[f"kind_{kind}"] = own.probabilities.tolist()
+            for values in zip(*columns.values(), strict=True):
+                yield about | dict(zip(columns, values, strict=True))
+
+
 def group_rows(results: Results) -> Iterator[Row]:
     for cell in _in_order(results):
         for rate in group_rates(results, cell):
-            row = {"group_by": rate.column, "group": rate.group, "metric": rate.metric}
+            row = {"group_by": rate.column, "group": rate.value or "(empty)", "metric": rate.metric}
             row |= _with_interval(rate.score, cell.covers_seeds)
             yield _place(cell) | row | {"n": rate.texts}
 
@@ -91,6 +110,7 @@ def comparison_rows(results: Results, comparisons: Comparisons) -> Iterator[Row]
         "language": comparisons.languages,
         "filt-rand": comparisons.filtering,
         "system": comparisons.systems,
+        "source": comparisons.sources,
     }
     for question, family in families.items():
         for one in family:

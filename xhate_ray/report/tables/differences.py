@@ -19,7 +19,7 @@ def difference_tables(results: Results, comparisons: Comparisons) -> Iterator[Re
     if comparisons.filtering:
         title = "Is filt better than rand? Its lead"
         yield _tested(results, "filt-against-rand", title, comparisons.filtering)
-    if (split := _split_losses(results)).rows:
+    if comparisons.languages and (split := _split_losses(results)).rows:
         yield split
 
 

@@ -1,98 +1,70 @@
-"""A test set's false-positive rate and recall, for each value of a column that the user names."""
+"""The tables of a test set's groups: over all its languages, and in each."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-
-import numpy as np
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from xhate_ray.report.scores.best import shared_tests
 from xhate_ray.report.scores.cells import ResultCell
-from xhate_ray.report.scores.intervals import Score
+from xhate_ray.report.scores.groups import GroupRate, group_rates, pooled_rates, pools
 from xhate_ray.report.scores.results import Results
-from xhate_ray.report.tables.entries import ONE_SEED, explained, span
+from xhate_ray.report.tables.entries import ONE_SEED, explained, flattery_marks, span
 from xhate_ray.report.tables.table import Entry, ReportTable
 from xhate_ray.steps import slug
 from xhate_ray.words import number, plural
 
-NO_VALUE = "(empty)"
-_CLASSES = {"fpr": False, "recall": True}
 _COLUMNS = {"fpr": ("harmless texts", "wrongly flagged"), "recall": ("abusive texts", "found")}
-
-
-@dataclass(frozen=True)
-class GroupRate:
-    column: str
-    group: str
-    metric: str
-    texts: int
-    """The group has this many texts of the class that the metric is about."""
-    score: Score
-
-
-def group_rates(results: Results, cell: ResultCell) -> Iterator[GroupRate]:
-    if not cell.runs:
-        return
-    for column, values in results.texts(cell.test.name).groups.items():
-        groups, places = np.unique(values, return_inverse=True)
-        for place, group in enumerate(groups.tolist()):
-            for metric, abusive in _CLASSES.items():
-                if texts := int(np.sum((places == place) & (cell.labels == abusive))):
-                    score = cell.share(abusive, among=places == place)
-                    yield GroupRate(column, group or NO_VALUE, metric, texts, score)
+_MEANING = "Wrongly flagged is the false-positive rate, and found the recall, in percent"
 
 
 def group_tables(results: Results, cells: Sequence[ResultCell]) -> Iterator[ReportTable]:
-    shared = shared_tests(cells)
+    """Yield the pooled tables first. Those of their single languages are folded away."""
+    shared, pooled = shared_tests(cells), pools(results, cells)
+    for pool in pooled:
+        languages = ", ".join(cell.test.language for cell in pool)
+        marks = "".join(flattery_marks(results, cell) for cell in pool)
+        notes = [f"{_MEANING} of the texts in {languages}.", *explained(marks)]
+        rates = pooled_rates(results, pool)
+        where = f"{len(pool)} languages{''.join(dict.fromkeys(marks))}"
+        yield from _tables(pool[0], rates, where, pool[0].test in shared, notes, is_pooled=True)
     for cell in cells:
-        by_column: dict[str, list[GroupRate]] = {}
-        for rate in sorted(group_rates(results, cell), key=lambda rate: rate.metric):
-            by_column.setdefault(rate.column, []).append(rate)
-        for place, (column, rates) in enumerate(by_column.items(), start=1):
-            entries = []
-            for rate in sorted(rates, key=_worst_first):
-                count, share = _COLUMNS[rate.metric]
-                entry = Entry(number(rate.score.value), span(rate.score, cell.covers_seeds))
-                entries.append(((rate.group,), count, Entry(f"{rate.texts:,}")))
-                entries.append(((rate.group,), share, entry))
-            shots = f", with {plural(cell.shots, 'label')}" if cell.shots else ""
-            notes = [
-                f"{results.full_name(cell.system)}{shots}. Wrongly flagged is the false-positive "
-                "rate, and found the recall, in percent and with 95% intervals.",
-                *explained("" if cell.covers_seeds else ONE_SEED),
-            ]
-            test = f"{cell.test.domain}-{cell.test.language}"
-            trained = ""
-            if cell.test in shared:
-                test += f"-{slug(cell.system.train.name)}"
-                trained = f", trained on {cell.system.train.name}"
-            name = f"groups-{test}-{place}{f'-{cell.shots}' if cell.shots else ''}"
-            title = f"By {column}: {cell.test.domain} in {cell.test.language}{trained}{shots}"
-            yield ReportTable.of(name, title, (column,), entries, notes)
+        shots = f", with {plural(cell.shots, 'label')}" if cell.shots else ""
+        notes = [
+            f"{results.full_name(cell.system)}{shots}. {_MEANING} and with 95% intervals.",
+            *explained("" if cell.covers_seeds else ONE_SEED),
+        ]
+        rates, is_in_pool = group_rates(results, cell), any(cell in pool for pool in pooled)
+        for table in _tables(cell, rates, cell.test.language, cell.test in shared, notes):
+            yield replace(table, is_main=not is_in_pool, is_folded=is_in_pool)
 
 
-def pooled_group_tables(results: Results, cells: Sequence[ResultCell]) -> Iterator[ReportTable]:
-    """Yield a table for each column, over all the languages of one domain."""
-    pooled: dict[str, dict[tuple[str, str], list[GroupRate]]] = {}
-    for rate in (rate for cell in cells for rate in group_rates(results, cell)):
-        key = rate.metric, rate.group.casefold()  # One file has "Jews", and another "jews".
-        pooled.setdefault(rate.column, {}).setdefault(key, []).append(rate)
-    domain, languages = cells[0].test.domain, ", ".join(cell.test.language for cell in cells)
-    notes = [f"In percent of the texts in {languages}. The report has each language alone."]
-    for place, (column, by_group) in enumerate(pooled.items(), start=1):
+def _tables(
+    cell: ResultCell,
+    rates: Iterable[GroupRate],
+    where: str,
+    names_training: bool,
+    notes: list[str],
+    is_pooled: bool = False,
+) -> Iterator[ReportTable]:
+    """Yield a table for each column."""
+    name = f"groups-{cell.test.domain}" + ("" if is_pooled else f"-{cell.test.language}")
+    title = f"{cell.test.domain} in {where}"
+    if names_training:
+        name += f"-{slug(cell.system.train.name)}"
+        title += f", trained on {cell.system.train.name}"
+    if cell.shots:
+        title += ", with labels" if is_pooled else f", with {plural(cell.shots, 'label')}"
+    by_heading: dict[str, list[GroupRate]] = {}
+    for rate in rates:
+        by_heading.setdefault(rate.heading, []).append(rate)
+    for place, (heading, own) in enumerate(by_heading.items(), start=1):
         entries = []
-        for rate in sorted(map(_pooled, by_group.values()), key=_worst_first):
+        for rate in sorted(own, key=_worst_first):
             count, share = _COLUMNS[rate.metric]
+            interval = "" if is_pooled else span(rate.score, cell.covers_seeds)
             entries.append(((rate.group,), count, Entry(f"{rate.texts:,}")))
-            entries.append(((rate.group,), share, Entry(number(rate.score.value))))
-        title = f"By {column}: {domain}"
-        yield ReportTable.of(f"groups-{domain}-{place}", title, (column,), entries, notes)
-
-
-def _pooled(rates: list[GroupRate]) -> GroupRate:
-    """Return the rate over all these texts. Translations are too alike for an interval."""
-    texts = sum(rate.texts for rate in rates)
-    value = sum(rate.texts * rate.score.value for rate in rates) / texts
-    return replace(rates[0], texts=texts, score=Score(value, resampled=np.empty(0)))
+            entries.append(((rate.group,), share, Entry(number(rate.score.value), interval)))
+        own_name = f"{name}-{place}{f'-{cell.shots}' if cell.shots else ''}"
+        yield ReportTable.of(own_name, f"By {heading}: {title}", (heading,), entries, notes)
 
 
 def _worst_first(rate: GroupRate) -> tuple[str, float]:

@@ -20,7 +20,8 @@ _ESCAPED = str.maketrans(
         "§": r"\S{}",
         "¶": r"\P{}",
         "°": r"$^\circ$",
-        "★": r"$\star$",
+        "▲": r"$\uparrow$",
+        "▼": r"$\downarrow$",
         "±": r"$\pm$",
         "[": "{[}",  # After a row's end, it would open an optional argument.
         "*": "{*}",

@@ -8,7 +8,6 @@ from xhate_ray.report.tables.entries import legend, score_entry
 from xhate_ray.report.tables.table import ReportTable
 from xhate_ray.scoring.metrics import METRIC_NAMES
 from xhate_ray.steps.few_shot import FOLDS
-from xhate_ray.steps.set_names import SetName
 from xhate_ray.words import number, plural
 
 
@@ -19,20 +18,14 @@ def learning_curves(results: Results) -> Iterator[list[ResultCell]]:
         if cell.shots and cell.fits_its_mlm:
             key = cell.system.identity, cell.test, cell.adapt
             curves.setdefault(key, [results.cell(cell.system, cell.test)]).append(cell)
-    yield from sorted(curves.values(), key=lambda cells: source_of_labels(cells[-1]) != "")
-
-
-def source_of_labels(cell: ResultCell) -> str:
-    """Return the domain of a cell's few-shot labels, or "" if that is the test set's domain."""
-    domain = SetName(cell.adapt).domain
-    return "" if domain == cell.test.domain else domain
+    yield from sorted(curves.values(), key=lambda cells: cells[-1].source_of_labels != "")
 
 
 def tested_on(cell: ResultCell) -> str:
     place = f"{cell.test.domain} {cell.test.language}"
     if cell.is_cross_validated:
         return f"{place}, cross-validated"
-    return f"{place}, with labels of {source}" if (source := source_of_labels(cell)) else place
+    return f"{place}, with labels of {source}" if (source := cell.source_of_labels) else place
 
 
 def shot_tables(results: Results) -> Iterator[ReportTable]:

@@ -33,6 +33,8 @@ class ReportTable:
     """Whether it is drawn as a figure, and printed when tables are asked for."""
     is_matrix: bool = False
     """Whether it keeps its grid however wide it is, in narrow columns."""
+    is_folded: bool = False
+    """Whether the page shows its title alone until it is opened, as another table says the same."""
 
     @staticmethod
     def of(

@@ -98,6 +98,7 @@ def benchmark(data_dir: Path | None, without: Collection[str] = ()) -> Benchmark
         languages={one.name: one.holds_languages for one in sets if one.holds_languages},
         written_for={one.name: one.written_for for one in sets if one.written_for},
         descriptions={declared.name: declared.about for declared in sets},
+        plain_words={declared.name: declared.plain_words for declared in sets},
         credits={declared.name: f"{declared.citation}. {declared.licence}." for declared in sets},
         share_alike=tuple(declared.name for declared in sets if "-SA" in declared.licence),
     )

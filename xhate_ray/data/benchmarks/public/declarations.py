@@ -100,6 +100,8 @@ class PublicSet(_Declared):
     part_column: str = ""
     """In a file that holds several parts, this column says train, dev or test."""
     group_by: tuple[str, ...] = ()
+    plain_words: Mapping[str, str] = {}
+    """Tables show these for those columns and their values, whose keys are in small letters."""
     sample: Sample | None = None
     held_elsewhere: frozenset[str] = frozenset()
     """These are the fingerprints of its texts that another set holds for dev or test.

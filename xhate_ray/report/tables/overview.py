@@ -1,23 +1,16 @@
-"""What the page opens with: a table of languages, and what its names and marks mean."""
+"""The first table: the best set-up's score on each test set, by language."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from xhate_ray.report.prose.languages import language_name
-from xhate_ray.report.prose.summary import share_right
+from xhate_ray.report.languages import language_name
 from xhate_ray.report.scores.best import answered_cells, shared_tests
 from xhate_ray.report.scores.cells import ResultCell
 from xhate_ray.report.scores.results import Results
-from xhate_ray.report.tables.entries import LEGEND, marks, score_entry
-from xhate_ray.report.tables.shots import source_of_labels
+from xhate_ray.report.tables.entries import explained, marks, score_entry
 from xhate_ray.report.tables.table import Entry, ReportTable
 from xhate_ray.words import plural
 
-_MARKS = {
-    "±": "half the width of a 95% interval",
-    **LEGEND,
-    "!": "a difference beyond chance, at p<0.05",
-}
+SHORT_NAMES = {"f1_abusive": "F1", "f1_macro": "Macro F1"}
 
 
 @dataclass(frozen=True)
@@ -51,7 +44,7 @@ def rows_by_language(results: Results) -> dict[str, list[OverviewRow]]:
 def _row(results: Results, cell: ResultCell, names_training: bool) -> OverviewRow:
     details = [f"trained on {cell.system.train.name}"] if names_training else []
     if cell.shots:
-        source = source_of_labels(cell)
+        source = cell.source_of_labels
         details.append(f"after {plural(cell.shots, 'label')}{f' of {source}' if source else ''}")
     if results.metric in cell.scores:
         score = score_entry(results, cell, results.metric, with_published=False)
@@ -62,24 +55,30 @@ def _row(results: Results, cell: ResultCell, names_training: bool) -> OverviewRo
     return OverviewRow(cell.test.domain, details, score, recall, fpr, float(cell.labels.mean()))
 
 
-def domain_meanings(results: Results) -> dict[str, str]:
-    """Return what a benchmark says of each of its domains, and what each joined set is made of."""
-    meanings = {
-        domain: benchmark.descriptions[domain]
-        for domain, benchmark in results.benchmarks.items()
-        if domain in benchmark.descriptions
-    }
-    for train in dict.fromkeys(group.train for group in results.plan.groups):
-        if len(train.domains) > 1:
-            *others, last = train.domains
-            meanings[train.name] = f"the training texts of {', '.join(others)} and {last} together"
-            if train.is_balanced:
-                meanings[train.name] += ", with as many abusive as harmless ones from each"
-    return meanings
+def overview_table(results: Results) -> ReportTable:
+    entries = []
+    for language, rows in rows_by_language(results).items():
+        for row in rows:
+            labels = language, ", ".join([row.domain, *row.details])
+            shares = {
+                "abuse missed": None if row.recall is None else 100 - row.recall,
+                "harmless flagged": row.fpr,
+            }
+            entries.append((labels, SHORT_NAMES[results.metric], replace(row.score, lead=None)))
+            entries += [(labels, name, Entry(percent(share))) for name, share in shares.items()]
+    marks_used = "".join(str(entry) for _, _, entry in entries)
+    notes = ["± is half a 95% interval.", *explained(marks_used)]
+    title = "The set-up that was best on dev, on each test set"
+    return ReportTable.of("overview", title, ("language", "test set"), entries, notes)
 
 
-def mark_meanings(tables: Iterable[ReportTable], rows: Iterable[OverviewRow]) -> dict[str, str]:
-    """Return the meaning of each mark that stands beside a score on the page."""
-    entries = [entry for table in tables for row in table.rows.values() for entry in row.values()]
-    used = "".join(map(str, [*entries, *(row.score for row in rows)]))
-    return {mark: meaning for mark, meaning in _MARKS.items() if mark in used}
+def percent(share: float | None) -> str:
+    if share is None:
+        return "-"
+    return f"{share:.1f}%" if 0 < share < 9.95 else f"{share:.0f}%"
+
+
+def share_right(abuse_rate: float, recall: float, fpr: float) -> float:
+    """Return the percentage of flags that are right at a share of abuse."""
+    hits = abuse_rate * recall
+    return 100 * hits / (hits + (1 - abuse_rate) * fpr) if hits else 0.0
