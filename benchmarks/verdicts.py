@@ -17,7 +17,7 @@ from scipy.special import expit, ndtr
 
 from xhate_ray.report.scores import bootstrap
 from xhate_ray.report.scores.intervals import LEVEL, Score
-from xhate_ray.report.statistics.significance import difference
+from xhate_ray.report.statistics.significance import difference, holm
 from xhate_ray.scoring.metrics import Floats, weighted_scores
 
 _METRIC, _ABUSIVE, _SKILL = "f1_abusive", 0.45, 0.6
@@ -51,6 +51,17 @@ def simulate(setting: Setting, rounds: int) -> dict[str, float]:
         differences_held.append(found.low <= setting.gain <= found.high)
     shares = {"verdicts": verdicts, "scores_held": scores_held, "gains_held": differences_held}
     return {name: round(100 * fmean(values), 1) for name, values in shares.items()}
+
+
+def marked_columns(texts: int, sources: int, rounds: int) -> float:
+    """Return the percentage of a matrix's columns with any mark, if all its sources are equal."""
+    rng, setting = np.random.default_rng([texts, sources]), Setting(texts, seeds=1, spread=0)
+    marked = []
+    for _ in range(rounds):
+        labels, shared = rng.random(texts) < _ABUSIVE, rng.normal(0, _SHARED_NOISE, texts)
+        rival, *cells = (_score(rng, setting, labels, shared, _SKILL) for _ in range(sources + 1))
+        marked.append(min(holm([difference(cell, rival).p for cell in cells])) < LEVEL)
+    return round(100 * fmean(marked), 1)
 
 
 def _score(
@@ -94,6 +105,10 @@ def main() -> None:
         held = min(found["scores_held"], found["gains_held"])
         if false_verdicts > _MOST_FALSE_VERDICTS or held < _FEWEST_HELD:
             missed.append(setting)
+    marked = marked_columns(texts=500, sources=12, rounds=rounds)
+    print(json.dumps({"matrix_columns_with_a_false_mark": marked}))
+    if marked > _MOST_FALSE_VERDICTS:
+        sys.exit("Too many columns of a matrix have a false mark.")
     if missed:
         sys.exit(f"These miss the bounds: {missed}")
 

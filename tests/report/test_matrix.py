@@ -2,21 +2,27 @@
 
 import csv
 import io
+import json
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from tests.browser import opened
 from tests.helpers import command, score_rows
-from tests.posts import four_sets
+from tests.posts import four_sets, own_set
 from tests.sweeps import run_made_up
+from xhate_ray.data.benchmark import TrainSet
 from xhate_ray.report.scores.best import best_cells
 from xhate_ray.report.scores.results import Results
+from xhate_ray.report.statistics.significance import holm
 from xhate_ray.report.tables import formats, latex
 from xhate_ray.report.tables.table import Entry, ReportTable
 from xhate_ray.report.writing import write_report
 from xhate_ray.scoring.metrics import METRIC_NAMES, METRICS
+from xhate_ray.store.external import ExternalSystem
+from xhate_ray.store.folder import write_probabilities
 
 LANGUAGES = {"chat": "de", "news": "de", "blog": "en", "shop": "tr"}
 WITHOUT = {"de": "blog+shop", "en": "chat+news+shop", "tr": "chat+news+blog"}
@@ -61,16 +67,65 @@ def test_the_matrix_holds_the_scores_of_any_metric_and_nothing_is_chosen_anew(
         assert foreign[matrix["name", BEST][column]] == float(matrix["score", BEST][column]) == best
 
 
-def test_the_diagonal_and_one_foreign_source_are_marked_in_each_column(folder, figures):
+def test_the_diagonal_is_outlined_and_one_seed_gets_no_verdict(folder, figures):
     (table,) = write_report(folder).matrices
     rows = list(table.rows.values())
     for place, column in enumerate(table.columns):
         assert [i for i, row in enumerate(rows) if row[column].is_outlined] == [place]
-        assert sum("★" in row[column].main for row in rows) == 1
-    for file in ("report.html", "report.md", "summary.txt", f"tables/{table.name}.tex"):
+        assert not any(set(row[column].main) & set("▲▼★†") for row in rows)
+    for file in ("report.html", "report.md", "summary.txt", "tables.tex"):
         said = " ".join((folder.report / file).read_text(encoding="utf-8").split())
         assert "picked on these test scores" in said
+    assert "needs 3 seeds" in " ".join(table.notes)
     assert (folder.report / f"figures/{table.name}.png").exists()
+
+
+@pytest.fixture
+def with_verdicts(quick):
+    """A deterministic matrix whose other languages guess, with two systems that do not."""
+    sets = {"data": four_sets(), "train": ["each", "leave-one-out"], "test": [*LANGUAGES]}
+    folder = run_made_up(quick, **sets)[0].folder
+    results, unknown = Results(folder), TrainSet.of_domain(ExternalSystem.UNKNOWN_TRAINING, "", 0)
+    for test in results.tests:
+        labels = results.labels(test)
+        for step in results.plan.candidates:
+            is_right = labels if step.train == test.domain else np.arange(len(labels)) // 2 % 2
+            write_probabilities(folder.of(step), test.name, is_right.astype(float))
+        for name, answers in {"right": labels, "wrong": ~labels}.items():
+            system = ExternalSystem(name, replace(unknown, train_parts=(), dev_parts=()))
+            system.write(folder, test, answers.astype(float))
+    return folder
+
+
+def test_each_cell_is_tested_against_its_columns_other_languages(with_verdicts, capsys):
+    (table,) = write_report(with_verdicts).matrices
+    for test, language in LANGUAGES.items():
+        column = f"{test} ({language})"
+        marked = {row: x[column].main.strip("[]")[-1] for (row,), x in table.rows.items()}
+        marked = {row: mark for row, mark in marked.items() if mark in "▲▼"}
+        assert marked == {column: "▲", "right": "▲", "wrong": "▼"}
+        assert matrix_rows(with_verdicts)["verdict", "wrong"][column] == "lower"
+    tex = (with_verdicts.report / f"tables/{table.name}.tex").read_text(encoding="utf-8")
+    assert tex.count(r"100.0$\uparrow$") == 8
+    with (with_verdicts.report / "comparisons.csv").open(encoding="utf-8") as file:
+        own = [r for r in csv.DictReader(file) if (r["question"], r["test"]) == ("source", "blog")]
+    expected = holm([float(row["p"]) for row in own])
+    assert [float(row["p_corrected"]) for row in own] == pytest.approx(expected, rel=0.01)
+
+    words = "compare", with_verdicts.path, "quick blog (en)", "all other languages", "--json"
+    found = json.loads(command(capsys, *words)[1])["comparisons"]
+    assert [one["test"] for one in found if one["verdict"] == "higher"] == ["blog", "mean"]
+
+
+def test_a_run_with_many_answers_ends_in_one_table(quick, capsys):
+    names = [f"set{number}" for number in range(7)]
+    data = [own_set(name, "de" if name < "set3" else "en") for name in names]
+    out = run_made_up(quick, data=data, train=["each", "leave-one-out"], test=names)[0].folder.path
+    said = command(capsys, "report", out)[1]
+    assert (len(said.splitlines()) < 25, said.count("What helps each target")) == (True, 1)
+    assert all(f"{name} (" in said for name in names)
+    assert "Source by target" in command(capsys, "report", out, "--tables")[1]
+    assert (out / "report/summary.txt").read_text(encoding="utf-8").count("\n\nSource by target")
 
 
 def test_among_many_equally_near_sets_the_answer_takes_the_largest_join(quick):

@@ -16,10 +16,10 @@ from tests.helpers import command
 from tests.report.earlier_page import as_earlier_page
 from tests.sweeps import run_made_up
 from xhate_ray.data.benchmarks import xhate
+from xhate_ray.report.page.meanings import domain_meanings
 from xhate_ray.report.page.provenance import without_paths
 from xhate_ray.report.scores import sources
 from xhate_ray.report.scores.results import Results
-from xhate_ray.report.tables import overview
 from xhate_ray.report.writing import report_without_texts, write_report
 from xhate_ray.store.folder import ResultsFolder, write_probabilities
 
@@ -104,7 +104,7 @@ def test_a_benchmark_describes_its_domains_but_not_a_users_of_the_same_name(repo
     assert xhate.benchmark(None).descriptions.keys() == set(xhate.DOMAINS)
     described = replace(xhate.benchmark(None), descriptions={"forum": "posts", "mine": "theirs"})
     monkeypatch.setattr(sources, "benchmark_of", lambda name: described)
-    assert overview.domain_meanings(Results(ResultsFolder(report.parents[1]))) == {"forum": "posts"}
+    assert domain_meanings(Results(ResultsFolder(report.parents[1]))) == {"forum": "posts"}
 
 
 def test_an_earlier_page_that_is_kept_aside_loses_its_texts_and_paths(report):
@@ -172,5 +172,6 @@ def test_a_browser_shows_a_text_with_markup_as_text_beside_its_translation(repor
         page.click("#browser summary")
         page.wait_for_selector("article")
         shown = page.inner_text("#texts")
-        assert ("en" + MARKUP in shown, "de" + MARKUP in shown, "% wrong" in shown) == (True,) * 3
+        assert ("en" + MARKUP in shown, "de" + MARKUP in shown) == (True, True)
+        assert re.search(r"score \d\.\d\d, (false alarm|missed)", shown)
         assert (page.title(), page.locator("img").count()) == ("tiny: xhate-ray errors", 0)

@@ -1,6 +1,7 @@
 """The report of a sweep with several models, languages, recipes, shots and groups."""
 
 import csv
+import json
 import re
 import shutil
 import subprocess
@@ -9,7 +10,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 import transformers
+from playwright.sync_api import expect
 
+import xhate_ray
 from tests.browser import opened
 from tests.helpers import command, sample_set, save_table, score_rows
 from tests.sweeps import run_made_up
@@ -90,7 +93,7 @@ def test_an_abuse_rate_is_said_in_posts_and_is_remembered(folder, capsys):
     flags[np.flatnonzero(labels)[:15]] = flags[np.flatnonzero(1 - labels)[:2]] = 1
     for step in Results(folder).plan.candidates:
         write_probabilities(folder.of(step), "forum.en.test", flags)
-    said = " ".join(command(capsys, "report", "out", "--abuse-rate", "0.04")[1].split())
+    said = " ".join(command(capsys, "report", "out", "--abuse-rate=0.04", "--tables")[1].split())
     assert (
         "of 1,000 posts it flags about 126: 30 of the 40 abusive ones, and 96 of the 960 harmless. "
         "So 24% (7 to 57) of its flags are right."
@@ -114,9 +117,35 @@ def test_each_group_has_its_rates_in_the_file_the_answer_and_the_card(folder, ca
     flags = cell.runs[Run(0)].flags[among & ~cell.labels]
     assert (int(row["n"]), float(row["score"])) == (len(flags), pytest.approx(100 * flags.mean()))
     assert float(row["low"]) < float(row["high"])
-    assert "By topic" in command(capsys, "report", "out")[1]
+    assert "By topic" in command(capsys, "report", "out", "--tables")[1]
     assert command(capsys, "export", "out", "--train=forum", "--recipe=quick", "--force")[0] == 0
     assert "| Sport | " in Path("model/README.md").read_text(encoding="utf-8")
+
+
+def test_the_predictions_give_each_score_again(folder):
+    key, by_run = ("model", "train", "recipe", "test", "language", "shots", "seed", "draw"), {}
+    for row in xhate_ray.predictions("out"):
+        by_run.setdefault(tuple(str(row[name]) for name in key), []).append(row)
+    recalls = [row for row in rows_of("seeds.csv") if row["metric"] == "recall"]
+    assert len(recalls) == len(by_run)
+    for row in recalls:
+        own = by_run[tuple(row[name] for name in key)]
+        texts = folder.texts(f"{row['test']}.{row['language']}.test").texts
+        assert [(one["row"], one["text"]) for one in own] == list(enumerate(texts))
+        found = 100 * np.mean([one["flagged"] for one in own if one["label"]])
+        assert found == pytest.approx(float(row["score"]), abs=1e-3)
+
+
+def test_compare_names_a_model_after_so_many_labels(folder, capsys):
+    name = "tiny-xlm-roberta quick reviews"
+    said = command(capsys, "compare", "out", f"{name} 20 labels", name, "--json")[1]
+    found = json.loads(said)
+    assert found["first"] == f"{found['second']}, after 20 labels"
+    cell = {"train": "reviews", "recipe": "quick", "test": "chat", "metric": found["metric"]}
+    rows = [r for r in score_rows("out") if cell.items() <= r.items() and "tiny-x" in r["model"]]
+    by_shots = {row["shots"]: float(row["score"]) for row in rows}
+    (chat,) = (one for one in found["comparisons"] if one["test"] == "chat")
+    assert (chat["first"], chat["second"]) == (by_shots["20"], by_shots["0"])
 
 
 def test_each_seed_and_draw_has_its_row_and_a_cell_is_their_mean(folder):
@@ -219,7 +248,12 @@ def test_nothing_on_the_page_is_cut_off_or_faint(finished, width):
     with opened(finished / "report" / "report.html", width) as page:
         assert page.locator("table").count() > 15
         assert page.locator("#learning path.band").count() == 8
-        assert page.locator("#overview a:text('Turkish')").bounding_box()["y"] < 700
+        for at_once in ("nav", "#key", "#rate", "#overview tbody td"):
+            assert page.locator(at_once).first.bounding_box()["y"] < 700
+        cards = page.eval_on_selector_all(
+            "tr", "all => all.map((x) => getComputedStyle(x).display)"
+        )
+        assert ("flex" in cards) == (width < 800)
         assert_all_is_readable(page)
         page.click("text=errors.html")
         page.click("#browser summary")
@@ -246,6 +280,7 @@ def test_the_reader_types_a_rate_and_browses_errors_by_system_and_language(finis
         assert f"So {right.inner_text()} (" in at_rate(cell, 0.05)
         page.fill("#rate", "33,3 %")
         assert f"So {right.inner_text()} (" in at_rate(cell, 0.333)
+        assert page.locator("#overview .rate").first.inner_text() == "at 33% abuse"
         page.fill("#rate", "300")
         assert page.inner_text("#rate-used").startswith("Type a number above 0")
 
@@ -263,15 +298,16 @@ def test_the_reader_types_a_rate_and_browses_errors_by_system_and_language(finis
         page.select_option("#system", f"{system}, with 20 labels in de")
         assert page.inner_text("#count") == "This system was not scored in Turkish, only in German."
         page.select_option("#system", system)
+        of_first_set = page.inner_text("#texts")
         page.select_option("#set", label="chat (de)")
         assert page.inner_text("#chosen") == system
 
-        before = page.inner_text("#browser")
+        of_second_set = page.inner_text("#texts")
         page.click("text=The report")
-        page.go_back()
-        page.evaluate("document.getElementById('browser').open = true")
-        page.wait_for_selector("article")
-        assert page.inner_text("#browser") == before
+        for texts in (of_second_set, of_first_set):
+            page.go_back()
+            expect(page.locator("#texts")).to_have_text(texts, use_inner_text=True)
+        assert of_first_set != of_second_set
 
 
 def test_a_large_table_is_cut_into_parts_that_lose_no_entry():

@@ -5,7 +5,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from sklearn.metrics import f1_score
 
-from benchmarks.verdicts import Setting, simulate
+from benchmarks.verdicts import Setting, marked_columns, simulate
 from tests.sweeps import run_made_up
 from xhate_ray.report.scores.intervals import Score
 from xhate_ray.report.scores.results import Results
@@ -140,3 +140,7 @@ def test_a_model_trained_in_the_target_language_is_in_no_loss_of_translation(tin
     )
     split = next(table for table in report.tables if table.name == "loss-parts")
     assert list(split.rows) == [("tiny-xlm-roberta", "forum", "de")]
+
+
+def test_few_columns_of_a_matrix_of_equal_sources_have_any_mark():
+    assert marked_columns(texts=150, sources=6, rounds=300) <= 7

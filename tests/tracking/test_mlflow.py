@@ -10,7 +10,7 @@ import pytest
 from tests.browser import opened
 from tests.helpers import command, mlflow_runs, save_table, score_rows, step_runs
 from tests.processes import free_port, is_alive, started, wait_for
-from tests.sweeps import run_made_up, with_mlflow
+from tests.sweeps import run_made_up, run_once, with_mlflow
 from xhate_ray import tracking
 from xhate_ray.tracking.mirror import Mirror
 from xhate_ray.tracking.run_store import NOTE
@@ -34,6 +34,33 @@ def test_the_mirror_can_be_rebuilt_after_the_folder_has_moved(tiny, capsys, tmp_
     assert len(before) == 4
     assert list(tmp_path.glob("moved/mlflow-artifacts/*/artifacts/scores.csv"))
     assert [path.name for path in tmp_path.iterdir()] == ["moved"]
+
+
+@pytest.mark.parametrize("recipe", ["filter", "quick", "paper"])
+def test_a_run_has_its_loss_as_it_went_and_its_settings_as_they_held(
+    recipe, filtering, quick, tiny, capsys
+):
+    experiment = {
+        "filter": filtering.replace(batch_size=4, epochs=None, threshold=0.6),
+        "quick": quick.replace(threshold=0.6),
+        "paper": tiny.replace(eval_every=30, max_evaluations=1, threshold=0.6),
+    }[recipe]
+    run_once(experiment, out=with_mlflow("out"))
+    command(capsys, "report", "out")
+    command(capsys, "mirror", "out")
+    client, runs = mlflow_runs("out")
+    group, summary = (
+        next(run for run in runs if run.data.tags["kind"] == kind) for kind in ("group", "summary")
+    )
+    winner = next(run for run in runs if "winner" in run.data.tags)
+    steps = [point.step for point in client.get_metric_history(winner.info.run_id, "train/loss")]
+    assert len(steps) == len(set(steps)) > 2
+    for run in (group, winner):
+        unset = {name for name, value in run.data.params.items() if value == "0"}
+        assert not unset & {"epochs", "source_texts", "max_texts", "folds", "fold", "eval_every"}
+        assert ("epochs" in run.data.params) == (recipe == "filter")
+    assert (group.data.params["threshold"], winner.data.params["threshold"]) == ("0.6", "0.5")
+    assert summary.data.tags[NOTE].split("\n\n")[1].strip().startswith("The set-up that was best")
 
 
 def test_the_winner_tag_moves_to_a_better_point_alone(tiny, capsys):

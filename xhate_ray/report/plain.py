@@ -25,7 +25,8 @@ def summary_text(report: Report, metric: str) -> str:
         [textwrap.fill(line, LINE_WIDTH) for line in lines]
         for lines in (report.urgent, report.summary.paragraphs())
     )
-    tables = [_as_text(table, metric, table.is_matrix) for table in report.tables if table.is_main]
+    main = (table for table in report.tables if table.is_main)
+    tables = [_as_text(table, metric, table in report.sections["Matrix"]) for table in main]
     return "\n\n".join([*urgent, *first, *summary, *tables]) + "\n"
 
 

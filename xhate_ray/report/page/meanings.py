@@ -8,7 +8,6 @@ from xhate_ray.report.tables.overview import OverviewRow
 from xhate_ray.report.tables.table import ReportTable
 
 _MARKS = {
-    "±": "half the width of a 95% interval",
     **LEGEND,
     "!": "a difference beyond chance, at p<0.05",
 }
