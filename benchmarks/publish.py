@@ -15,14 +15,11 @@ from xhate_ray.planning.plans import Group
 from xhate_ray.recipes.paper.steps import Finetune
 from xhate_ray.report.figures import heat_map
 from xhate_ray.report.scores.results import Results
-from xhate_ray.report.statistics.recipe_gains import recipe_gains
 from xhate_ray.report.tables import formats
 from xhate_ray.report.tables.csv_rows import (
     COLUMNS,
-    GAIN_COLUMNS,
     SYSTEM_COLUMNS,
     as_csv,
-    gain_rows,
     score_rows,
 )
 from xhate_ray.spec.experiment import Experiment
@@ -34,7 +31,6 @@ _CAPTION = (
     "updates."
 )
 _SCORE_KEY = (*SYSTEM_COLUMNS, "test", "language", "shots", "metric")
-_GAIN_KEY = (*SYSTEM_COLUMNS, "test", "languages", "condition", "metric")
 
 
 def cut_at(group: Group) -> int | None:
@@ -68,14 +64,12 @@ def merged(name: str, columns: Sequence[str], key: Sequence[str], new: Iterable[
     return list(kept.values())
 
 
-def page_with(page: str, scores: Rows, gains: Rows) -> str:
+def page_with(page: str, scores: Rows) -> str:
     """Each table goes between the two comments that bear its name."""
     for table in (
         published_tables.quick(scores),
         published_tables.by_shots(scores),
         published_tables.beside_the_paper(scores),
-        published_tables.ingredients(scores, gains),
-        published_tables.robust_against_paper(gains),
     ):
         before, _, after = page.split(mark := f"<!-- {table.name} -->")
         page = f"{before}{mark}\n\n{formats.markdown_table(table)}\n\n{mark}{after}"
@@ -87,11 +81,9 @@ def main() -> None:
     parser.add_argument("out", type=Path, nargs="*", help="results folders")
     folders = [Results(ResultsFolder.existing(out)) for out in parser.parse_args().out]
     new_scores = (row for results in folders for row in rows_with_cuts(results))
-    new_gains = (row for results in folders for row in gain_rows(recipe_gains(results)))
     scores = merged("scores.csv", (*COLUMNS, "cut_at"), _SCORE_KEY, new_scores)
-    gains = merged("recipe_gains.csv", GAIN_COLUMNS, _GAIN_KEY, new_gains)
     page = HOME / "README.md"
-    page.write_text(page_with(page.read_text("utf-8"), scores, gains), "utf-8")
+    page.write_text(page_with(page.read_text("utf-8"), scores), "utf-8")
     heat_map.draw(published_tables.transfer_map(scores), [_CAPTION], HOME / "transfer.png")
 
 

@@ -1,4 +1,4 @@
-"""The tables and the heat map of docs/results, from the rows of its two CSV files."""
+"""The tables and the heat map of docs/results, from the rows of its scores.csv."""
 
 from statistics import fmean
 
@@ -6,10 +6,9 @@ from xhate_ray.data.benchmarks.xhate import DOMAINS, LANGUAGES
 from xhate_ray.pretrained import DEMO_MODEL, MBERT, PAPER_MODELS, QUICK_MODEL
 from xhate_ray.recipes.paper.recipe import PAPER
 from xhate_ray.recipes.quick.recipe import Quick
-from xhate_ray.report.statistics.recipe_gains import MEAN
 from xhate_ray.report.tables.table import Entry, ReportTable
 from xhate_ray.scoring.metrics import ALWAYS_ABUSIVE
-from xhate_ray.words import number, signed
+from xhate_ray.words import number
 
 _SHORT_NAMES = {
     DEMO_MODEL: "MiniLM",
@@ -20,16 +19,6 @@ _SHORT_NAMES = {
     MBERT: "mBERT",
 }
 _METRICS = {"f1_abusive": "F1", "f1_macro": "macro F1"}
-_ABROAD, _RARE = "target languages", "target languages, 10% abusive"
-_ROBUST_ROWS = {
-    ("robust", _ABROAD, "f1_macro"): "macro F1",
-    ("robust", _ABROAD, "f1_abusive"): "abusive-class F1",
-    ("robust", _ABROAD, "auroc"): "AUROC",
-    ("robust", _RARE, "f1_macro"): "macro F1 at 10% abusive",
-    ("robust", "training language", "f1_macro"): "macro F1 in English",
-    ("robust+flag_rate=source", _ABROAD, "f1_macro"): "macro F1 with flag_rate=source §",
-    ("robust+flag_rate=source", _RARE, "f1_macro"): "the same at 10% abusive §",
-}
 
 Row = dict[str, str]
 Rows = list[Row]
@@ -96,34 +85,6 @@ def beside_the_paper(scores: Rows) -> ReportTable:
     return ReportTable.of("paper", "", ("model", "trained on", "test", "language"), entries)
 
 
-def ingredients(scores: Rows, gains: Rows) -> ReportTable:
-    dev = {row["recipe"]: float(row["dev_score"]) for row in scores if row["test"] == "germeval"}
-    entries = []
-    for row in gains:
-        if row["condition"] == _ABROAD and row["languages"] in ("de", "hi", "de hi"):
-            place = (row["recipe"].removeprefix(f"{PAPER}+").replace("+", ", "),)
-            if row["metric"] == "f1_macro":
-                entries.append((place, row["test"], _gain(row)))
-            elif (row["metric"], row["test"]) == ("auroc", MEAN):
-                on_dev = Entry(signed(dev[row["recipe"]] - dev[PAPER]))
-                entries += [(place, "AUROC", _gain(row)), (place, "English dev F1", on_dev)]
-    entries.sort(key=lambda entry: entry[0][0].count(",") - entry[0][0].count("decay"))
-    return ReportTable.of("ingredients", "", ("added to paper",), entries)
-
-
-def robust_against_paper(gains: Rows) -> ReportTable:
-    entries = []
-    for row in gains:
-        if _in_domain(row) and (
-            label := _ROBUST_ROWS.get((row["recipe"], row["condition"], row["metric"]))
-        ):
-            aside = f"from {number(float(row['paper']))}"
-            column = f"{_model(row)}: {row['train']} → {row['test']}"
-            entries.append(((label,), column, Entry(_gain(row).main, aside)))
-    entries.sort(key=lambda entry: [*_ROBUST_ROWS.values()].index(entry[0][0]))
-    return ReportTable.of("robust", "", ("gain over paper",), entries)
-
-
 def transfer_map(scores: Rows) -> ReportTable:
     entries = []
     for row in _by_language(scores):
@@ -167,8 +128,3 @@ def _model(row: Row) -> str:
 
 def _margin(row: Row) -> str:
     return f"±{number((float(row['high']) - float(row['low'])) / 2)}"
-
-
-def _gain(row: Row) -> Entry:
-    """Without an interval: two seeds give none that is worth printing."""
-    return Entry(signed(float(row["difference"])))

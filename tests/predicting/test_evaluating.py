@@ -153,6 +153,17 @@ def test_picking_skips_repeats_and_what_is_labelled_or_learnt(model, capsys, way
     assert (code, "may hold labels" in error) == (2, True)
 
 
+def test_picks_lie_on_both_sides_of_the_trained_threshold_whatever_the_policy(model, capsys):
+    predictor, path = xhate_ray.load(model), save_table("a.csv", POSTS.texts, [""] * len(LANGUAGES))
+    answers = predictor.answers(predictor.read(POSTS.texts, LANGUAGES))
+    scores = dict(zip(POSTS.texts, (x.probability for x in answers), strict=True))
+    middle, file = float(np.mean(sorted(scores.values())[59:61])), model / "xhate.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"dev_threshold": middle}))
+    (model / "policy.toml").write_text("threshold = 0.9999\n[languages.de]\noffset = 3.0")
+    assert command(capsys, "pick", model, path, "--count=20")[0] == 0
+    assert sum(scores[row["text"]] > middle for row in picked()) == 10
+
+
 def test_a_picked_file_is_an_adapt_file_after_a_spreadsheet_or_label_studio(model, capsys):
     label_of = dict(zip(POSTS.texts, POSTS.labels, strict=True))
     command(

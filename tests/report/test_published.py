@@ -16,7 +16,7 @@ def rows_of(name):
 
 def test_the_pages_tables_are_those_of_the_published_rows():
     page = (publish.HOME / "README.md").read_text(encoding="utf-8")
-    assert publish.page_with(page, rows_of("scores.csv"), rows_of("recipe_gains.csv")) == page
+    assert publish.page_with(page, rows_of("scores.csv")) == page
 
 
 def test_a_finished_row_replaces_its_cells_and_an_unfinished_one_is_left_out(monkeypatch, tmp_path):

@@ -207,7 +207,7 @@ def is_closed(client):
 
 
 def test_headers_that_never_end_are_cut_off_but_an_idle_client_is_not(monkeypatch, caplog):
-    monkeypatch.setattr(connections, "_SECONDS_FOR_HEADERS", 0.3)
+    monkeypatch.setattr(connections, "SECONDS_FOR_HEADERS", 0.3)
     with (
         serving(xhate_ray.load(MODEL)) as port,
         closing(http.client.HTTPConnection("127.0.0.1", port)) as idle,
@@ -225,7 +225,7 @@ def test_headers_that_never_end_are_cut_off_but_an_idle_client_is_not(monkeypatc
 
 
 def test_a_flood_of_connections_displaces_only_its_own(monkeypatch):
-    monkeypatch.setattr(connections, "_MOST_CONNECTIONS", 10)
+    monkeypatch.setattr(connections, "MOST_CONNECTIONS", 10)
     with serving(xhate_ray.load(MODEL)) as port, ExitStack() as stack:
         kept = stack.enter_context(closing(http.client.HTTPConnection("127.0.0.1", port)))
         kept.request("GET", "/health")

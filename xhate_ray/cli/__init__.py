@@ -40,10 +40,10 @@ _USING_A_MODEL = {
 
 
 def xhate(argv: Sequence[str] | None = None) -> NoReturn:
-    exit_with(lambda: _dispatch(_parser(sys.argv[1:] if argv is None else argv), argv))
+    exit_with(lambda: _dispatch(parser_for(sys.argv[1:] if argv is None else argv), argv))
 
 
-def _parser(words: Sequence[str]) -> Parser:
+def parser_for(words: Sequence[str]) -> Parser:
     parser = Parser(
         prog="xhate",
         description="How well does an abusive-language classifier carry over to other domains "

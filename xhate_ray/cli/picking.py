@@ -37,7 +37,7 @@ def add_commands(commands: Any) -> None:
     parser = commands.add_parser("pick", help=about, description=about)
     add_model_and_texts(parser, labelled=False)
     parser.add_argument("--count", type=positive, default=100, metavar="N", help="[%(default)s]")
-    about = "unsure: nearest to the threshold; a file to evaluate on needs random [%(default)s]"
+    about = "unsure: nearest to the threshold of training; a file to evaluate on needs random [%(default)s]"
     parser.add_argument(
         "--by", type=str.lower, choices=[UNSURE, RANDOM], default=UNSURE, help=about
     )
@@ -115,12 +115,15 @@ class _Pool:
 
 
 def _distances(predictor: Predictor, pool: _Pool) -> Iterator[tuple[float, Record]]:
+    """Go by the threshold of training. Posts near a calibrated one all lie on one side of that."""
+    manifest, policy = predictor.export.manifest, predictor.export.policy
+    middle = logits_of(manifest.dev_threshold or policy.threshold)
     for chunk in pool.chunks():
         read = predictor.read([one.text for one in chunk], [one.language for one in chunk])
-        for record, one in zip(chunk, predictor.answers_in_full(read), strict=True):
-            if one.judgement:
-                probabilities, threshold = one.judgement.abuse
-                yield float(logits_of(probabilities[0]) - logits_of(threshold)), record
+        rows = [row for row, text in enumerate(read) if text.passages.all]
+        scored, _ = predictor.evidence([read[row] for row in rows], with_quotes=True)
+        for row, logit in zip(rows, logits_of(scored.abusive), strict=True):
+            yield float(logit - middle), chunk[row]
 
 
 def _digest(text: str) -> bytes:

@@ -108,6 +108,7 @@ def _manifest(results: Results, choice: Choice) -> Manifest:
         adapted={language: steps[0].shots for language, steps in choice.corrections.items()},
         low_tail=predictions.low_tail,
         dev_flag_rate=predictions.dev_flag_rate,
+        dev_threshold=predictions.policy_on_dev.threshold,
         reader=first.reader.for_export(),
         kinds_of_abuse=tuple(predictions.policy_on_dev.kind_thresholds),
     )

@@ -14,9 +14,11 @@ _UNKNOWN_SHARE_AT_MOST = 0.2  # A few texts of any language are too short or too
 @dataclass(frozen=True)
 class Answer:
     probability: float | None
-    """This is None for an empty text."""
+    """This is the probability of abuse, or None for an empty text."""
     abusive: bool | None
+    """Whether the policy flags the text. This too is None for an empty one."""
     windows: int
+    """So many windows of `max_tokens` were read."""
     language: str | None = None
     """This language's offset, head or threshold was used. It is None if the model has none."""
     sentence_start: int | None = None

@@ -47,6 +47,8 @@ class Manifest:
     """Offsets are measured from this low tail of the logits on dev."""
     dev_flag_rate: float | None = None
     """As it was trained, it flags this share of the dev texts."""
+    dev_threshold: float | None = None
+    """It does so from this probability, which is also where learning from new labels starts."""
     reader: Reader = PROTOCOL
     taught_languages: tuple[str, ...] = ()
     """Its encoder was taught these. If this is empty, they are not known."""

@@ -13,8 +13,8 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 from xhate_ray.serving.errors import Refusal, RefusalLog
 
 SECONDS_IDLE = 120  # Discourse reuses a connection for a minute, and never tries a second one.
-_SECONDS_FOR_HEADERS = 10
-_MOST_CONNECTIONS = 2000
+SECONDS_FOR_HEADERS = 10
+MOST_CONNECTIONS = 2000
 
 
 class Connections:
@@ -22,7 +22,7 @@ class Connections:
 
     def __init__(self, refusals: RefusalLog) -> None:
         self.refusals = refusals
-        self.most = min(_MOST_CONNECTIONS, _raise_file_limit() // 2)
+        self.most = min(MOST_CONNECTIONS, _raise_file_limit() // 2)
         self.sending: dict[Connection, None] = {}
         self.idle: dict[Connection, None] = {}
 
@@ -84,8 +84,8 @@ class Connection(H11Protocol):
         self._waiting.idle.pop(self, None)
         self._waiting.sending.setdefault(self)
         if not self._headers_due:
-            why = Refusal(408, f"The headers did not arrive in {_SECONDS_FOR_HEADERS} seconds.")
-            self._headers_due = self.loop.call_later(_SECONDS_FOR_HEADERS, self.drop, why)
+            why = Refusal(408, f"The headers did not arrive in {SECONDS_FOR_HEADERS} seconds.")
+            self._headers_due = self.loop.call_later(SECONDS_FOR_HEADERS, self.drop, why)
 
     def _note_request(self) -> None:
         """Once a request has its headers, `Gate` times its body."""
@@ -103,7 +103,7 @@ class Connection(H11Protocol):
 def _raise_file_limit() -> int:
     """Return how many files may be open. The usual 1,024 are fewer than a busy server needs."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = 4 * _MOST_CONNECTIONS
+    wanted = 4 * MOST_CONNECTIONS
     if hard != resource.RLIM_INFINITY:
         wanted = min(wanted, hard)
     if soft == resource.RLIM_INFINITY or soft >= wanted:

@@ -14,8 +14,8 @@ MOST_BATCH_BYTES = 16_000_000  # HELM sends 100 texts at once, each twice and es
 _LARGE_BATCHES_AT_ONCE = 4  # A batch is read before its key is known, so its memory is bounded.
 HEALTH, DISCOVERY, BATCH = "/health", "/$discovery/rest", "/batch"
 WRONG_KEY = "The key is missing or wrong. Send it as ?key=, x-goog-api-key or a bearer token."
-_SECONDS_TO_SEND = 30
-_TOO_SLOW = f"The request did not arrive in {_SECONDS_TO_SEND} seconds."
+SECONDS_TO_SEND = 30
+_TOO_SLOW = f"The request did not arrive in {SECONDS_TO_SEND} seconds."
 _CUT_OFF = "The connection ended before the whole request had arrived."
 
 
@@ -56,7 +56,7 @@ class Gate:
     async def _body(self, request: Request, most_bytes: int) -> bytes:
         body = bytearray()
         try:
-            async with asyncio.timeout(_SECONDS_TO_SEND):
+            async with asyncio.timeout(SECONDS_TO_SEND):
                 async for part in request.stream():
                     body += part
                     if len(body) > most_bytes:

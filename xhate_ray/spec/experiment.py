@@ -25,7 +25,7 @@ PRESETS = {path.stem: path for path in Path(__file__).with_name("presets").glob(
 PRESET_PREFIX = "preset:"
 """This names a preset where a folder has the same name."""
 
-_MOST_MEGABYTES = 1
+MOST_MEGABYTES = 1
 # tomllib's time and memory grow with the square of a dotted key's length.
 _ENDLESS_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+){50}""")
 
@@ -114,7 +114,7 @@ class Experiment(AllSettings):
         path = PRESETS.get(str(name_or_file).removeprefix(PRESET_PREFIX), Path(name_or_file))
         if not path.suffix and not path.is_file():
             raise XhateError(f"{unknown('preset', str(path), PRESETS)} Or name a .toml file.")
-        return cls.parse(read_text(path, _MOST_MEGABYTES), path)
+        return cls.parse(read_text(path, MOST_MEGABYTES), path)
 
     @classmethod
     def parse(cls, content: str, path: Path) -> Self:
