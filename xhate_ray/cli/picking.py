@@ -37,7 +37,9 @@ def add_commands(commands: Any) -> None:
     parser = commands.add_parser("pick", help=about, description=about)
     add_model_and_texts(parser, labelled=False)
     parser.add_argument("--count", type=positive, default=100, metavar="N", help="[%(default)s]")
-    about = "unsure: nearest to the threshold of training; a file to evaluate on needs random [%(default)s]"
+    about = (
+        "unsure: where the model is least sure; a file to evaluate on needs random [%(default)s]"
+    )
     parser.add_argument(
         "--by", type=str.lower, choices=[UNSURE, RANDOM], default=UNSURE, help=about
     )

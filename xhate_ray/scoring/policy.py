@@ -22,7 +22,7 @@ ALLOW, REVIEW, HIDE = "allow", "review", "hide"
 ABUSIVE, OFFSET, OF_LANGUAGES, OF_KINDS = "threshold", "offset", "languages", "kinds"
 Key = tuple[str, ...]
 """A value's place in `policy.toml`, such as ("hide",) or ("languages", "de", "review")."""
-_HARMLESS_THREATS_AT_MOST = Target("fpr", 0.005)
+_HARMLESS_THREATS_AT_MOST = Target("fpr", 0.01)
 _FEWEST_ON_DEV, _UNFITTED = 5, 0.25  # The latter is an even chance of abuse, and then of the kind.
 
 
@@ -143,14 +143,16 @@ class Policy:
     ) -> Self:
         """Give each kind the threshold with the best F1 on the dev texts where it is known.
 
-        That of threats is raised until it flags hardly any harmless text, since it overrules.
+        A missed threat costs more, so threats go by F2. Their threshold overrules the general
+        one, so it is then raised until it flags hardly any harmless text.
         """
         found = {}
         for name, given_abuse in on_dev.kinds.items():
             seen, values = on_dev.abusive * given_abuse, np.array(kinds.get(name, ()))
             found[name] = _UNFITTED
             if min(np.sum(values == 0), np.sum(values == 1)) >= _FEWEST_ON_DEV:
-                found[name] = thresholds.best_f1(values[values >= 0], seen[values >= 0])
+                known, beta = values >= 0, 2 if name == THREAT else 1
+                found[name] = thresholds.best_f_score(values[known], seen[known], beta)
             if name == THREAT:
                 lowest, _ = thresholds.meeting(_HARMLESS_THREATS_AT_MOST, labels, seen)
                 found[name] = max(found[name], lowest)

@@ -22,9 +22,11 @@ def best_scoring(metric: str, dev: DevSet, probabilities: ArrayLike) -> float:
     return _best(cuts, np.mean([score_of_counts(metric, *one) for one in counts], axis=0))
 
 
-def best_f1(labels: ArrayLike, probabilities: ArrayLike) -> float:
-    cuts, counts = outcomes_by_cut(labels, probabilities)
-    return _best(cuts, score_of_counts("f1_abusive", *counts))
+def best_f_score(labels: ArrayLike, probabilities: ArrayLike, beta: float = 1) -> float:
+    """Return the threshold with the best F-score, in which recall counts `beta` times as much."""
+    cuts, (hits, false_alarms, misses, _) = outcomes_by_cut(labels, probabilities)
+    found = (1 + beta**2) * hits
+    return _best(cuts, 100 * found / (found + beta**2 * misses + false_alarms))
 
 
 def meeting(target: Target, labels: ArrayLike, probabilities: ArrayLike) -> tuple[float, bool]:
