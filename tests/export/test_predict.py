@@ -146,7 +146,7 @@ def test_ids_and_numbers_stay_as_they_are_in_csv():
 
 @given(st.lists(st.sampled_from(["row", "input_row", "input_row_1", "a", "a_2", "Text"])))
 def test_every_column_gets_a_name_of_its_own(others):
-    names = answer_table.column_names(others)
+    names = answer_table.column_names(answer_table.COLUMNS, others)
     assert len(set(names)) == 5 + len(others)
     assert set(others) - {"row", "Text"} <= set(names[5:])
 

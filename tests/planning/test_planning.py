@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import xhate_ray
 from tests.helpers import PROJECT, a_finetune, command
 from xhate_ray import Experiment, XhateError
-from xhate_ray.data.benchmarks.public.declarations import pinned_files
+from xhate_ray.data.benchmarks.public.declarations import pinned_files, public_sets
 from xhate_ray.recipes.paper.steps import Finetune
 from xhate_ray.schedule.preparation import Preparation
 from xhate_ray.steps.inputs import Input
@@ -127,5 +127,6 @@ def test_a_plan_leads_with_what_it_crosses_and_downloads(capsys):
     assert "Downloads: about 2.8 GB." in lines
     assert len(lines) < 35
     plan = json.loads(command(capsys, "run", "matrix", "--plan", "--json")[1])
-    files = sum(file.bytes for file in pinned_files().values())
+    further = {name for name, one in public_sets().items() if one.is_further}
+    files = sum(file.bytes for (name, _), file in pinned_files().items() if name not in further)
     assert plan["download_bytes"] == files + 1112 * 10**6

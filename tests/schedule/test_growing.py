@@ -1,6 +1,8 @@
 """What a second run of a folder does, and which weights stay."""
 
 import shutil
+from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,13 +10,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import xhate_ray
-from tests.helpers import as_toml, command, published_steps
+from tests.helpers import a_finetune, as_toml, command, published_steps
 from tests.sweeps import run_here, run_made_up, run_once, settled
 from xhate_ray import Experiment, XhateError
 from xhate_ray.files.json_files import write_json
 from xhate_ray.planning import selection
 from xhate_ray.schedule import forecasts
 from xhate_ray.schedule.preparation import Preparation
+from xhate_ray.schedule.throughputs import guessed
+from xhate_ray.steps.inputs import Cost
 from xhate_ray.store.folder import RECORD
 
 
@@ -152,3 +156,12 @@ def test_open_steps_are_taken_to_cost_what_finished_ones_of_their_kind_did(tiny)
 
 def seconds_left(preparation, slots=1):
     return forecasts.seconds_left(preparation.backlog, preparation.sizes(), {}, slots)
+
+
+@given(st.floats(1, 500), st.integers(1, 10**6), st.integers(0, 10**6))
+def test_the_likely_time_lies_within_its_range_after_texts_of_any_length(tokens, least, more):
+    speed = replace(guessed(has_gpu=True, layer_weights=10**6), tokens_a_text=tokens)
+    sizes = SimpleNamespace(model=lambda name: SimpleNamespace(layer_weights=10**6))
+    cost = Cost(texts=(least, least + more), data="not yet downloaded")
+    found = forecasts.Estimator([speed], [], sizes).seconds(a_finetune(), cost)
+    assert found.low <= found.likely <= found.high

@@ -218,7 +218,7 @@ def test_headers_that_never_end_are_cut_off_but_an_idle_client_is_not(monkeypatc
             assert is_closed(slow)
             assert is_closed(silent)
         idle.request("GET", "/health")
-        assert idle.getresponse().read() == b'{"status":"ok"}'
+        assert json.load(idle.getresponse())["status"] == "ok"
         idle.sock.sendall(b"GET /hea")
         assert is_closed(idle.sock)
     assert "3 in all. Error 408" in caplog.text

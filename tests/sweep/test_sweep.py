@@ -129,9 +129,10 @@ def test_mlflow_has_a_finished_run_for_each_step_under_its_group(sweep):
     (row,) = [row for row in score_rows(sweep.out) if cell.items() <= row.items()]
     assert winner.data.metrics["test/de/reviews/auroc"] == pytest.approx(float(row["score"]))
     assert winner.data.params["lr"] == row["lr"]
-    for curve in ("train/loss", "dev/f1_abusive"):
+    logged_at = {"train/loss": [6, 10, 12, 18, 20, 24], "dev/f1_abusive": [6, 12, 18, 24]}
+    for curve, updates in logged_at.items():
         history = client.get_metric_history(winner.info.run_id, curve)
-        assert [point.step for point in history] == [6, 12, 18, 24]
+        assert [point.step for point in history] == updates
     assert all("held_out/loss" in r.data.metrics for r in runs if r.data.tags["kind"] == "mlm")
     (summary,) = [run for run in runs if run.data.tags["kind"] == "summary"]
     artifacts = {artifact.path for artifact in client.list_artifacts(summary.info.run_id)}

@@ -101,9 +101,12 @@ def test_killed_and_resumed_equals_uninterrupted_bit_for_bit(kind, file, tiny):
     cut = settled(experiment, out="cut", checkpoint_minutes=1e-9)
     heard = []
 
+    def evaluations(points):
+        return [point for point in points if any("/" in name for name in {*point} - {"train/loss"})]
+
     def die_at_the_third_evaluation(point):
         heard.append(point)
-        if len(heard) == 3:
+        if len(evaluations(heard)) == 3:
             raise Killed
 
     with pytest.raises(Killed):
@@ -115,7 +118,8 @@ def test_killed_and_resumed_equals_uninterrupted_bit_for_bit(kind, file, tiny):
     assert ours.read_bytes() == theirs.read_bytes()
     curves = [run.folder.record(job.step).training.curve for run in (cut, whole)]
     assert [p | {"seconds": 0} for p in curves[0]] == [p | {"seconds": 0} for p in curves[1]]
-    assert curves[0][1]["seconds"] == heard[1]["seconds"], "it started over instead of resuming"
+    second = evaluations(heard)[1]
+    assert curves[0][1]["seconds"] == second["seconds"], "it started over instead of resuming"
     assert not cut.folder.staging(job.step).checkpoint.exists()
 
 

@@ -58,7 +58,8 @@ class Estimator:
         a_token = speed.seconds_a_token * weights / (speed.layer_weights or _LAYER_WEIGHTS)
         a_token *= cost.effort
         least, most = cost.texts
-        (shortest, longest), length = _TOKENS_A_TEXT, speed.tokens_a_text
+        length = speed.tokens_a_text
+        shortest, longest = min(length, *_TOKENS_A_TEXT), max(length, *_TOKENS_A_TEXT)
         if cost.data in self._tokens_a_text:
             shortest = longest = length = self._tokens_a_text[cost.data]
         elif cost.tokens_a_text:

@@ -199,9 +199,8 @@ def train(
         accelerator.log(point | pace, step=int(point["update"]))
         logged_at = time.monotonic()
 
-    for (
-        point
-    ) in progress.points:  # The earlier attempt may have died before these reached the driver.
+    # The earlier attempt may have died before these reached the driver.
+    for point in progress.points:
         log(point)
     if schedule.evaluate_first and not curve:
         evaluate({})
