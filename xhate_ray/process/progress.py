@@ -30,11 +30,19 @@ def say(doing: str) -> None:
         print(f"{doing}...", file=sys.stderr, flush=True)
 
 
+class _Lines(tqdm):  # type: ignore[misc]
+    """A log gets whole lines, where a terminal gets one line that is written over."""
+
+    def display(self, msg: str | None = None, pos: int | None = None) -> None:
+        if msg is None:
+            print(self, file=sys.stderr, flush=True)
+
+
 @contextmanager
 def stage(doing: str, texts: int | None = None) -> Iterator[None]:
-    """Count the texts that models read within the block. A log gets a line now and then."""
+    """Count the texts that models read within the block."""
     is_terminal = sys.stderr.isatty()
-    with tqdm(
+    with (tqdm if is_terminal else _Lines)(
         desc=doing,
         total=texts,
         disable=not _is_shown.get(),
@@ -42,7 +50,7 @@ def stage(doing: str, texts: int | None = None) -> Iterator[None]:
         mininterval=0.5 if is_terminal else _SECONDS_BETWEEN_LINES,
         miniters=0,
         leave=False,
-        bar_format=(_OF_A_TOTAL if texts else _OPEN_ENDED) + ("" if is_terminal else "\n"),
+        bar_format=_OF_A_TOTAL if texts else _OPEN_ENDED,
     ) as bar:
         token = _bar.set(bar)
         try:
