@@ -3,14 +3,16 @@
 import threading
 from collections.abc import Sequence
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 import numpy as np
 import tokenizers
 
+from xhate_ray.files import digest_files
 from xhate_ray.pretrained.model_files import damaged, read_settings
 from xhate_ray.reading.cutter import Tokenised
 
-TOKENIZER = "tokenizer.json"
+TOKENIZER, _SETTINGS = "tokenizer.json", "tokenizer_config.json"
 
 
 class StockTokenizer:
@@ -45,7 +47,7 @@ class SavedTokenizer:
             raise damaged(folder / TOKENIZER, error) from None
         self._tokenizer.no_truncation()
         self._tokenizer.no_padding()
-        settings = read_settings(folder / "tokenizer_config.json")
+        settings = read_settings(folder / _SETTINGS)
         self._tokenizer.encode_special_tokens = bool(settings.get("split_special_tokens"))
         self.keeps_the_end = settings.get("truncation_side") == "left"
 
@@ -54,3 +56,19 @@ class SavedTokenizer:
             Tokenised(np.array(one.ids, dtype=np.int32), one.special_tokens_mask)
             for one in self._tokenizer.encode_batch(list(texts))
         ]
+
+
+_in_use = WeakValueDictionary[str, SavedTokenizer]()
+
+
+def saved_tokenizer(folder: Path) -> SavedTokenizer:
+    """Return the folder's tokenizer, which models with the same files share.
+
+    XLM-R's takes 280 MB in small blocks, so each new copy leaves a server's heap more fragmented.
+    """
+    try:
+        digest = digest_files([folder / TOKENIZER, folder / _SETTINGS])
+    except OSError as error:
+        raise damaged(Path(error.filename or folder), error) from None
+    _in_use[digest] = tokenizer = _in_use.get(digest) or SavedTokenizer(folder)
+    return tokenizer

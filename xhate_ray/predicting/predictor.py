@@ -12,7 +12,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from xhate_ray.models.tokenizing import TOKENIZER, SavedTokenizer, StockTokenizer
+from xhate_ray.models.tokenizing import TOKENIZER, StockTokenizer, saved_tokenizer
 from xhate_ray.predicting.answers import (
     Answer,
     Answered,
@@ -262,7 +262,7 @@ def read_texts(
 def cutter_for(folder: Path, manifest: Manifest) -> Cutter:
     first = manifest.members(folder)[0]
     needs_transformers = manifest.runtime == EXACT or not (first / TOKENIZER).is_file()
-    tokenizer = StockTokenizer(first) if needs_transformers else SavedTokenizer(first)
+    tokenizer = StockTokenizer(first) if needs_transformers else saved_tokenizer(first)
     return Cutter(manifest.reader, tokenizer, manifest.max_tokens, manifest.prompt)
 
 
