@@ -18,6 +18,7 @@ from tests.helpers import command, sample_set, save_table
 from tests.serving.client import ANALYZE, call, comment, serving
 from tests.sweeps import run_here, settled
 from xhate_ray import Experiment, XhateError
+from xhate_ray.data.repeats import bare
 from xhate_ray.predicting.answers import UnknownLanguageWarning
 from xhate_ray.predicting.exports import read_export
 from xhate_ray.predicting.policy_file import write_policy
@@ -161,7 +162,48 @@ def test_init_finds_the_classes_of_one_column(tiny_models, capsys):
     files = sorted(Path().glob("posts_*.csv"))
     assert command(capsys, "init", *files, "--negative", "none")[0] == 0
     (entry,) = Experiment.load("experiment.toml").data
-    assert entry.kind_labels == ("insult", "threat")
+    assert (entry.kind_labels, entry.hold_out_test) == (("insult", "threat"), False)
+
+
+def test_one_file_with_classes_is_tested_on_a_part_of_itself(quick, capsys):
+    texts, labels = with_classes("forum.train")
+    save_table("posts.csv", [*texts, *(f"@ann {text}!" for text in texts)], labels * 2)
+    assert command(capsys, "init", "posts.csv", "--negative", "none")[0] == 0
+    experiment = Experiment.load("experiment.toml").replace(models=quick.models, baseline=False)
+    preparation, _ = run_here(experiment)
+    folder, (winner, *_) = preparation.folder, preparation.plan.candidates
+    train, test = (folder.texts(name).texts for name in ("posts.train", "posts.en.test"))
+    assert len(train) + len(test) == 2 * len(texts)
+    assert len(test) == pytest.approx(len(train) / 4, rel=0.1)
+    assert not {*map(bare, train)} & {*map(bare, test)}
+    assert len(folder.kinds(winner, "posts.en.test")["threat"]) == len(test)
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        ([{"test": "a.csv"}], "hold_out_test needs train, and neither test"),
+        ([{"train": None, "adapt": "a.csv"}], "hold_out_test needs train"),
+        (
+            [
+                {},
+                {
+                    "language": "de",
+                    "train": None,
+                    "hold_out_test": False,
+                    "test": "a.csv",
+                    "translation_of": "en",
+                },
+            ],
+            "posts.en.test is held out",
+        ),
+    ],
+)
+def test_a_held_out_test_set_has_no_file_and_no_translation(quick, data, cause):
+    file = save_table("a.csv", *with_classes("forum.train"))
+    entry = {"domain": "posts", "language": "en", "train": file, "hold_out_test": True}
+    with pytest.raises(XhateError, match=cause):
+        settled(quick, data=[entry | changes for changes in data], train="posts", test="posts")
 
 
 def test_another_recipe_and_a_rare_kind_are_refused(tiny, quick, tmp_path):

@@ -72,6 +72,12 @@ class _Entry:
     language: str
     is_guessed: bool
     files: dict[str, Path] = field(default_factory=dict)
+    read: list[LabelledTable] = field(default_factory=list)
+    holds_out_test: bool = False
+
+    @property
+    def is_tested(self) -> bool:
+        return self.holds_out_test or not self.files.keys().isdisjoint(("test", "adapt"))
 
 
 def experiment_file(
@@ -81,7 +87,12 @@ def experiment_file(
     if not files:
         return _WITHOUT_FILES, []
     entries, warnings = _entries(files, language), list[str]()
+    lacks_test = not any(entry.is_tested for entry in entries)
     for entry in entries:
+        entry.read = [read_table(str(file), reading) for file in entry.files.values()]
+        has_kinds = bool(reading.kind_labels or reading.kind_columns or _classes(entry))
+        # XHate-999's test sets, which would stand in, cannot score kinds.
+        entry.holds_out_test = lacks_test and has_kinds and "train" in entry.files
         if entry.is_guessed and "train" not in entry.files:
             name = next(iter(entry.files.values())).name
             warnings.append(
@@ -90,7 +101,7 @@ def experiment_file(
     uses = {use for entry in entries for use in entry.files}
     if "train" not in uses:
         warnings.append("there is no training file, so a run downloads and trains on XHate-999's.")
-    if uses.isdisjoint(("test", "adapt")):
+    if not (tested := [entry.domain for entry in entries if entry.is_tested]):
         warnings.append("there is no test file, so a run downloads and tests on XHate-999's.")
     domains = [entry.domain for entry in entries if "train" in entry.files]
     trains = [
@@ -98,7 +109,6 @@ def experiment_file(
         for entry in entries
         if "train" in entry.files
     ]
-    tested = [entry.domain for entry in entries if entry.files.keys() & {"test", "adapt"}]
     with_public = _toml(["+".join([EXTENDED, *trains])])
     top, defaults = _TOP.format(with_public=with_public), Experiment()
     if trains:
@@ -166,16 +176,16 @@ def _table(entry: _Entry, reading: Reading, base: Path) -> list[str]:
     lines = ["[[data]]", f"domain = {_toml(entry.domain)}", f"language = {_toml(entry.language)}"]
     if entry.is_guessed:
         lines[-1] += "  # A guess: check it."
-    read = []
-    for use, file in entry.files.items():
+    for (use, file), found in zip(entry.files.items(), entry.read, strict=True):
         line = f"{use} = {_toml(as_typed(os.path.relpath(file, base)))}"
-        read.append(read_table(str(file), reading))
-        lines.append(f"{line}  # {_counts(read[-1])}")
+        lines.append(f"{line}  # {_counts(found)}")
+    if entry.holds_out_test:
+        lines.append("hold_out_test = true  # A fifth of it is the test set.")
     if "train" in entry.files and "dev" not in entry.files:
         lines.append('# dev = "dev.csv"  # Without one, some of the training texts are held out.')
-    given = _keys(reading, read)
+    given = _keys(reading, entry.read)
     lines += [f"{key} = {_toml(value)}" for key, value in given.items()]
-    if not (reading.kind_labels or reading.kind_columns) and (classes := _classes(entry, read)):
+    if not (reading.kind_labels or reading.kind_columns) and (classes := _classes(entry)):
         about = "Each is learnt and scored too. Only the recipes quick and filter can do that."
         lines.append(f"kind_labels = {_toml(classes)}  # {about}")
     for key, (example, about) in _KEYS.items():
@@ -184,10 +194,10 @@ def _table(entry: _Entry, reading: Reading, base: Path) -> list[str]:
     return lines
 
 
-def _classes(entry: _Entry, read: list[LabelledTable]) -> list[str]:
+def _classes(entry: _Entry) -> list[str]:
     """Return the abusive labels that can be learnt as kinds, if there are several."""
-    files = dict(zip(entry.files, read, strict=True))
-    counts = files["train"].positive if "train" in files else read[0].positive
+    files = dict(zip(entry.files, entry.read, strict=True))
+    counts = files.get("train", entry.read[0]).positive
     labels = [x for x, rows in counts.items() if rows >= _ROWS_OF_A_CLASS and name_of_kind(x)]
     are_plain = all("=" not in label and len(label) <= LONGEST_NAME for label in labels)
     return labels if 1 < len(labels) <= MOST_KINDS and are_plain else []

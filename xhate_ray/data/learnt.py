@@ -149,12 +149,11 @@ class Learnt:
 
     def why_not_independent(self, domain: str) -> str:
         """Say why a test domain is no independent test, or return an empty string if it is one."""
-        for source, tested in self.written_for:
-            if tested == domain:
-                return (
-                    f"{domain} is no independent test of a model that has learnt from {source}, "
-                    "which was written in view of it."
-                )
+        if sources := [source for source, tested in self.written_for if tested == domain]:
+            return (
+                f"{domain} is no independent test of a model that has learnt from "
+                f"{' and '.join(sources)}, whose texts were written in view of it."
+            )
         return ""
 
     def seen(self, scored: ScoredSet) -> Rows | None:

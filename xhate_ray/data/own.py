@@ -12,7 +12,8 @@ from pydantic import BeforeValidator, Field
 from xhate_ray.data.benchmark import AdaptSet, Benchmark, LabelledTexts, TestSet, TrainSet, Warn
 from xhate_ray.data.corpus_sources import HUB
 from xhate_ray.data.health import examine, left_out
-from xhate_ray.data.repeats import each_text_once, rows_by_text
+from xhate_ray.data.repeats import bare, each_text_once, rows_by_text
+from xhate_ray.data.splits import hold_out
 from xhate_ray.data.tables import LabelledTable, read_table
 from xhate_ray.data.tables.columns import TRANSLATION, plain_name
 from xhate_ray.data.tables.reading import Reading
@@ -21,6 +22,7 @@ from xhate_ray.steps.set_names import SetName
 from xhate_ray.steps.setting_types import AnyCase, Count, Location, Many, Number
 
 USES = ("train", "dev", "test", "adapt")
+_TEST_SHARE = 5  # A test set that is split off gets one in this many texts.
 
 
 def _spelled(value: Any) -> Any:
@@ -43,6 +45,8 @@ class OwnData(pydantic.BaseModel):
     test: Location | None = None
     adapt: Location | None = None
     """A winner goes on to learn from this file. Without `test`, it is also the test set."""
+    hold_out_test: bool = False
+    """A fifth of the training file is the test set, and is never learnt."""
     group_by: Many[AsText] = ()
     """Each value in these columns of the test file gets scores of its own."""
     translation_of: Word | None = None
@@ -71,6 +75,14 @@ class OwnData(pydantic.BaseModel):
             if (path := getattr(self, use)) and not path.startswith(HUB)
         }
         return self.model_copy(update=paths)
+
+    @property
+    def has_test(self) -> bool:
+        return bool(self.test) or self.hold_out_test
+
+    @property
+    def is_tested(self) -> bool:
+        return self.has_test or bool(self.adapt)
 
     @property
     def reading(self) -> Reading:
@@ -176,6 +188,19 @@ class _File:
         return found.data.rows(kept), theirs.data.texts
 
 
+@dataclass(frozen=True)
+class _PartOfFile(_File):
+    """The training texts or the test texts of a file that holds both."""
+
+    is_test: bool = False
+
+    def read(self, warn: Warn) -> LabelledTexts:
+        # The training part has the warnings and notes of the whole file.
+        whole = super().read((lambda _: None) if self.is_test else warn)
+        train, test = hold_out(whole, _TEST_SHARE, 1, bare)
+        return replace(test, notes=()) if self.is_test else replace(train, notes=whole.notes)
+
+
 def training_set_name(entry: OwnData, entries: Sequence[OwnData]) -> str:
     """Return the training set's name: DOMAIN, or DOMAIN-LANGUAGE if it has several languages."""
     languages = sum(other.domain == entry.domain for other in entries if other.train)
@@ -190,20 +215,20 @@ def benchmark(entries: Sequence[OwnData], shipped: Sequence[Benchmark]) -> Bench
         name = training_set_name(entry, entries)
         test = TestSet(entry.domain, entry.language, entry.translation_of)
         _check_table(entry, name, test, shipped)
-        has_test = bool(entry.test) or test.name in shipped_tests
-        has_test |= any(e.test for e in entries if TestSet(e.domain, e.language).name == test.name)
+        alike = (e for e in entries if (e.domain, e.language) == (entry.domain, entry.language))
+        has_test = test.name in shipped_tests or any(e.has_test for e in alike)
         adapt = AdaptSet(entry.domain, entry.language, is_test=not has_test)
         parts = SetName.of(name, "train"), SetName.of(name, "dev"), test.name, adapt.name
         for use, part in zip(USES, parts, strict=True):
-            if location := getattr(entry, use):
+            if file := _file(entry, use, is_test=part == test.name):
                 if part in sources:
                     raise XhateError(
                         f"{_place(entry)}: it has two {use} files. Give each its own domain."
                     )
-                sources[part] = _file(entry, location, is_test=part == test.name)
+                sources[part] = file
         if entry.adapt:
             adapt_sets.append(adapt)
-        if entry.test or (entry.adapt and adapt.is_test):
+        if entry.has_test or (entry.adapt and adapt.is_test):
             test_sets.append(test)
     for part in sources:
         if part.part == "dev" and part.with_part("train") not in sources:
@@ -222,7 +247,11 @@ def _check_table(entry: OwnData, name: str, test: TestSet, shipped: Sequence[Ben
     place, tests = _place(entry), [test for one in shipped for test in one.test_sets]
     if not any(getattr(entry, use) for use in USES):
         raise XhateError(f"{place}: it names no train, dev, test or adapt file.")
-    if entry.group_by and not (entry.test or entry.adapt):
+    if entry.hold_out_test and (entry.test or entry.translation_of or not entry.train):
+        raise XhateError(
+            f"{place}: hold_out_test needs train, and neither test nor translation_of."
+        )
+    if entry.group_by and not entry.is_tested:
         raise XhateError(f"{place}: group_by goes with a test file.")
     if all({name, entry.domain}.isdisjoint(one.names) for one in shipped):
         return
@@ -238,8 +267,13 @@ def _check_table(entry: OwnData, name: str, test: TestSet, shipped: Sequence[Ben
         )
 
 
-def _file(entry: OwnData, location: str, is_test: bool) -> _File:
+def _file(entry: OwnData, use: str, is_test: bool) -> _File | None:
+    is_divided = entry.hold_out_test and use in ("train", "test")
+    if not (location := entry.train if is_divided else getattr(entry, use)):
+        return None
     place = location if location.startswith(HUB) else os.path.abspath(location)
+    if is_divided:
+        return _PartOfFile(place, entry.reading, entry.group_by if is_test else (), is_test=is_test)
     if not is_test:
         return _File(place, entry.reading)
     return _File(place, entry.reading, entry.group_by, translates=bool(entry.translation_of))
@@ -264,6 +298,10 @@ def _link_translations(
             raise XhateError(f"translation_of: there is no other test set {original.name}.")
     for test in translations:
         first = _first_original(test, [*own, *shipped])
+        if isinstance(files.get(first.name), _PartOfFile):
+            raise XhateError(
+                f"translation_of: {first.name} is held out. Give it a file of its own."
+            )
         files[test.name] = replace(files[test.name], original=files.get(first.name))
 
 

@@ -47,7 +47,7 @@ class Experiment(AllSettings):
         implied = RECIPES[self.recipe].default_values()
         if trained := [training_set_name(entry, self.data) for entry in self.data if entry.train]:
             implied["train"] = tuple(dict.fromkeys(trained))
-        if tested := [entry.domain for entry in self.data if entry.test or entry.adapt]:
+        if tested := [entry.domain for entry in self.data if entry.is_tested]:
             implied["test"] = tuple(dict.fromkeys(tested))
         for name in implied.keys() - self.model_fields_set:
             self.__dict__[name] = implied[name]
@@ -85,7 +85,7 @@ class Experiment(AllSettings):
                 f"This trains on XHate-999's sets ({', '.join(self.train)}), because no [[data]] "
                 "table has a train file and train is not set. Add a train file, or set train."
             )
-        has_tests = any(entry.test or entry.adapt for entry in self.data)
+        has_tests = any(entry.is_tested for entry in self.data)
         if "test" not in self.model_fields_set and not has_tests:
             notices.append(
                 f"This tests on XHate-999's sets ({', '.join(self.test)}), because no [[data]] "
