@@ -10,5 +10,5 @@ from xhate_ray.steps.setting_types import HALF
 class Robust(Paper):
     kind = "robust"
     reader = Reader("windows", cleans=True)
-    # These were chosen without XHate-999's test sets: see docs/results.
+    # These were chosen without XHate-999's test sets: see docs/recipes.md.
     defaults: ClassVar = {"freeze_layers": HALF, "ensemble": True, "threshold": "dev"}
