@@ -48,6 +48,8 @@ def lab(tiny_models, tmp_path_factory, users_environment):
     assert os.geteuid() == 0, "the test hosts are namespaces, which need root"
     for program in ("ip", "sshd", "rsync", "nsenter", "bindfs"):
         assert shutil.which(program), f"install {program}"
+    hidden = ("/tmp/", "/home/", "/mnt/")
+    assert not sys.executable.startswith(hidden), f"each host has its own {hidden}: clone elsewhere"
     root = tmp_path_factory.mktemp("lab")
     model = root / "models/hub/models--lab--tiny"
     shutil.copytree(tiny_models["xlm-roberta"], model / "snapshots" / ("a" * 40))
